@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(reprise VERSION 0.1.0 LANGUAGES C CXX)
+
+option(REPRISE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(REPRISE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(REPRISE_BUILD_BENCH "Build the benchmarks" OFF)
+option(REPRISE_WITH_CUDA "Build the CUDA back end if the toolkit is found" ON)
+set(REPRISE_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
+
+include(cmake/Settings.cmake)
+
+add_subdirectory(src)
+if(REPRISE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
