@@ -1,0 +1,43 @@
+#include "backends/cpu/primitives/chain.h"
+#include "backends/cpu/primitives/kernels.h"
+#include "backends/cpu/primitives/primitives.h"
+#include "backends/cpu/primitives/split.h"
+
+namespace reprise::cpu {
+namespace {
+
+constexpr int64_t kChunk = 65536;
+constexpr int64_t kParallelWidth = 4 * kChunk;
+
+[[gnu::noinline]] int64_t compress_in_parallel(const uint8_t* mask, int64_t width,
+                                               uint32_t* indices, void* workspace) {
+  const Kernels& loops = kernels();
+  const int64_t chunks = divide_up(width, kChunk);
+  const auto end_of = [&](int64_t chunk) { return std::min(width, (chunk + 1) * kChunk); };
+  int64_t count = 0;
+  run_chain(
+      {chunks, chunks, 0, [](uint64_t a, uint64_t b) { return a + b; }}, workspace,
+      [&](int64_t chunk) {
+        return loops.count_true(mask + chunk * kChunk, end_of(chunk) - chunk * kChunk);
+      },
+      [&](int64_t chunk, uint64_t before, uint64_t own) {
+        if (own > 0) loops.list_true(mask, chunk * kChunk, end_of(chunk), indices + before, own);
+        if (chunk == chunks - 1) count = before + own;
+      });
+  return count;
+}
+
+}  // namespace
+
+int64_t compress_workspace(int64_t width) {
+  return width < kParallelWidth ? 0 : chain_workspace(divide_up(width, kChunk));
+}
+
+int64_t compress(const uint8_t* mask, int64_t width, uint32_t* indices, void* workspace) {
+  if (width >= kParallelWidth && thread_count() > 1) {
+    return compress_in_parallel(mask, width, indices, workspace);
+  }
+  return kernels().list_true(mask, 0, width, indices, width);
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,65 @@
+// The single-threaded inner loops, of which each instruction set has its own table.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "graph/type.h"
+
+namespace reprise::cpu {
+
+// These two sizes are part of the float order: changing one changes results.
+inline constexpr int64_t kReduceTileBytes = 16384;
+inline constexpr int64_t kScanChunk = 32768;
+
+struct ScanMode {
+  bool exclusive;
+  bool reverse;
+};
+
+// The loops of one type and operator. A carry is a partial result in a form private to them.
+struct OperatorKernels {
+  // Needs 0 < block <= one tile.
+  void (*reduce_blocks)(const void* in, int64_t width, int64_t block, void* out);
+  // Reduces one block of at most a tile, which may be empty.
+  void (*reduce_tile)(const void* in, int64_t width, void* out);
+  // Needs 0 < block.
+  void (*scan_blocks)(const void* in, int64_t width, int64_t block, ScanMode mode, void* out);
+  // Scans at most one chunk on top of `carry`, and returns the chunk's own total.
+  uint64_t (*scan_chunk)(const void* in, int64_t width, ScanMode mode, uint64_t carry, void* out);
+  // Turns a chunk that was scanned on top of the identity into one scanned on top of `carry`.
+  void (*apply_carry)(void* data, int64_t width, uint64_t carry);
+  uint64_t (*combine)(uint64_t earlier, uint64_t later);
+  uint64_t identity;
+};
+
+struct OperatorTable {
+  OperatorKernels by_operator[kOperatorCount];
+};
+
+struct Kernels {
+  OperatorTable by_type[kTypeCount];
+  int64_t (*count_true)(const uint8_t* mask, int64_t width);
+  // Lists the true entries of [begin, end) and counts them. Writes within `room` >= that count.
+  int64_t (*list_true)(const uint8_t* mask, int64_t begin, int64_t end, uint32_t* indices,
+                       int64_t room);
+};
+
+// In ascending order of preference.
+enum class Isa : uint8_t { kPortable, kAvx2, kAvx512 };
+
+// The best one that this processor runs. It runs all those below, too.
+Isa best_isa();
+
+// Lets tests compare the paths. `isa` must not be above best_isa().
+void use_isa(Isa isa);
+
+extern std::atomic<const Kernels*> active_kernels;
+
+inline const Kernels& kernels() { return *active_kernels.load(std::memory_order_relaxed); }
+
+inline const OperatorKernels& kernels(Type type, Operator op) {
+  return kernels().by_type[static_cast<int>(type)].by_operator[static_cast<int>(op)];
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,60 @@
+// Splits a prefix reduction over threads. simd/scan.h states the order, which no split changes.
+#include "backends/cpu/primitives/chain.h"
+#include "backends/cpu/primitives/kernels.h"
+#include "backends/cpu/primitives/primitives.h"
+#include "backends/cpu/primitives/split.h"
+
+namespace reprise::cpu {
+namespace {
+
+[[gnu::noinline]] void scan_in_parallel(const Reduction& reduction, int64_t block, ScanMode mode,
+                                        const void* in, void* out, void* workspace) {
+  const OperatorKernels& loops = kernels(reduction.type, reduction.op);
+  const int64_t size = size_of(reduction.type);
+
+  constexpr int64_t kBlocksToBalanceAThread = 4;
+  if (block <= kScanChunk || reduction.width / block >= kBlocksToBalanceAThread * thread_count()) {
+    const int64_t grain = divide_up(kScanChunk / 4, block) * block;
+    parallel_ranges(reduction.width, grain, [&](int64_t begin, int64_t end) {
+      loops.scan_blocks(advance(in, begin * size), end - begin, block, mode,
+                        advance(out, begin * size));
+    });
+    return;
+  }
+
+  const Pieces chunks(reduction.width, block, kScanChunk);
+  run_chain(
+      {chunks.count(), chunks.per_block(), loops.identity, loops.combine}, workspace,
+      [&](int64_t chunk) {
+        const auto [begin, width] = chunks.at(chunk, mode.reverse);
+        return loops.scan_chunk(advance(in, begin * size), width, mode, loops.identity,
+                                advance(out, begin * size));
+      },
+      [&](int64_t chunk, uint64_t carry, uint64_t) {
+        const auto [begin, width] = chunks.at(chunk, mode.reverse);
+        loops.apply_carry(advance(out, begin * size), width, carry);
+      });
+}
+
+}  // namespace
+
+int64_t prefix_reduce_workspace(int64_t width) {
+  return width <= kScanChunk ? 0 : chain_workspace(Pieces::bound(width, kScanChunk));
+}
+
+void prefix_reduce(const Reduction& reduction, bool exclusive, bool reverse, const void* in,
+                   void* out, void* workspace) {
+  const OperatorKernels& loops = kernels(reduction.type, reduction.op);
+  const ScanMode mode = {exclusive, reverse};
+  const int64_t width = reduction.width;
+  const int64_t block = reduction.block == 0 ? width : std::min(reduction.block, width);
+  if (block == width && width <= kScanChunk) {
+    loops.scan_chunk(in, width, mode, loops.identity, out);
+  } else if (worth_splitting(width * size_of(reduction.type))) {
+    scan_in_parallel(reduction, block, mode, in, out, workspace);
+  } else {
+    loops.scan_blocks(in, width, block, mode, out);
+  }
+}
+
+}  // namespace reprise::cpu

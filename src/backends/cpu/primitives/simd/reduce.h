@@ -1,0 +1,58 @@
+// Reduction within one tile.
+//
+// The order: four accumulators, each a group that starts as the identity, take in the tile's groups
+// in turn while four remain. They are joined as (0 + 1) + (2 + 3). That takes in the other groups
+// one by one, the last padded with the identity. Its lanes are then joined as a balanced tree.
+#pragma once
+
+#include "backends/cpu/primitives/simd/group.h"
+
+namespace reprise::cpu::REPRISE_ISA {
+
+template <class Op>
+[[gnu::noinline]] void reduce_tile(const void* input, int64_t width, void* output) {
+  using G = Group<Op>;
+  const auto* in = static_cast<const typename G::Element*>(input);
+  G sum = G::identity();
+  if (width >= 4 * G::kWidth) {
+    G second = sum, third = sum, fourth = sum;
+    for (; width >= 4 * G::kWidth; width -= 4 * G::kWidth, in += 4 * G::kWidth) {
+      sum.take_in(G::read(in));
+      second.take_in(G::read(in + G::kWidth));
+      third.take_in(G::read(in + 2 * G::kWidth));
+      fourth.take_in(G::read(in + 3 * G::kWidth));
+    }
+    sum.take_in(second);
+    third.take_in(fourth);
+    sum.take_in(third);
+  }
+#pragma GCC unroll 1
+  for (; width >= G::kWidth; width -= G::kWidth, in += G::kWidth) sum.take_in(G::read(in));
+#pragma GCC unroll 4
+  for (int p = 0; p < G::kParts; ++p) {
+    const int count = lesser(width - p * G::kLanes, G::kLanes);
+    if (count > 0)
+      sum.parts[p] = Op::combine(sum.parts[p], G::read_part(in + p * G::kLanes, count));
+  }
+  *static_cast<typename G::Element*>(output) = Op::decode(sum.scan())[0];
+}
+
+template <class Op>
+void reduce_blocks(const void* input, int64_t width, int64_t block, void* output) {
+  using V = typename Group<Op>::V;
+  using Packed = Packing<Indices<V>>;
+  const auto* in = static_cast<const typename Op::Element*>(input);
+  auto* out = static_cast<typename Op::Element*>(output);
+  int64_t i = 0;
+  if (Packed::pays(width, block)) {
+    const Packed packing(block, false);
+    // Whole vectors are stored, so stop while a vector of results is still to come.
+    for (; i + Packed::kLanes * block <= width; i += packing.width, out += packing.blocks) {
+      const V sums = packing.template scan<Op>(Op::encode(load<V>(in + i)));
+      store(Op::decode(permute(sums, packing.ends)), out);
+    }
+  }
+  for (; i < width; i += block) reduce_tile<Op>(in + i, lesser(block, width - i), out++);
+}
+
+}  // namespace reprise::cpu::REPRISE_ISA

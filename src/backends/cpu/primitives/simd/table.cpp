@@ -1,0 +1,49 @@
+// The kernel table of one instruction set.
+#include "backends/cpu/primitives/kernels.h"
+#include "backends/cpu/primitives/simd/compress.h"
+#include "backends/cpu/primitives/simd/operators.h"
+#include "backends/cpu/primitives/simd/reduce.h"
+#include "backends/cpu/primitives/simd/scan.h"
+
+namespace reprise::cpu::REPRISE_ISA {
+namespace {
+
+template <class Op>
+constexpr OperatorKernels kLoops = {
+    .reduce_blocks = reduce_blocks<Op>,
+    .reduce_tile = reduce_tile<Op>,
+    .scan_blocks = Scan<Op>::blocks,
+    .scan_chunk = Scan<Op>::chunk,
+    .apply_carry = Scan<Op>::apply_carry,
+    .combine = Scan<Op>::combine,
+    .identity = Scan<Op>::to_carry(Op::kIdentity),
+};
+
+// In the order of Operator. Only min and max tell signed from unsigned.
+template <class T, class U = std::make_unsigned_t<T>>
+constexpr OperatorTable kIntegers = {{kLoops<Add<U>>, kLoops<Mul<U>>, kLoops<Min<T>>,
+                                      kLoops<Max<T>>, kLoops<And<U>>, kLoops<Or<U>>}};
+
+template <class T>
+constexpr OperatorTable kFloats = {
+    {kLoops<Add<T>>, kLoops<Mul<T>>, kLoops<OnFloats<Min, T>>, kLoops<OnFloats<Max, T>>}};
+
+constexpr OperatorTable kBools = {{{}, {}, {}, {}, kLoops<OnBools<And>>, kLoops<OnBools<Or>>}};
+
+consteval Kernels make_kernels() {
+  Kernels table = {.count_true = count_true, .list_true = list_true};
+  table.by_type[static_cast<int>(Type::kBool)] = kBools;
+  table.by_type[static_cast<int>(Type::kI32)] = kIntegers<int32_t>;
+  table.by_type[static_cast<int>(Type::kU32)] = kIntegers<uint32_t>;
+  table.by_type[static_cast<int>(Type::kI64)] = kIntegers<int64_t>;
+  table.by_type[static_cast<int>(Type::kU64)] = kIntegers<uint64_t>;
+  table.by_type[static_cast<int>(Type::kF32)] = kFloats<float>;
+  table.by_type[static_cast<int>(Type::kF64)] = kFloats<double>;
+  return table;
+}
+
+}  // namespace
+
+extern constinit const Kernels kKernels = make_kernels();
+
+}  // namespace reprise::cpu::REPRISE_ISA

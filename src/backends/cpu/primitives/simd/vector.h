@@ -1,0 +1,158 @@
+// One SIMD register of the instruction set being compiled, through the compiler's vector types.
+//
+// Nothing in this folder may call an inline function from outside its namespace, std::min included:
+// the linker could keep the AVX-512 copy of it for the whole program.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace reprise::cpu::REPRISE_ISA {
+
+#if defined(__AVX512VBMI2__)
+inline constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int kVectorBytes = 32;
+#else
+inline constexpr int kVectorBytes = 16;
+#endif
+
+template <class T, int N>
+struct VectorOf {
+  using Type [[gnu::vector_size(N * sizeof(T))]] = T;
+};
+
+template <class T, int N = kVectorBytes / sizeof(T)>
+using Vector = typename VectorOf<T, N>::Type;
+
+template <class V>
+using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
+
+template <class V>
+inline constexpr int kLanesOf = sizeof(V) / sizeof(LaneOf<V>);
+
+// The signed vector of V's shape, which holds lane numbers or the result of a comparison.
+template <class V>
+using Indices = Vector<std::conditional_t<sizeof(LaneOf<V>) == 8, int64_t, int32_t>>;
+
+constexpr int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+template <class V, int... I>
+constexpr V splat(LaneOf<V> value, std::integer_sequence<int, I...>) {
+  return V{(static_cast<void>(I), value)...};
+}
+
+template <class V>
+constexpr V splat(LaneOf<V> value) {
+  return splat<V>(value, std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+template <class V, int... I>
+constexpr V lane_numbers(std::integer_sequence<int, I...>) {
+  return V{I...};
+}
+
+template <class V>
+inline constexpr V kLaneNumbers = lane_numbers<V>(std::make_integer_sequence<int, kLanesOf<V>>{});
+
+template <class Pattern, class V, int... I>
+V shuffle(V a, V b, std::integer_sequence<int, I...>) {
+  return __builtin_shufflevector(a, b, Pattern::source(I, sizeof...(I))...);
+}
+
+// Lane i is lane `Pattern::source(i, lanes)` of `a` followed by `b`.
+template <class Pattern, class V>
+V shuffle(V a, V b) {
+  return shuffle<Pattern>(a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+struct LastLane {
+  static constexpr int source(int, int lanes) { return lanes - 1; }
+};
+
+struct Mirrored {
+  static constexpr int source(int i, int lanes) { return lanes - 1 - i; }
+};
+
+// The last lane of `a`, then all but the last of `b`.
+struct ShiftedIn {
+  static constexpr int source(int i, int lanes) { return lanes - 1 + i; }
+};
+
+// Lane i is lane `from[i]` of `v`, modulo the number of lanes.
+template <class V>
+V permute(V v, Indices<V> from) {
+#if defined(__AVX512VBMI2__)
+  if constexpr (kLanesOf<V> == 16)
+    return V(_mm512_maskz_permutexvar_epi32(-1, __m512i(from), __m512i(v)));
+  return V(_mm512_maskz_permutexvar_epi64(-1, __m512i(from), __m512i(v)));
+#elif defined(__AVX2__)
+  if constexpr (kLanesOf<V> == 4) {
+    const auto low = Vector<uint64_t>(from & 3) * 2;
+    from = Indices<V>(low | (low + 1) << 32);
+  }
+  return V(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(from)));
+#else
+  V result = v;
+  for (int i = 0; i < kLanesOf<V>; ++i) result[i] = v[from[i] & (kLanesOf<V> - 1)];
+  return result;
+#endif
+}
+
+// Loads and stores convert between elements in memory and lanes, which are as wide or wider.
+template <class V, class T>
+V load(const T* from) {
+  Vector<T, kLanesOf<V>> elements;
+  __builtin_memcpy(&elements, from, sizeof(elements));
+  return __builtin_convertvector(elements, V);
+}
+
+template <class V, class T>
+void store(V v, T* to) {
+  const auto elements = __builtin_convertvector(v, Vector<T, kLanesOf<V>>);
+  __builtin_memcpy(to, &elements, sizeof(elements));
+}
+
+// Touches only the first `count` <= lanes elements. The other lanes are zero.
+template <class V, class T>
+V load_first(const T* from, int count) {
+#if defined(__AVX512VBMI2__)
+  const unsigned mask = (1U << count) - 1;
+  if constexpr (sizeof(T) == 8) return V(_mm512_maskz_loadu_epi64(mask, from));
+  if constexpr (sizeof(T) == 4) return V(_mm512_maskz_loadu_epi32(mask, from));
+  return V(_mm512_maskz_cvtepu8_epi32(mask, _mm_maskz_loadu_epi8(mask, from)));
+#else
+#ifdef __AVX2__
+  if constexpr (sizeof(T) > 1) {
+    const auto mask = __m256i(kLaneNumbers<Indices<V>> < count);
+    return V(_mm256_maskload_epi32(reinterpret_cast<const int*>(from), mask));
+  }
+#endif
+  V v{};
+  for (int i = 0; i < kLanesOf<V>; ++i) {
+    if (i < count) v[i] = from[i];
+  }
+  return v;
+#endif
+}
+
+template <class V, class T>
+void store_first(V v, T* to, int count) {
+#if defined(__AVX512VBMI2__)
+  const unsigned mask = (1U << count) - 1;
+  if constexpr (sizeof(T) == 8) _mm512_mask_storeu_epi64(to, mask, __m512i(v));
+  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_epi32(to, mask, __m512i(v));
+  if constexpr (sizeof(T) == 1) _mm512_mask_cvtepi32_storeu_epi8(to, mask, __m512i(v));
+#else
+  for (int i = 0; i < kLanesOf<V>; ++i) {
+    if (i < count) to[i] = v[i];
+  }
+#endif
+}
+
+}  // namespace reprise::cpu::REPRISE_ISA

@@ -1,0 +1,68 @@
+// How the primitives cut an array up.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/primitives/parallel.h"
+
+namespace reprise::cpu {
+
+// Streaming through less than this takes about as long as handing half of it to another thread.
+inline constexpr int64_t kParallelBytes = 512 << 10;
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+inline bool worth_splitting(int64_t bytes) { return bytes >= kParallelBytes && thread_count() > 1; }
+
+inline const void* advance(const void* at, int64_t bytes) {
+  return static_cast<const std::byte*>(at) + bytes;
+}
+
+inline void* advance(void* at, int64_t bytes) { return static_cast<std::byte*>(at) + bytes; }
+
+// Like parallel_for, with every range starting at a multiple of `grain`.
+template <class Body>
+void parallel_ranges(int64_t width, int64_t grain, const Body& body) {
+  parallel_for(divide_up(width, grain), [&](int64_t first, int64_t last) {
+    body(first * grain, std::min(width, last * grain));
+  });
+}
+
+struct Range {
+  int64_t begin;
+  int64_t width;
+};
+
+// Blocks of an array, each cut into pieces of a given size and one that may be shorter.
+class Pieces {
+ public:
+  Pieces(int64_t width, int64_t block, int64_t piece)
+      : width_(width), block_(block), piece_(piece), per_block_(divide_up(block, piece)) {}
+
+  // No less than count() for any block longer than a piece.
+  static constexpr int64_t bound(int64_t width, int64_t piece) { return 2 * (width / piece) + 2; }
+
+  int64_t per_block() const { return per_block_; }
+  int64_t count() const {
+    return width_ / block_ * per_block_ + divide_up(width_ % block_, piece_);
+  }
+
+  // With `reverse`, each block is cut and numbered from its end.
+  Range at(int64_t index, bool reverse = false) const {
+    const int64_t start = index / per_block_ * block_;
+    const int64_t length = std::min(block_, width_ - start);
+    const int64_t before = index % per_block_ * piece_;
+    const int64_t width = std::min(piece_, length - before);
+    return {start + (reverse ? length - before - width : before), width};
+  }
+
+ private:
+  int64_t width_;
+  int64_t block_;
+  int64_t piece_;
+  int64_t per_block_;
+};
+
+}  // namespace reprise::cpu
