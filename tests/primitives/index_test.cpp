@@ -1,4 +1,5 @@
 // compress and mkperm.
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/primitives/primitives.h"
@@ -74,10 +75,12 @@ void check_mkperm(const Words& keys, int64_t buckets, int threads) {
 }
 
 void check_bad_keys(int64_t width, int64_t buckets, int threads) {
-  for (const int64_t position : {int64_t{0}, width / 2, width - 1}) {
+  const std::pair<int64_t, uint32_t> cases[] = {
+      {0, buckets}, {width / 3, 1U << 31}, {width / 2, 1U << 16}, {width - 1, UINT32_MAX}};
+  for (const auto& [position, key] : cases) {
     Words keys = random_keys(width, buckets);
-    keys.back() = UINT32_MAX;
-    keys[position] = buckets;
+    keys[position] = key;
+    if (position == 0) keys.back() = key;
     for_each_isa(threads, [&] {
       EXPECT_EQ(mkperm(keys.data(), width, buckets, Guarded(4 * width).data<uint32_t>(),
                        Guarded(4 * (buckets + 1)).data<uint32_t>(),
@@ -104,6 +107,8 @@ TEST(Mkperm, TakesSkewedKeys) {
     check_mkperm(Words(70'000, buckets - 1), buckets, 1);
   }
 }
+
+TEST(Mkperm, TakesMoreKeysThanTheCacheHolds) { check_mkperm(random_keys(2'100'001, 40), 40, 1); }
 
 TEST(Mkperm, ReportsTheFirstBadKey) {
   for (const int width : {1, 50, 3000}) {

@@ -7,16 +7,15 @@
 namespace reprise::cpu {
 namespace {
 
-void check_fill(int64_t bytes) {
-  constexpr uint64_t kBits = 0x8877665544332211;
+void check_fill(int64_t bytes, uint64_t bits = 0x8877665544332211) {
   for (const int64_t size : {1, 2, 4, 8}) {
     const int64_t width = bytes / size;
     const Guarded out(width * size, size);
     for_each_isa(2, [&] {
       std::memset(out.data(), 0, width * size);
-      fill(out.data(), width, size, kBits);
+      fill(out.data(), width, size, bits);
       if (width == 0) return;
-      EXPECT_EQ(std::memcmp(out.data(), &kBits, size), 0) << width << " of size " << size;
+      EXPECT_EQ(std::memcmp(out.data(), &bits, size), 0) << width << " of size " << size;
       EXPECT_EQ(std::memcmp(out.data(), out.data() + size, (width - 1) * size), 0)
           << width << " of size " << size;
     });
@@ -43,6 +42,7 @@ void check_copy(int64_t bytes) {
 
 TEST(Memory, FillRepeatsTheLowBytes) {
   for (int bytes = 0; bytes < 300; ++bytes) check_fill(bytes);
+  check_fill(70'001, 0x0101010101010101);
   fill(nullptr, 0, 4, 1);
 }
 

@@ -1,3 +1,4 @@
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -91,7 +92,12 @@ TEST(ParallelThreads, LeavesTheHostsLimitAlone) {
 TEST(Parallel, AForkedChildRunsSerially) {
   const Setting setting(2);
   ASSERT_TRUE(covers(8, 8));
-  EXPECT_EXIT(_exit(thread_count() == 1 && covers(8, 8) ? 0 : 1), testing::ExitedWithCode(0), "");
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) _exit(thread_count() == 1 && covers(8, 8) ? 0 : 1);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

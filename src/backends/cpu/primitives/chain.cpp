@@ -17,9 +17,11 @@ class alignas(64) Link {
     ready_.store(true, std::memory_order_release);
   }
 
+  bool ready() const { return ready_.load(std::memory_order_acquire); }
+
   uint64_t await() const {
     constexpr int kSpinsBeforeYield = 4096;
-    for (int64_t spins = 0; !ready_.load(std::memory_order_acquire); ++spins) {
+    for (int64_t spins = 0; !ready(); ++spins) {
       if (spins > kSpinsBeforeYield) std::this_thread::yield();
     }
     return total_;
@@ -36,8 +38,9 @@ int64_t chain_workspace(int64_t chunks) { return chunks * sizeof(Link); }
 
 // Chunks are claimed in order, and a claimed chunk is published without waiting for anything. So a
 // thread only ever waits for one that is making progress, however few threads turn up.
-void run_chain(const Chain& chain, void* workspace, absl::FunctionRef<uint64_t(int64_t)> start,
-               absl::FunctionRef<void(int64_t, uint64_t, uint64_t)> finish) {
+void run_chain(const Chain& chain, void* workspace,
+               absl::FunctionRef<uint64_t(const ChainStep&)> start,
+               absl::FunctionRef<void(const ChainStep&)> finish) {
   auto* links = static_cast<Link*>(workspace);
   std::uninitialized_default_construct_n(links, chain.chunks);
   alignas(64) std::atomic<int64_t> next = 0;
@@ -45,14 +48,18 @@ void run_chain(const Chain& chain, void* workspace, absl::FunctionRef<uint64_t(i
     int64_t combined = 0;
     uint64_t carry = chain.identity;
     for (int64_t chunk; (chunk = next.fetch_add(1, std::memory_order_relaxed)) < chain.chunks;) {
-      const uint64_t total = start(chunk);
-      links[chunk].publish(total);
       if (const int64_t first = chunk - chunk % chain.period; combined <= first) {
         combined = first;
         carry = chain.identity;
       }
-      for (; combined < chunk; ++combined) carry = chain.combine(carry, links[combined].await());
-      finish(chunk, carry, total);
+      const auto take_next = [&] { carry = chain.combine(carry, links[combined++].await()); };
+      while (combined < chunk && links[combined].ready()) take_next();
+      ChainStep step = {chunk, combined == chunk ? carry : chain.identity};
+      step.total = start(step);
+      links[chunk].publish(step.total);
+      while (combined < chunk) take_next();
+      step.carry = carry;
+      finish(step);
     }
   });
 }

@@ -17,10 +17,20 @@ struct Chain {
 
 int64_t chain_workspace(int64_t chunks);
 
-// For each chunk, one thread calls `start` for its total and then, while the chunk is still in that
-// thread's cache, `finish` with the earlier totals combined in order. Neither may block.
+// One thread's visit to a chunk. The carry is the totals of the earlier chunks, combined in order.
+struct ChainStep {
+  int64_t chunk;
+  // The carry if it is known from the start, and otherwise the identity.
+  uint64_t early_carry;
+  // These two are for `finish`.
+  uint64_t total;
+  uint64_t carry;
+};
+
+// For each chunk, one thread calls `start` for its total and then `finish`, while the chunk is
+// still in that thread's cache. Neither may block.
 void run_chain(const Chain& chain, void* workspace,
-               absl::FunctionRef<uint64_t(int64_t chunk)> start,
-               absl::FunctionRef<void(int64_t chunk, uint64_t carry, uint64_t total)> finish);
+               absl::FunctionRef<uint64_t(const ChainStep&)> start,
+               absl::FunctionRef<void(const ChainStep&)> finish);
 
 }  // namespace reprise::cpu

@@ -13,16 +13,18 @@ constexpr int64_t kParallelWidth = 4 * kChunk;
                                                uint32_t* indices, void* workspace) {
   const Kernels& loops = kernels();
   const int64_t chunks = divide_up(width, kChunk);
-  const auto end_of = [&](int64_t chunk) { return std::min(width, (chunk + 1) * kChunk); };
   int64_t count = 0;
   run_chain(
       {chunks, chunks, 0, [](uint64_t a, uint64_t b) { return a + b; }}, workspace,
-      [&](int64_t chunk) {
-        return loops.count_true(mask + chunk * kChunk, end_of(chunk) - chunk * kChunk);
+      [&](const ChainStep& step) {
+        const int64_t begin = step.chunk * kChunk;
+        return loops.count_true(mask + begin, std::min(kChunk, width - begin));
       },
-      [&](int64_t chunk, uint64_t before, uint64_t own) {
-        if (own > 0) loops.list_true(mask, chunk * kChunk, end_of(chunk), indices + before, own);
-        if (chunk == chunks - 1) count = before + own;
+      [&](const ChainStep& step) {
+        const int64_t begin = step.chunk * kChunk;
+        const int64_t end = std::min(width, begin + kChunk);
+        if (step.total > 0) loops.list_true(mask, begin, end, indices + step.carry, step.total);
+        if (end == width) count = step.carry + step.total;
       });
   return count;
 }

@@ -43,6 +43,13 @@ struct Kernels {
   // Lists the true entries of [begin, end) and counts them. Writes within `room` >= that count.
   int64_t (*list_true)(const uint8_t* mask, int64_t begin, int64_t end, uint32_t* indices,
                        int64_t room);
+  // Adds to `counts`, or returns false if a key is not below `buckets`.
+  bool (*count_keys)(const uint32_t* keys, int64_t width, uint32_t buckets, uint32_t* counts);
+  // Writes each index in [begin, end) at its key's cursor, which moves on. `uncached` is a hint.
+  void (*scatter_keys)(const uint32_t* keys, int64_t begin, int64_t end, uint32_t buckets,
+                       bool uncached, uint32_t* cursors, uint32_t* permutation);
+  // `pattern` is one element repeated, and `to` is aligned to that element.
+  void (*fill)(void* to, int64_t bytes, uint64_t pattern);
 };
 
 // In ascending order of preference.

@@ -1,6 +1,9 @@
 // copy and fill.
+#include <bit>
+#include <cstdlib>
 #include <cstring>
 
+#include "backends/cpu/primitives/kernels.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/primitives/split.h"
 
@@ -9,12 +12,13 @@ namespace {
 
 constexpr int64_t kGrain = 64 << 10;
 
-// `pattern` is a whole number of elements.
+// memset can skip reading the lines it overwrites, which pays once they are not in the cache.
 void fill_bytes(void* to, int64_t bytes, uint64_t pattern) {
-  const uint64_t line[8] = {pattern, pattern, pattern, pattern, pattern, pattern, pattern, pattern};
-  int64_t i = 0;
-  for (; i + 64 <= bytes; i += 64) std::memcpy(advance(to, i), line, 64);
-  if (i < bytes) std::memcpy(advance(to, i), line, bytes - i);
+  if (bytes >= kGrain && pattern == std::rotl(pattern, 8)) {
+    std::memset(to, static_cast<uint8_t>(pattern), bytes);
+  } else {
+    kernels().fill(to, bytes, pattern);
+  }
 }
 
 }  // namespace

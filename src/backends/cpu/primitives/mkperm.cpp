@@ -1,7 +1,10 @@
 // A counting sort. Each thread counts one slice of the keys, and later scatters it from cursors
-// that start where the earlier slices end, which keeps the sort stable.
+// that start where the earlier slices end, which keeps the sort stable. The last slice works in
+// `offsets + 1`: once it has scattered, each cursor is at the start of the next bucket.
+#include <cstring>
 #include <utility>
 
+#include "backends/cpu/primitives/kernels.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/primitives/split.h"
 
@@ -10,22 +13,68 @@ namespace {
 
 constexpr int64_t kMinSlice = 16384;
 constexpr int64_t kMaxSlices = 64;
+// From here on, the keys and the permutation are unlikely to stay in the last-level cache.
+constexpr int64_t kUncachedWidth = 2 << 20;
 
-// Rows of different threads share no cache line, nor a pair that is fetched together.
+// Keeps each thread's counts out of the others' cache lines.
 int64_t row_width(int64_t buckets) { return divide_up(buckets, 32) * 32; }
 
-bool count_keys(const uint32_t* keys, int64_t width, int64_t buckets, uint32_t* counts) {
-  std::fill_n(counts, buckets, 0);
-  for (int64_t i = 0; i < width; ++i) {
-    if (keys[i] >= buckets) return false;
-    ++counts[keys[i]];
-  }
-  return true;
-}
+struct Sort {
+  const uint32_t* keys;
+  int64_t width;
+  int64_t buckets;
+  uint32_t* permutation;
+  uint32_t* offsets;
 
-void scatter(const uint32_t* keys, int64_t begin, int64_t end, uint32_t* cursors,
-             uint32_t* permutation) {
-  for (int64_t i = begin; i < end; ++i) permutation[cursors[keys[i]]++] = i;
+  bool count(int64_t begin, int64_t end, uint32_t* counts) const {
+    std::memset(counts, 0, buckets * sizeof(uint32_t));
+    return kernels().count_keys(keys + begin, end - begin, buckets, counts);
+  }
+
+  void scatter(int64_t begin, int64_t end, uint32_t* cursors) const {
+    kernels().scatter_keys(keys, begin, end, buckets, width >= kUncachedWidth, cursors,
+                           permutation);
+  }
+
+  bool run_serially() const {
+    uint32_t* const row = offsets + 1;
+    if (!count(0, width, row)) return false;
+    kernels(Type::kU32, Operator::kAdd)
+        .scan_blocks(row, buckets, buckets, {.exclusive = true}, row);
+    scatter(0, width, row);
+    return true;
+  }
+
+  bool run_in_slices(int64_t slices, uint32_t* workspace) const {
+    uint32_t* rows[kMaxSlices];
+    for (int64_t s = 0; s < slices - 1; ++s) rows[s] = workspace + s * row_width(buckets);
+    rows[slices - 1] = offsets + 1;
+    const auto for_each_slice = [&](const auto& visit) {
+      parallel_for(slices, [&](int64_t first, int64_t last) {
+        for (int64_t s = first; s < last; ++s)
+          visit(width * s / slices, width * (s + 1) / slices, rows[s]);
+      });
+    };
+
+    std::atomic<bool> valid = true;
+    for_each_slice([&](int64_t begin, int64_t end, uint32_t* row) {
+      if (!count(begin, end, row)) valid = false;
+    });
+    if (!valid) return false;
+    uint32_t total = 0;
+    for (int64_t bucket = 0; bucket < buckets; ++bucket) {
+      for (int64_t s = 0; s < slices; ++s) total += std::exchange(rows[s][bucket], total);
+    }
+    for_each_slice([&](int64_t begin, int64_t end, uint32_t* row) { scatter(begin, end, row); });
+    return true;
+  }
+};
+
+// A slice has no fewer keys than its row has entries, so the rows take less room than the keys.
+int64_t slice_count(int64_t width, int64_t buckets) {
+  if (width < 2 * kMinSlice) return 1;
+  return std::min(
+      {width / std::max(row_width(buckets), kMinSlice), kMaxSlices, int64_t{thread_count()}});
 }
 
 }  // namespace
@@ -37,31 +86,14 @@ int64_t mkperm_workspace(int64_t width, int64_t buckets) {
 
 int64_t mkperm(const uint32_t* keys, int64_t width, int64_t buckets, uint32_t* permutation,
                uint32_t* offsets, void* workspace) {
-  const int64_t row = row_width(buckets);
-  const int64_t slices = std::clamp<int64_t>(width / std::max(row, kMinSlice), 1,
-                                             std::min<int64_t>(thread_count(), kMaxSlices));
-  const auto row_of = [&](int64_t slice) {
-    return slice == slices - 1 ? offsets + 1 : static_cast<uint32_t*>(workspace) + slice * row;
-  };
-  const auto begin_of = [&](int64_t slice) { return width * slice / slices; };
-  bool valid[kMaxSlices];
-  parallel_for(slices, [&](int64_t first, int64_t last) {
-    for (int64_t s = first; s < last; ++s)
-      valid[s] = count_keys(keys + begin_of(s), begin_of(s + 1) - begin_of(s), buckets, row_of(s));
-  });
-  if (std::count(valid, valid + slices, false) > 0) {
-    return std::find_if(keys, keys + width, [&](uint32_t key) { return key >= buckets; }) - keys;
-  }
-  uint32_t total = 0;
-  for (int64_t bucket = 0; bucket < buckets; ++bucket) {
-    for (int64_t s = 0; s < slices; ++s) total += std::exchange(row_of(s)[bucket], total);
-  }
   offsets[0] = 0;
-  parallel_for(slices, [&](int64_t first, int64_t last) {
-    for (int64_t s = first; s < last; ++s)
-      scatter(keys, begin_of(s), begin_of(s + 1), row_of(s), permutation);
-  });
-  return -1;
+  if (buckets == 0) return width == 0 ? -1 : 0;
+  const Sort sort = {keys, width, buckets, permutation, offsets};
+  const int64_t slices = slice_count(width, buckets);
+  if (slices > 1 ? sort.run_in_slices(slices, static_cast<uint32_t*>(workspace))
+                 : sort.run_serially())
+    return -1;
+  return std::find_if(keys, keys + width, [&](uint32_t key) { return key >= buckets; }) - keys;
 }
 
 }  // namespace reprise::cpu

@@ -25,14 +25,15 @@ namespace {
   const Pieces chunks(reduction.width, block, kScanChunk);
   run_chain(
       {chunks.count(), chunks.per_block(), loops.identity, loops.combine}, workspace,
-      [&](int64_t chunk) {
-        const auto [begin, width] = chunks.at(chunk, mode.reverse);
-        return loops.scan_chunk(advance(in, begin * size), width, mode, loops.identity,
+      [&](const ChainStep& step) {
+        const auto [begin, width] = chunks.at(step.chunk, mode.reverse);
+        return loops.scan_chunk(advance(in, begin * size), width, mode, step.early_carry,
                                 advance(out, begin * size));
       },
-      [&](int64_t chunk, uint64_t carry, uint64_t) {
-        const auto [begin, width] = chunks.at(chunk, mode.reverse);
-        loops.apply_carry(advance(out, begin * size), width, carry);
+      [&](const ChainStep& step) {
+        if (step.carry == step.early_carry) return;
+        const auto [begin, width] = chunks.at(step.chunk, mode.reverse);
+        loops.apply_carry(advance(out, begin * size), width, step.carry);
       });
 }
 

@@ -53,7 +53,7 @@ struct Group {
     for (int p = 0; p < kParts; ++p) parts[p] = Op::combine(parts[p], other.parts[p]);
   }
 
-  static V last(V v) { return shuffle<LastLane>(v, v); }
+  static V last(V v) { return shuffle_far<LastLane>(v); }
 
   // Replaces the lanes with their inclusive Sklansky scan, and returns the total in every lane.
   // That total is the balanced tree over neighbours.
@@ -74,7 +74,9 @@ struct Group {
   template <int kHalf>
   static V scan_part(V v) {
     if constexpr (kHalf < kLanes) {
-      const V sums = Op::combine(shuffle<LowerHalfEnd<kHalf>>(v, v), v);
+      using Fetch = LowerHalfEnd<kHalf>;
+      const bool far = kHalf * sizeof(v[0]) >= 16;
+      const V sums = Op::combine(far ? shuffle_far<Fetch>(v) : shuffle<Fetch>(v, v), v);
       return scan_part<2 * kHalf>(shuffle<UpperHalfFromSecond<kHalf>>(v, sums));
     }
     return v;

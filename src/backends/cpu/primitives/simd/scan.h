@@ -41,65 +41,23 @@ struct Scan {
     const auto* in = static_cast<const Element*>(input);
     auto* out = static_cast<Element*>(output);
     const V chunks = from_carry(carry);
-    V runs = G::kIdentity;
-    V groups = G::kIdentity;
-    V previous = chunks;
-
-    const auto scan_group = [&](G& group) __attribute__((always_inline)) {
-      const V total = group.scan();
-#pragma GCC unroll 4
-      for (V& part : group.parts) {
-        const V inclusive = Op::combine(chunks, Op::combine(runs, Op::combine(groups, part)));
-        part = Op::decode(mode.exclusive ? shuffle<ShiftedIn>(previous, inclusive) : inclusive);
-        previous = inclusive;
-      }
-      groups = Op::combine(groups, total);
-    };
-
-    int64_t done = 0;
-    while (done + G::kWidth <= width) {
-      const int64_t at = mode.reverse ? width - done - G::kWidth : done;
-      G group = G::read(in + at);
-      if (mode.reverse) group = mirrored(group);
-      scan_group(group);
-      if (mode.reverse) group = mirrored(group);
-#pragma GCC unroll 4
-      for (int p = 0; p < G::kParts; ++p) store(group.parts[p], out + at + p * kLanes);
-      done += G::kWidth;
-      if (done % kScanRun == 0) [[unlikely]] {
-        runs = Op::combine(runs, groups);
-        groups = G::kIdentity;
-      }
+    Sums sums = {chunks, G::kIdentity, G::kIdentity, chunks};
+    const int64_t whole = width & -G::kWidth;
+    const int rest = width - whole;
+    if (mode.reverse) {
+      whole_groups<true>(sums, in + width, whole, mode.exclusive, out + width);
+    } else {
+      whole_groups<false>(sums, in, whole, mode.exclusive, out);
     }
-
-    if (const int rest = width - done; rest > 0) {
-      // Part p holds the `count` elements at `at`; `order` puts them in scan order, and back.
-      const auto each_part = [&](auto visit) __attribute__((always_inline)) {
-#pragma GCC unroll 4
-        for (int p = 0; p < G::kParts; ++p) {
-          const int count = lesser(rest - p * kLanes, kLanes);
-          const int64_t at = mode.reverse ? rest - p * kLanes - count : done + p * kLanes;
-          if (count > 0) visit(p, at, count, count - 1 - kLaneNumbers<I>);
-        }
-      };
-      G group = G::identity();
-      each_part([&](int p, int64_t at, int count, I order) {
-        const V part = G::read_part(in + at, count);
-        group.parts[p] = mode.reverse ? permute(part, order) : part;
-      });
-      scan_group(group);
-      each_part([&](int p, int64_t at, int count, I order) {
-        store_first(mode.reverse ? permute(group.parts[p], order) : group.parts[p], out + at,
-                    count);
-      });
-    }
-    return to_carry(Op::combine(runs, groups)[0]);
+    const int64_t at = mode.reverse ? 0 : whole;
+    if (rest > 0) partial_group(sums, in + at, rest, mode, out + at);
+    return to_carry(Op::combine(sums.runs, sums.groups)[0]);
   }
 
   static void apply_carry(void* data, int64_t width, uint64_t carry) {
     const V chunks = from_carry(carry);
     auto* at = static_cast<Element*>(data);
-#pragma GCC unroll 1
+#pragma GCC unroll 2
     for (; width >= kLanes; width -= kLanes, at += kLanes) {
       store(Op::decode(Op::combine(chunks, Op::encode(load<V>(at)))), at);
     }
@@ -110,6 +68,9 @@ struct Scan {
     const auto* in = static_cast<const Element*>(input);
     auto* out = static_cast<Element*>(output);
     int64_t begin = Packing<I>::pays(width, block) ? packed_blocks(in, width, block, mode, out) : 0;
+    for (; begin < width && block <= kScanChunk; begin += block) {
+      chunk(in + begin, lesser(block, width - begin), mode, to_carry(Op::kIdentity), out + begin);
+    }
     for (; begin < width; begin += block) {
       const int64_t length = lesser(block, width - begin);
       uint64_t carry = to_carry(Op::kIdentity);
@@ -122,11 +83,72 @@ struct Scan {
   }
 
  private:
+  // The three "earlier" terms in every lane, and the latest inclusive results.
+  struct Sums {
+    V chunks;
+    V runs;
+    V groups;
+    V previous;
+
+    // Turns the next group's inputs into its results.
+    [[gnu::always_inline]] void advance(G& group, bool exclusive) {
+      const V total = group.scan();
+#pragma GCC unroll 4
+      for (V& part : group.parts) {
+        const V inclusive = Op::combine(chunks, Op::combine(runs, Op::combine(groups, part)));
+        part = Op::decode(exclusive ? shuffle<ShiftedIn>(previous, inclusive) : inclusive);
+        previous = inclusive;
+      }
+      groups = Op::combine(groups, total);
+    }
+  };
+
+  // In reverse, `in` and `out` point at the end.
+  template <bool kReverse>
+  [[gnu::always_inline]] static void whole_groups(Sums& sums, const Element* in, int64_t width,
+                                                  bool exclusive, Element* out) {
+    for (int64_t done = 0; done < width;) {
+      const int64_t at = kReverse ? -done - G::kWidth : done;
+      G group = G::read(in + at);
+      if constexpr (kReverse) group = mirrored(group);
+      sums.advance(group, exclusive);
+      if constexpr (kReverse) group = mirrored(group);
+#pragma GCC unroll 4
+      for (int p = 0; p < G::kParts; ++p) store(group.parts[p], out + at + p * kLanes);
+      done += G::kWidth;
+      if (done % kScanRun == 0) [[unlikely]] {
+        sums.runs = Op::combine(sums.runs, sums.groups);
+        sums.groups = G::kIdentity;
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void partial_group(Sums& sums, const Element* in, int width,
+                                                   ScanMode mode, Element* out) {
+    const auto count = [=](int p) -> int { return lesser(width - p * kLanes, kLanes); };
+    const auto at = [=](int p) {
+      return mode.reverse ? width - p * kLanes - count(p) : p * kLanes;
+    };
+    const auto turn = [=](int p, V v) {
+      return mode.reverse ? permute(v, count(p) - 1 - kLaneNumbers<I>) : v;
+    };
+    G group = G::identity();
+#pragma GCC unroll 4
+    for (int p = 0; p < G::kParts; ++p) {
+      if (count(p) > 0) group.parts[p] = turn(p, G::read_part(in + at(p), count(p)));
+    }
+    sums.advance(group, mode.exclusive);
+#pragma GCC unroll 4
+    for (int p = 0; p < G::kParts; ++p) {
+      if (count(p) > 0) store_first(turn(p, group.parts[p]), out + at(p), count(p));
+    }
+  }
+
   static G mirrored(const G& group) {
     G result;
 #pragma GCC unroll 4
     for (int p = 0; p < G::kParts; ++p) {
-      result.parts[G::kParts - 1 - p] = shuffle<Mirrored>(group.parts[p], group.parts[p]);
+      result.parts[G::kParts - 1 - p] = shuffle_far<Mirrored>(group.parts[p]);
     }
     return result;
   }

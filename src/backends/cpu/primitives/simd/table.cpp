@@ -1,6 +1,8 @@
 // The kernel table of one instruction set.
 #include "backends/cpu/primitives/kernels.h"
 #include "backends/cpu/primitives/simd/compress.h"
+#include "backends/cpu/primitives/simd/fill.h"
+#include "backends/cpu/primitives/simd/mkperm.h"
 #include "backends/cpu/primitives/simd/operators.h"
 #include "backends/cpu/primitives/simd/reduce.h"
 #include "backends/cpu/primitives/simd/scan.h"
@@ -31,7 +33,11 @@ constexpr OperatorTable kFloats = {
 constexpr OperatorTable kBools = {{{}, {}, {}, {}, kLoops<OnBools<And>>, kLoops<OnBools<Or>>}};
 
 consteval Kernels make_kernels() {
-  Kernels table = {.count_true = count_true, .list_true = list_true};
+  Kernels table = {.count_true = count_true,
+                   .list_true = list_true,
+                   .count_keys = count_keys,
+                   .scatter_keys = scatter_keys,
+                   .fill = fill};
   table.by_type[static_cast<int>(Type::kBool)] = kBools;
   table.by_type[static_cast<int>(Type::kI32)] = kIntegers<int32_t>;
   table.by_type[static_cast<int>(Type::kU32)] = kIntegers<uint32_t>;

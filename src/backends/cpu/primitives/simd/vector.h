@@ -52,13 +52,20 @@ constexpr V splat(LaneOf<V> value) {
   return splat<V>(value, std::make_integer_sequence<int, kLanesOf<V>>{});
 }
 
-template <class V, int... I>
-constexpr V lane_numbers(std::integer_sequence<int, I...>) {
-  return V{I...};
+template <class Pattern, class V, int... I>
+constexpr V tabulate(std::integer_sequence<int, I...>) {
+  return V{Pattern::source(I, sizeof...(I))...};
 }
 
+template <class Pattern, class V>
+inline constexpr V kPattern = tabulate<Pattern, V>(std::make_integer_sequence<int, kLanesOf<V>>{});
+
+struct InOrder {
+  static constexpr int source(int i, int) { return i; }
+};
+
 template <class V>
-inline constexpr V kLaneNumbers = lane_numbers<V>(std::make_integer_sequence<int, kLanesOf<V>>{});
+inline constexpr V kLaneNumbers = kPattern<InOrder, V>;
 
 template <class Pattern, class V, int... I>
 V shuffle(V a, V b, std::integer_sequence<int, I...>) {
@@ -102,6 +109,17 @@ V permute(V v, Indices<V> from) {
   for (int i = 0; i < kLanesOf<V>; ++i) result[i] = v[from[i] & (kLanesOf<V> - 1)];
   return result;
 #endif
+}
+
+// For patterns that cross 16-byte boundaries. Clang turns those into two dependent instructions
+// where one permute will do, unless `volatile` hides the pattern from it.
+template <class Pattern, class V>
+V shuffle_far(V v) {
+  if constexpr (kVectorBytes > 16) {
+    static const volatile auto kSources = kPattern<Pattern, Indices<V>>;
+    return permute(v, kSources);
+  }
+  return shuffle<Pattern>(v, v);
 }
 
 // Loads and stores convert between elements in memory and lanes, which are as wide or wider.
