@@ -206,7 +206,8 @@ TEST(Reduce, WidthsAroundVectorEdges) {
 }
 
 TEST(Reduce, SmallBlocks) {
-  std::vector<Shape> shapes = {{0, 3}, {5, 5}, {5, 9}, {7, INT32_MAX}, {20, 3}, {700, 100}};
+  std::vector<Shape> shapes = {{0, 3},         {0, INT64_MAX}, {5, 5},    {5, 9},
+                               {7, INT32_MAX}, {20, 3},        {700, 100}};
   for (int block = 1; block <= 17; ++block) shapes.push_back({130 + 18 * block, block});
   check_every_operator(shapes, 4);
 }

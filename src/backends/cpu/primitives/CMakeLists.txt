@@ -16,11 +16,13 @@ endfunction()
 reprise_add_isa(portable)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   reprise_add_isa(avx2 -mavx2 -mbmi -mpopcnt)
-  reprise_add_isa(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi2 -mbmi -mbmi2 -mpopcnt)
+  reprise_add_isa(avx512
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi2 -mbmi -mbmi2 -mpopcnt)
 endif()
 
 # ThreadSanitizer cannot see the synchronisation inside libtbb, so parallel.cpp states it instead.
+# -O2 inlines its std::atomic calls, of which the linker would otherwise pick instrumented copies.
 if(REPRISE_SANITIZE STREQUAL "thread")
   set_source_files_properties(parallel.cpp PROPERTIES
-    COMPILE_OPTIONS -fno-sanitize=thread COMPILE_DEFINITIONS REPRISE_TSAN)
+    COMPILE_OPTIONS "-fno-sanitize=thread;-O2" COMPILE_DEFINITIONS REPRISE_TSAN)
 endif()

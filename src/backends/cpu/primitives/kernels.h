@@ -19,7 +19,7 @@ struct ScanMode {
 
 // The loops of one type and operator. A carry is a partial result in a form private to them.
 struct OperatorKernels {
-  // Needs 0 < block <= one tile.
+  // Needs 0 < block, and no block longer than a tile.
   void (*reduce_blocks)(const void* in, int64_t width, int64_t block, void* out);
   // Reduces one block of at most a tile, which may be empty.
   void (*reduce_tile)(const void* in, int64_t width, void* out);

@@ -35,6 +35,9 @@ struct Edge {
 // where oneTBB would put them to sleep until a slot is free.
 constexpr int kCallerSlots = 4;
 
+// Enough to balance uneven work. Left alone, oneTBB splits short loops until tasks dominate.
+constexpr int kRangesPerThread = 8;
+
 // There is one for each thread count that was used. None is ever freed, so changing the count and
 // leaving the process are both safe while other threads work.
 struct Pool {
@@ -93,11 +96,13 @@ void run_in(Pool& pool, int64_t count, Body body) {
     enclosing_pool = outer;
     join.leave();
   };
+  const int64_t grain = (count - 1) / (kRangesPerThread * pool.threads) + 1;
   fork.leave();
   pool.arena.execute([&] {
     // Isolation keeps a waiting thread from starting somebody else's long task.
-    tbb::this_task_arena::isolate(
-        [&] { tbb::parallel_for(tbb::blocked_range<int64_t>(0, count), run_range, context); });
+    tbb::this_task_arena::isolate([&] {
+      tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, grain), run_range, context);
+    });
   });
   join.arrive();
 }

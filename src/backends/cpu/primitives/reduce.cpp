@@ -9,8 +9,8 @@ namespace {
 
 constexpr int64_t kWidestElement = 8;
 
-bool is_one_block(const Reduction& reduction) {
-  return reduction.block == 0 || (reduction.block >= reduction.width && reduction.width > 0);
+bool fits_one_tile(const Reduction& reduction) {
+  return reduction.width * size_of(reduction.type) <= kReduceTileBytes;
 }
 
 // `read(begin, width, buffer)` gives the address of that part of the input, at most a tile long. It
@@ -22,7 +22,7 @@ template <class Read>
   const int64_t size = size_of(reduction.type);
   const int64_t tile = kReduceTileBytes / size;
   const int64_t width = reduction.width;
-  const int64_t block = is_one_block(reduction) ? width : reduction.block;
+  const int64_t block = reduction.block == 0 ? width : std::min(reduction.block, width);
   const auto for_each = [parallel](int64_t count, const auto& visit) {
     const auto body = [&](int64_t first, int64_t last) {
       alignas(64) std::byte buffer[kReduceTileBytes];
@@ -53,10 +53,6 @@ template <class Read>
          advance(workspace, count * size));
 }
 
-bool is_one_tile(const Reduction& reduction) {
-  return is_one_block(reduction) && reduction.width * size_of(reduction.type) <= kReduceTileBytes;
-}
-
 }  // namespace
 
 int64_t reduce_workspace(int64_t width) {
@@ -67,8 +63,10 @@ int64_t reduce_workspace(int64_t width) {
 }
 
 void reduce(const Reduction& reduction, const void* in, void* out, void* workspace) {
-  if (is_one_tile(reduction)) {
-    return kernels(reduction.type, reduction.op).reduce_tile(in, reduction.width, out);
+  if (fits_one_tile(reduction)) {
+    const OperatorKernels& loops = kernels(reduction.type, reduction.op);
+    if (reduction.block == 0) return loops.reduce_tile(in, reduction.width, out);
+    return loops.reduce_blocks(in, reduction.width, reduction.block, out);
   }
   const int64_t size = size_of(reduction.type);
   const auto read = [=](int64_t begin, int64_t, void*) { return advance(in, begin * size); };
@@ -77,7 +75,7 @@ void reduce(const Reduction& reduction, const void* in, void* out, void* workspa
 
 void reduce_produced(const Reduction& reduction, Producer producer, bool parallel, void* out,
                      void* workspace) {
-  if (is_one_tile(reduction)) {
+  if (fits_one_tile(reduction)) {
     alignas(64) std::byte buffer[kReduceTileBytes];
     if (reduction.width > 0) producer(0, reduction.width, buffer);
     return reduce(reduction, buffer, out, workspace);
