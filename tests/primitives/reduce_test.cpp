@@ -270,7 +270,7 @@ TEST(Reduce, PrefixSumIsAValidCdf) {
   const std::vector<float> exclusive = scan_of(r, {true, false}, weights);
   EXPECT_TRUE(std::is_sorted(inclusive.begin(), inclusive.end()));
   EXPECT_EQ(exclusive[0], 0);
-  EXPECT_EQ(std::memcmp(&exclusive[1], inclusive.data(), (kWidth - 1) * sizeof(float)), 0);
+  EXPECT_TRUE(std::equal(exclusive.begin() + 1, exclusive.end(), inclusive.begin()));
 }
 
 TEST(Reduce, WorkspacesAreSmallAndMonotonic) {
