@@ -1,0 +1,52 @@
+# The simulated CUDA driver, <build>/sim/libcuda.so.1. It is a test double and is never installed.
+if(CUDAToolkit_VERSION VERSION_LESS 13)
+  message(STATUS "The simulated CUDA driver needs the CUDA 13 headers: skipping it")
+  return()
+endif()
+
+add_library(reprise_sim SHARED
+  base/address_space.cpp
+  base/error.cpp
+  base/footprint.cpp
+  driver/capture_api.cpp
+  driver/context_api.cpp
+  driver/control.cpp
+  driver/copy_api.cpp
+  driver/device_api.cpp
+  driver/driver.cpp
+  driver/exec_api.cpp
+  driver/graph.cpp
+  driver/graph_api.cpp
+  driver/memory_api.cpp
+  driver/module_api.cpp
+  driver/operation.cpp
+  driver/queue.cpp
+  driver/stream_api.cpp
+  ptx/access.cpp
+  ptx/bitwise_ops.cpp
+  ptx/collective_ops.cpp
+  ptx/compare_ops.cpp
+  ptx/convert_ops.cpp
+  ptx/executor.cpp
+  ptx/float_ops.cpp
+  ptx/integer_ops.cpp
+  ptx/lexer.cpp
+  ptx/memory_ops.cpp
+  ptx/parser.cpp
+  ptx/statement.cpp
+  ptx/symbols.cpp
+  ptx/system_calls.cpp
+  ptx/warp.cpp)
+target_include_directories(reprise_sim PRIVATE .)
+target_include_directories(reprise_sim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_include_directories(reprise_sim INTERFACE ..)
+target_compile_options(reprise_sim PRIVATE -O2 -fno-math-errno)
+target_link_libraries(reprise_sim PRIVATE ${CMAKE_DL_LIBS})
+# It stays loaded after dlclose, so that violations are judged when the process ends.
+target_link_options(reprise_sim PRIVATE
+  LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(reprise_sim PROPERTIES
+  OUTPUT_NAME cuda
+  SOVERSION 1
+  CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)

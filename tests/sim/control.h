@@ -1,0 +1,66 @@
+/* Controls of the simulated CUDA driver. Link them, or look them up in libcuda.so.1 with dlsym.
+ * All are thread-safe, and none counts as a driver call. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Restarts the random choices: the order of streams, nodes, blocks and warps, and query progress.
+ */
+void rpsim_set_seed(uint64_t seed);
+
+/* Calls made so far to one function, named with or without its _v2, or to all if null. */
+uint64_t rpsim_call_count(const char* function);
+
+/* Calls so far that may block on the device: synchronisations and blocking copies. */
+uint64_t rpsim_host_waits(void);
+
+/* Kernels, and warp instructions, that have run so far. */
+uint64_t rpsim_kernels_run(void);
+uint64_t rpsim_instructions_run(void);
+
+typedef struct rpsim_live_counts {
+  uint64_t allocations;
+  uint64_t allocated_bytes;
+  uint64_t pinned_allocations;
+  uint64_t modules;
+  uint64_t graphs;
+  uint64_t execs;
+  uint64_t streams;
+  uint64_t events;
+  uint64_t context_references;
+} rpsim_live_counts;
+
+/* What exists now, on all devices. A context's last release destroys what it holds, so a test for
+ * leaks should retain the context itself. */
+rpsim_live_counts rpsim_live(void);
+
+/* Broken rules, oldest first. Any that remain when the process ends make it exit with status 70.
+ * A message is valid until the list is cleared; it is null if the index is out of range. */
+uint64_t rpsim_violation_count(void);
+const char* rpsim_violation(uint64_t index);
+void rpsim_clear_violations(void);
+
+/* Drops the queued work of every context that has a sticky error, and makes it usable again. */
+void rpsim_reset_error(void);
+
+/* Makes the nth call from now (1 is the next) return `error` and do nothing; 0 cancels. With a
+ * function's name, only calls to it count. With null, all count except those that a program needs
+ * for cleaning up: destroy, free, unload, release, error names and the context stack. */
+void rpsim_fail_call(const char* function, uint64_t nth, int error);
+
+/* Whether the failure asked for has yet to happen. */
+int rpsim_failure_pending(void);
+
+/* The memory of each device; 0 restores the default of 2 GiB. */
+void rpsim_set_memory_limit(uint64_t bytes);
+
+/* Warp instructions after which a block is taken to hang. Returns the previous limit. */
+uint64_t rpsim_set_step_limit(uint64_t steps);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,131 @@
+// Primary contexts and each thread's stack of current contexts.
+#include <array>
+
+#include "driver/driver.h"
+#include "driver/stream.h"
+
+namespace reprise::sim {
+namespace {
+
+// Has no destructor, so it still works in the destructors of static objects.
+struct ContextStack {
+  std::array<Context*, 64> entries;
+  size_t depth;
+
+  Context* top() const { return depth > 0 ? entries[depth - 1] : nullptr; }
+  void push(Context& context) {
+    require(depth < entries.size(), "the context stack keeps growing: a pop is missing");
+    entries[depth++] = &context;
+  }
+};
+thread_local ContextStack stack;
+
+Context& context_of(CUcontext handle) {
+  for (Context& context : driver().contexts) {
+    if (handle_of(context) == handle && context.references > 0) return context;
+  }
+  violate(CUDA_ERROR_INVALID_CONTEXT, "not a retained context");
+}
+
+void reset(Context& context) {
+  Driver& state = driver();
+  state.queue.complete_all(context);
+  const auto is_inside = [&](const auto& object) { return object.context == &context; };
+  std::erase_if(state.captures, [&](const auto& capture) { return is_inside(*capture->origin); });
+  state.kernels.erase_if([&](const Kernel& kernel) { return is_inside(*kernel.module); });
+  state.modules.erase_if([&](Module& module) { return module.is_unloaded = is_inside(module); });
+  state.execs.erase_if(is_inside);
+  state.events.erase_if(is_inside);
+  state.streams.erase_if(is_inside);
+  state.memory.release_all(context.device);
+  context.per_thread_streams.clear();
+  context.sticky_error = CUDA_SUCCESS;
+}
+
+}  // namespace
+
+Context& primary_context(CUdevice device) {
+  if (device < 0 || device >= std::ssize(driver().contexts)) refuse(CUDA_ERROR_INVALID_DEVICE);
+  return driver().contexts[device];
+}
+
+CUcontext handle_of(Context& context) { return reinterpret_cast<CUcontext>(&context); }
+
+Context& current_context() {
+  Context* context = stack.top();
+  if (!context) violate(CUDA_ERROR_INVALID_CONTEXT, "no context is current on this thread");
+  if (context->references == 0) {
+    violate(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context has been released");
+  }
+  return *context;
+}
+
+}  // namespace reprise::sim
+
+using namespace reprise::sim;
+
+extern "C" {
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* result, CUdevice device) {
+  return call(__func__, Needs::kInit, [&] {
+    Context& context = primary_context(device);
+    deref(result) = handle_of(context);
+    ++context.references;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  return call(__func__, Needs::kInit, [&] {
+    Context& context = context_of(handle_of(primary_context(device)));
+    if (--context.references == 0) reset(context);
+  });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return call(__func__, Needs::kInit, [&] {
+    deref(active) = primary_context(device).references > 0;
+    deref(flags) = 0;
+  });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return call(__func__, Needs::kInit, [&] { stack.push(context_of(context)); });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return call(__func__, Needs::kInit, [&] {
+    if (!stack.top()) violate(CUDA_ERROR_INVALID_CONTEXT, "no context is current on this thread");
+    if (context) *context = handle_of(*stack.top());
+    --stack.depth;
+  });
+}
+
+CUresult cuCtxSetCurrent(CUcontext handle) {
+  return call(__func__, Needs::kInit, [&] {
+    Context* context = handle ? &context_of(handle) : nullptr;
+    if (stack.top()) --stack.depth;
+    if (context) stack.push(*context);
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return call(__func__, Needs::kInit,
+              [&] { deref(context) = stack.top() ? handle_of(*stack.top()) : nullptr; });
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return call(__func__, Needs::kInit, [&] { deref(device) = current_context().device; });
+}
+
+CUresult cuCtxSynchronize() {
+  return call(__func__, Needs::kContext, [&] {
+    Context& context = current_context();
+    for (const std::shared_ptr<Capture>& capture : driver().captures) {
+      if (capture->origin->context == &context) forbid_capture(*capture->origin);
+    }
+    driver().queue.complete_all(context);
+    wait_for(context, 0);
+  });
+}
+
+}  // extern "C"

@@ -1,0 +1,97 @@
+#include "control.h"
+
+#include <dlfcn.h>
+
+#include <utility>
+
+#include "driver/driver.h"
+
+using namespace reprise::sim;
+
+namespace {
+
+// Holds the lock for as long as it lives, which for a temporary is the whole statement.
+class Locked {
+ public:
+  Driver* operator->() const { return &driver(); }
+
+ private:
+  std::lock_guard<std::mutex> lock_{driver().mutex};
+};
+
+// A misspelt name would make a test pass for the wrong reason.
+std::string known_function(const char* function) {
+  std::string name(unversioned(function));
+  void* self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (!dlsym(self, name.c_str()) && !dlsym(self, (name + "_v2").c_str())) {
+    Locked()->report("the simulated driver has no function " + name);
+  }
+  dlclose(self);
+  return name;
+}
+
+}  // namespace
+
+void rpsim_set_seed(uint64_t seed) { Locked()->random.seed(seed); }
+
+uint64_t rpsim_call_count(const char* function) {
+  const std::string name = function ? known_function(function) : "";
+  const Locked state;
+  uint64_t total = 0;
+  for (const auto& [called, count] : state->call_counts) {
+    if (!function || called == name) total += count;
+  }
+  return total;
+}
+
+uint64_t rpsim_host_waits() { return Locked()->host_waits; }
+uint64_t rpsim_kernels_run() { return Locked()->kernels_run; }
+uint64_t rpsim_instructions_run() { return Locked()->executor.steps(); }
+
+rpsim_live_counts rpsim_live() {
+  const Locked state;
+  rpsim_live_counts live{.allocations = state->memory.count(MemoryKind::kDevice),
+                         .pinned_allocations = state->memory.count(MemoryKind::kPinned),
+                         .modules = state->modules.size(),
+                         .graphs = state->graphs.size(),
+                         .execs = state->execs.size(),
+                         .streams = state->streams.size(),
+                         .events = state->events.size()};
+  for (const Context& context : state->contexts) {
+    live.allocated_bytes += state->memory.bytes_in_use(context.device);
+    live.context_references += context.references;
+  }
+  return live;
+}
+
+uint64_t rpsim_violation_count() { return Locked()->violations.size(); }
+
+const char* rpsim_violation(uint64_t index) {
+  const Locked state;
+  return index < state->violations.size() ? state->violations[index].c_str() : nullptr;
+}
+
+void rpsim_clear_violations() { Locked()->violations.clear(); }
+
+void rpsim_reset_error() {
+  const Locked state;
+  for (Context& context : state->contexts) {
+    if (context.sticky_error != CUDA_SUCCESS) state->queue.complete_all(context);
+    context.sticky_error = CUDA_SUCCESS;
+  }
+}
+
+void rpsim_fail_call(const char* function, uint64_t nth, int error) {
+  std::string name = function ? known_function(function) : "";
+  Locked()->failure = {std::move(name), nth, static_cast<CUresult>(error)};
+}
+
+int rpsim_failure_pending() { return Locked()->failure.countdown != 0; }
+
+void rpsim_set_memory_limit(uint64_t bytes) {
+  Locked()->memory_limit = bytes ? bytes : kDefaultMemoryLimit;
+}
+
+uint64_t rpsim_set_step_limit(uint64_t steps) {
+  return std::exchange(Locked()->executor.step_limit, steps);
+}

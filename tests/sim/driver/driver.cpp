@@ -1,0 +1,145 @@
+#include "driver/driver.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+
+namespace reprise::sim {
+namespace {
+
+constexpr int kViolationExitStatus = 70;
+
+uint64_t setting(const char* name, uint64_t fallback) {
+  const char* text = std::getenv(name);
+  return text ? std::strtoull(text, nullptr, 10) : fallback;
+}
+
+// Marks graphs and execs as in use from the moment a call starts, before it waits for the lock.
+class Claim {
+ public:
+  explicit Claim(std::initializer_list<const void*> objects) : objects_(objects) {
+    if (objects.size() == 0) return;
+    {
+      const std::lock_guard lock(claimed().mutex);
+      for (const void* object : objects) {
+        overlaps_ |= claimed().objects.contains(object);
+        claimed().objects.insert(object);
+      }
+    }
+    std::this_thread::yield();  // Gives an overlapping call the time to show itself.
+  }
+
+  ~Claim() {
+    if (objects_.size() == 0) return;
+    const std::lock_guard lock(claimed().mutex);
+    for (const void* object : objects_) claimed().objects.erase(claimed().objects.find(object));
+  }
+
+  bool overlaps() const { return overlaps_; }
+
+ private:
+  struct Claimed {
+    std::mutex mutex;
+    std::multiset<const void*> objects;
+  };
+  static Claimed& claimed() {
+    static auto* instance = new Claimed;
+    return *instance;
+  }
+
+  std::initializer_list<const void*> objects_;
+  bool overlaps_ = false;
+};
+
+bool is_for_cleanup(std::string_view function) {
+  constexpr std::string_view kParts[] = {"Destroy", "Free",     "Unload",
+                                         "Release", "GetError", "Current"};
+  return std::any_of(std::begin(kParts), std::end(kParts),
+                     [&](std::string_view part) { return function.find(part) != function.npos; });
+}
+
+void inject_failure(InjectedFailure& failure, std::string_view function) {
+  if (failure.countdown == 0) return;
+  if (failure.function.empty() ? is_for_cleanup(function) : failure.function != function) return;
+  if (--failure.countdown == 0) refuse(failure.error);
+}
+
+// Runs after the destructors of static objects. Work that nothing waited for is checked too.
+[[gnu::destructor]] void fail_on_violations() {
+  Driver& state = driver();
+  const std::lock_guard lock(state.mutex);
+  for (const Context& context : state.contexts) state.queue.complete_all(context);
+  if (state.violations.empty()) return;
+  std::fprintf(stderr, "simulated CUDA: %zu violation(s) were not cleared; the first: %s\n",
+               state.violations.size(), state.violations.front().c_str());
+  std::fflush(nullptr);
+  std::_Exit(kViolationExitStatus);
+}
+
+}  // namespace
+
+Driver::Driver()
+    : compute_capability(setting("REPRISE_SIM_COMPUTE", 75)),
+      multiprocessors(setting("REPRISE_SIM_SMS", 2)),
+      random(setting("REPRISE_SIM_SEED", 1)),
+      contexts(setting("REPRISE_SIM_DEVICES", 2)) {
+  int device = 0;
+  for (Context& context : contexts) {
+    context.device = device++;
+    context.legacy_stream.context = &context;
+  }
+}
+
+void Driver::report(const std::string& violation) {
+  std::fprintf(stderr, "simulated CUDA: violation: %s\n", violation.c_str());
+  violations.push_back(violation);
+}
+
+Driver& driver() {
+  static auto* instance = new Driver;
+  return *instance;
+}
+
+std::string_view unversioned(std::string_view function) {
+  return function.substr(0, function.find("_v"));
+}
+
+void check_healthy(const Context& context) {
+  if (context.sticky_error != CUDA_SUCCESS) refuse(context.sticky_error);
+}
+
+void wait_for(const Context& context, WorkId work) {
+  ++driver().host_waits;
+  driver().queue.complete(work);
+  check_healthy(context);
+}
+
+CUresult run_call(const char* function, Needs needs, std::initializer_list<const void*> exclusive,
+                  void (*body)(const void*), const void* closure) {
+  const Claim claim(exclusive);
+  Driver& state = driver();
+  const std::lock_guard lock(state.mutex);
+  const std::string_view name = unversioned(function);
+  ++state.call_counts[name];
+  try {
+    require(!claim.overlaps(), "another thread is in a call on the same graph or exec");
+    inject_failure(state.failure, name);
+    if (needs >= Needs::kInit && !state.is_initialized) {
+      violate(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
+    }
+    if (needs == Needs::kContext) check_healthy(current_context());
+    body(closure);
+    return CUDA_SUCCESS;
+  } catch (const Error& error) {
+    const std::string message = std::string(name) + ": " + error.message;
+    if (error.is_violation) {
+      state.report(message);
+    } else if (!error.message.empty()) {
+      std::fprintf(stderr, "simulated CUDA: %s\n", message.c_str());
+    }
+    return error.code;
+  }
+}
+
+}  // namespace reprise::sim

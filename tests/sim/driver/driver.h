@@ -1,0 +1,106 @@
+// The driver's state, and the frame that every entry point runs in.
+#pragma once
+
+#include <deque>
+#include <initializer_list>
+#include <mutex>
+#include <string_view>
+
+#include "base/error.h"
+#include "driver/handles.h"
+#include "driver/objects.h"
+#include "driver/queue.h"
+
+namespace reprise::sim {
+
+inline constexpr uint64_t kDefaultMemoryLimit = uint64_t{2} << 30;
+inline constexpr uint32_t kDefaultSharedBytes = 48 << 10;
+inline constexpr uint32_t kMaxSharedBytes = 64 << 10;
+inline constexpr int kMaxThreadsPerMultiprocessor = 1024;
+inline constexpr int kMaxBlocksPerMultiprocessor = 16;
+inline constexpr Dim3 kMaxBlock = {1024, 1024, 64};
+inline constexpr Dim3 kMaxGrid = {0x7FFFFFFF, 65535, 65535};
+
+struct InjectedFailure {
+  std::string function;  // Empty for any.
+  uint64_t countdown = 0;
+  CUresult error = CUDA_SUCCESS;
+};
+
+// One lock guards all of it, and is held while work runs.
+struct Driver {
+  Driver();
+
+  void report(const std::string& violation);
+
+  const int compute_capability;  // 10 * major + minor.
+  const int multiprocessors;
+
+  std::mutex mutex;
+  bool is_initialized = false;
+  Random random;
+  AddressSpace memory;
+  Executor executor{memory, random};
+  Queue queue{random};
+  std::vector<Context> contexts;  // One for each device.
+  std::vector<std::shared_ptr<Capture>> captures;
+
+  HandleTable<CUstream, Stream> streams{"stream", 1};
+  HandleTable<CUevent, Event> events{"event", 2};
+  HandleTable<CUmodule, Module> modules{"module", 3};
+  HandleTable<CUfunction, Kernel> kernels{"function", 4};
+  HandleTable<CUgraph, Graph> graphs{"graph", 5};
+  HandleTable<CUgraphNode, Node> nodes{"graph node", 6};
+  HandleTable<CUgraphExec, Exec> execs{"executable graph", 7};
+
+  uint64_t memory_limit = kDefaultMemoryLimit;
+  std::map<std::string_view, uint64_t> call_counts;
+  uint64_t host_waits = 0;
+  uint64_t kernels_run = 0;
+  std::deque<std::string> violations;
+  InjectedFailure failure;
+};
+
+// Never destroyed, so that the destructors of other static objects may call the driver.
+Driver& driver();
+
+// A function's name less its version suffix.
+std::string_view unversioned(std::string_view function);
+
+Context& primary_context(CUdevice device);
+CUcontext handle_of(Context& context);
+Context& current_context();
+
+// Throws the context's sticky error, if it has one.
+void check_healthy(const Context& context);
+
+// Counts a host wait, runs the work and reports any error that it met.
+void wait_for(const Context& context, WorkId work);
+
+// What a call needs before its body runs. Each implies those before it.
+enum class Needs { kNothing, kInit, kContext };
+
+// `exclusive` lists the graphs and execs that no other thread may be using.
+CUresult run_call(const char* function, Needs needs, std::initializer_list<const void*> exclusive,
+                  void (*body)(const void*), const void* closure);
+
+template <class Body>
+CUresult call(const char* function, Needs needs, std::initializer_list<const void*> exclusive,
+              const Body& body) {
+  const auto invoke = [](const void* closure) { (*static_cast<const Body*>(closure))(); };
+  return run_call(function, needs, exclusive, invoke, &body);
+}
+
+template <class Body>
+CUresult call(const char* function, Needs needs, const Body& body) {
+  return call(function, needs, {}, body);
+}
+
+// What a pointer argument points to.
+template <class T>
+T& deref(T* pointer) {
+  if (pointer == nullptr) violate(CUDA_ERROR_INVALID_VALUE, "a pointer argument is null");
+  return *pointer;
+}
+
+}  // namespace reprise::sim

@@ -1,0 +1,146 @@
+// Entry points that instantiate, update and launch executable graphs.
+#include "driver/driver.h"
+#include "driver/graph.h"
+#include "driver/operation.h"
+#include "driver/stream.h"
+
+using namespace reprise::sim;
+
+namespace {
+
+uint32_t index_in(const Exec& exec, CUgraphNode handle) {
+  const Node& node = *driver().nodes.at(handle);
+  require(node.graph == exec.source.lock().get() && node.index < exec.operations.size(),
+          "the node is not one that the exec was instantiated from");
+  return node.index;
+}
+
+bool is_same_kind(uint64_t a, uint64_t b) {
+  return AddressSpace::is_device_address(a) == AddressSpace::is_device_address(b);
+}
+
+CUgraphExecUpdateResult judge_update(const Operation& old, const Operation& next) {
+  if (old.index() != next.index()) return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+  bool is_allowed = true;
+  if (const auto* a = std::get_if<Launch>(&old)) {
+    is_allowed = a->module->context == std::get<Launch>(next).module->context;
+  } else if (const auto* a = std::get_if<Copy>(&old)) {
+    const Copy& b = std::get<Copy>(next);
+    is_allowed = is_same_kind(a->to, b.to) && is_same_kind(a->from, b.from);
+  } else if (const auto* a = std::get_if<Fill>(&old)) {
+    const Fill& b = std::get<Fill>(next);
+    is_allowed =
+        is_same_kind(a->to, b.to) && a->count == b.count && a->element_size == b.element_size;
+  }
+  return is_allowed ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+}
+
+void set_node(CUgraphExec handle, CUgraphNode node, OperationPtr operation) {
+  Exec& exec = *driver().execs.at(handle);
+  OperationPtr& slot = exec.operations[index_in(exec, node)];
+  require(judge_update(*slot, *operation) == CU_GRAPH_EXEC_UPDATE_SUCCESS,
+          "an update may not change a node's type, context, kind of memory or memset size");
+  slot = std::move(operation);
+}
+
+CUgraphExecUpdateResultInfo judge_update(const Exec& exec, const Graph& graph) {
+  if (graph.dependencies != exec.topology->dependencies()) {
+    return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+  }
+  for (size_t i = 0; i < graph.operations.size(); ++i) {
+    const auto result = judge_update(*exec.operations[i], *graph.operations[i]);
+    if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS) return {result, graph.handles[i]};
+  }
+  return {CU_GRAPH_EXEC_UPDATE_SUCCESS};
+}
+
+// An exec never overlaps itself, whichever streams it is given.
+void submit_in_turn(Exec& exec, CUstream handle, std::function<void()> body) {
+  Stream& stream = stream_of(handle);
+  forbid_capture(stream);
+  require(stream.context == exec.context, "the stream belongs to another context");
+  exec.last_launch = submit(stream, std::move(body), exec.last_launch);
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph handle, unsigned long long flags) {
+  return call(__func__, Needs::kContext, {handle}, [&] {
+    require((flags & ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH |
+                               CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY}) == 0,
+            "unsupported flags");
+    const std::shared_ptr<Graph>& graph = driver().graphs.at(handle);
+    deref(exec) = driver().execs.add(std::make_shared<Exec>(
+        Exec{&current_context(), graph, std::make_shared<Topology>(graph->dependencies),
+             graph->operations, std::vector<bool>(graph->operations.size())}));
+  });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec exec) {
+  return call(__func__, Needs::kContext, {exec}, [&] {
+    forbid_unsafe_call();
+    driver().execs.take(exec);
+  });
+}
+
+CUresult cuGraphUpload(CUgraphExec exec, CUstream stream) {
+  return call(__func__, Needs::kContext, {exec},
+              [&] { submit_in_turn(*driver().execs.at(exec), stream, {}); });
+}
+
+CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
+  return call(__func__, Needs::kContext, {handle}, [&] {
+    Exec& exec = *driver().execs.at(handle);
+    std::vector<OperationPtr> snapshot = exec.operations;
+    for (size_t i = 0; i < snapshot.size(); ++i) {
+      if (exec.is_disabled[i]) snapshot[i] = nullptr;
+    }
+    submit_in_turn(exec, stream,
+                   [topology = exec.topology, operations = std::move(snapshot),
+                    context = exec.context] { run_graph(*topology, operations, *context); });
+  });
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* parameters) {
+  return call(__func__, Needs::kContext, {exec}, [&] {
+    set_node(exec, node, make_launch(deref(parameters), *driver().execs.at(exec)->context));
+  });
+}
+
+CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                        const CUDA_MEMCPY3D* parameters, CUcontext) {
+  return call(__func__, Needs::kContext, {exec},
+              [&] { set_node(exec, node, make_copy(deref(parameters))); });
+}
+
+CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                        const CUDA_MEMSET_NODE_PARAMS* parameters, CUcontext) {
+  return call(__func__, Needs::kContext, {exec},
+              [&] { set_node(exec, node, make_fill(deref(parameters))); });
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode node, unsigned is_enabled) {
+  return call(__func__, Needs::kContext, {handle}, [&] {
+    Exec& exec = *driver().execs.at(handle);
+    const uint32_t index = index_in(exec, node);
+    require(!std::holds_alternative<std::monostate>(*exec.operations[index]),
+            "an empty node cannot be enabled or disabled");
+    exec.is_disabled[index] = is_enabled == 0;
+  });
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec exec_handle, CUgraph graph_handle,
+                           CUgraphExecUpdateResultInfo* info) {
+  return call(__func__, Needs::kContext, {exec_handle, graph_handle}, [&] {
+    Exec& exec = *driver().execs.at(exec_handle);
+    const Graph& graph = *driver().graphs.at(graph_handle);
+    deref(info) = judge_update(exec, graph);
+    if (info->result != CU_GRAPH_EXEC_UPDATE_SUCCESS) refuse(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    exec.operations = graph.operations;
+  });
+}
+
+}  // extern "C"

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "driver/objects.h"
+
+namespace reprise::sim {
+
+uint32_t add_node(Graph& graph, OperationPtr operation, NodeList dependencies);
+
+// Invalidates the handles of the graph's nodes.
+void forget_nodes(const Graph& graph);
+
+// The edges of an executable graph, and which nodes they order.
+class Topology {
+ public:
+  explicit Topology(const std::vector<NodeList>& dependencies);
+
+  const std::vector<NodeList>& dependencies() const { return dependencies_; }
+  bool are_ordered(size_t a, size_t b) const { return precedes(a, b) || precedes(b, a); }
+  // Whether some other node may run at the same time.
+  bool is_concurrent(size_t node) const { return is_concurrent_[node]; }
+
+ private:
+  bool precedes(size_t a, size_t b) const { return ancestors_[b][a / 64] >> a % 64 & 1; }
+
+  std::vector<NodeList> dependencies_;
+  std::vector<std::vector<uint64_t>> ancestors_;
+  std::vector<bool> is_concurrent_;
+};
+
+// Runs the nodes in a random legal order, skipping null ones, and reports any missing edge.
+void run_graph(const Topology& topology, const std::vector<OperationPtr>& operations,
+               const Context& context);
+
+}  // namespace reprise::sim

@@ -1,0 +1,125 @@
+// What the driver's handles stand for.
+#pragma once
+
+#include <cuda.h>
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <thread>
+#include <variant>
+#include <vector>
+
+#include "ptx/executor.h"
+
+namespace reprise::sim {
+
+struct Context;
+
+// Names a queued piece of work. Zero, like any finished piece, is complete.
+using WorkId = uint64_t;
+
+struct Module {
+  Context* context;
+  Program program;
+  std::map<std::string, CUfunction> kernels;
+  bool is_unloaded = false;
+};
+
+struct Kernel {
+  std::shared_ptr<Module> module;
+  const Function* function;
+  uint32_t max_dynamic_shared_bytes;
+};
+
+struct Launch {
+  std::shared_ptr<const Module> module;
+  Grid grid;
+};
+
+struct Copy {
+  uint64_t to;
+  uint64_t from;
+  uint64_t bytes;
+  std::vector<std::byte> staged;  // The source, if it was pageable.
+};
+
+struct Fill {
+  uint64_t to;
+  uint32_t value;
+  uint32_t element_size;
+  uint64_t count;
+};
+
+// Immutable once made, so that queued work keeps the values that it was given.
+using Operation = std::variant<std::monostate, Launch, Copy, Fill>;
+using OperationPtr = std::shared_ptr<const Operation>;
+
+using NodeList = std::vector<uint32_t>;
+
+struct Graph {
+  std::vector<OperationPtr> operations;
+  std::vector<NodeList> dependencies;
+  std::vector<CUgraphNode> handles;
+};
+
+struct Node {
+  const Graph* graph;
+  uint32_t index;
+};
+
+class Topology;
+
+struct Exec {
+  Context* context;
+  std::weak_ptr<const Graph> source;
+  std::shared_ptr<const Topology> topology;
+  std::vector<OperationPtr> operations;
+  std::vector<bool> is_disabled;
+  WorkId last_launch = 0;
+};
+
+struct Stream;
+
+struct Capture {
+  Stream* origin;
+  CUstreamCaptureMode mode;
+  std::thread::id thread = std::this_thread::get_id();
+  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
+  std::vector<Stream*> streams;
+  bool is_invalidated = false;
+};
+
+struct Stream {
+  Context* context = nullptr;
+  unsigned flags = CU_STREAM_DEFAULT;
+  WorkId tail = 0;
+  std::shared_ptr<Capture> capture;
+  NodeList captured_tail;
+  uint64_t id = ++last_id;
+
+  static inline uint64_t last_id = 0;
+};
+
+struct Event {
+  using Time = std::chrono::steady_clock::time_point;
+
+  Context* context;
+  unsigned flags;
+  WorkId work = 0;
+  std::shared_ptr<Time> time;  // Null until the event is recorded.
+  std::shared_ptr<Capture> capture;
+  NodeList captured_tail;
+};
+
+struct Context {
+  int device = 0;
+  uint64_t references = 0;
+  CUresult sticky_error = CUDA_SUCCESS;
+  Stream legacy_stream;
+  std::map<std::thread::id, Stream> per_thread_streams;
+  // The last work of each blocking stream, by id, that the legacy stream has yet to wait for.
+  std::map<uint64_t, WorkId> blocking_tails;
+};
+
+}  // namespace reprise::sim

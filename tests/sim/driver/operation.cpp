@@ -1,0 +1,161 @@
+#include "driver/operation.h"
+
+#include <cstring>
+
+#include "driver/driver.h"
+
+namespace reprise::sim {
+namespace {
+
+OperationPtr share(Operation operation) {
+  return std::make_shared<const Operation>(std::move(operation));
+}
+
+void check_shape(const Grid& grid, const Kernel& kernel) {
+  for (int axis = 0; axis < 3; ++axis) {
+    require(grid.blocks[axis] > 0 && grid.threads[axis] > 0, "a grid or block dimension is zero");
+    require(grid.blocks[axis] <= kMaxGrid[axis], "the grid is too large");
+    require(grid.threads[axis] <= kMaxBlock[axis], "the block is too large");
+  }
+  require(grid.threads[0] * grid.threads[1] * grid.threads[2] <= grid.kernel->max_threads,
+          "the block has more threads than the kernel allows");
+  const Dim3& required = grid.kernel->required_block;
+  require(required[0] == 0 || required == grid.threads, "the kernel requires another block shape");
+  require(grid.dynamic_shared_bytes <= kernel.max_dynamic_shared_bytes,
+          "more dynamic shared memory than the kernel has opted in to");
+}
+
+std::vector<std::byte> pack_arguments(const Function& kernel, void** arguments, void** extra) {
+  require(!arguments || !extra, "both kernelParams and extra are given");
+  std::vector<std::byte> bytes(kernel.parameter_bytes);
+  if (bytes.empty()) return bytes;
+  if (extra) {
+    const std::byte* buffer = nullptr;
+    size_t size = 0;
+    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+      if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<std::byte*>(extra[1]);
+      if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = deref(static_cast<size_t*>(extra[1]));
+    }
+    require(size == bytes.size(), "the argument buffer is not the size that the kernel takes");
+    std::memcpy(bytes.data(), &deref(buffer), size);
+    return bytes;
+  }
+  for (const Slot& slot : kernel.parameters) {
+    const auto* argument = static_cast<const std::byte*>(deref(arguments++));
+    std::memcpy(&bytes[slot.offset], &deref(argument), slot.size);
+  }
+  return bytes;
+}
+
+uint64_t address_in(CUmemorytype type, const void* host, CUdeviceptr device) {
+  return type == CU_MEMORYTYPE_HOST ? reinterpret_cast<uint64_t>(host) : device;
+}
+
+std::byte* touch(uint64_t address, uint64_t bytes, Access access, Footprint* footprint) {
+  if (footprint) footprint->add(access, address, bytes);
+  return checked_range(address, bytes, CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+void run(const Launch& launch, const Context& context, Footprint* footprint) {
+  if (launch.module->is_unloaded) {
+    violate(CUDA_ERROR_ILLEGAL_ADDRESS, "its module was unloaded before it ran");
+  }
+  ++driver().kernels_run;
+  driver().executor.run(launch.module->program, launch.grid, context.device, footprint);
+}
+
+void run(const Copy& copy, const Context&, Footprint* footprint) {
+  const std::byte* from = copy.staged.empty()
+                              ? touch(copy.from, copy.bytes, Access::kRead, footprint)
+                              : copy.staged.data();
+  std::memcpy(touch(copy.to, copy.bytes, Access::kWrite, footprint), from, copy.bytes);
+}
+
+void run(const Fill& fill, const Context&, Footprint* footprint) {
+  const uint64_t bytes = fill.count * fill.element_size;
+  std::byte* to = touch(fill.to, bytes, Access::kWrite, footprint);
+  std::memcpy(to, &fill.value, fill.element_size);
+  for (uint64_t done = fill.element_size; done < bytes; done *= 2) {
+    std::memcpy(to + done, to, std::min(done, bytes - done));
+  }
+}
+
+void run(std::monostate, const Context&, Footprint*) {}
+
+}  // namespace
+
+std::byte* checked_range(uint64_t address, uint64_t bytes, CUresult error) {
+  const Allocation* allocation = driver().memory.find(address);
+  if (!allocation || !allocation->holds(address, bytes)) {
+    violate(error, driver().memory.explain(address, bytes));
+  }
+  return allocation->data + (address - allocation->base);
+}
+
+OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Context& context) {
+  const Kernel& kernel = *driver().kernels.at(parameters.func);
+  if (kernel.module->context != &context) {
+    violate(CUDA_ERROR_INVALID_HANDLE, "the function belongs to another context");
+  }
+  Grid grid{kernel.function,
+            {parameters.gridDimX, parameters.gridDimY, parameters.gridDimZ},
+            {parameters.blockDimX, parameters.blockDimY, parameters.blockDimZ},
+            parameters.sharedMemBytes,
+            pack_arguments(*kernel.function, parameters.kernelParams, parameters.extra)};
+  check_shape(grid, kernel);
+  return share(Launch{kernel.module, std::move(grid)});
+}
+
+OperationPtr make_copy(uint64_t to, uint64_t from, uint64_t bytes) {
+  checked_range(to, bytes, CUDA_ERROR_INVALID_VALUE);
+  checked_range(from, bytes, CUDA_ERROR_INVALID_VALUE);
+  require(to + bytes <= from || from + bytes <= to, "the source and destination overlap");
+  return share(Copy{to, from, bytes});
+}
+
+OperationPtr make_staged_copy(uint64_t to, const void* from, uint64_t bytes) {
+  checked_range(to, bytes, CUDA_ERROR_INVALID_VALUE);
+  const auto* first = static_cast<const std::byte*>(from);
+  return share(Copy{to, 0, bytes, {first, first + bytes}});
+}
+
+OperationPtr make_fill(const Fill& fill) {
+  require(fill.element_size == 1 || fill.element_size == 2 || fill.element_size == 4,
+          "memset elements have 1, 2 or 4 bytes");
+  require(fill.to % fill.element_size == 0, "the memset address is misaligned");
+  require(fill.count >> 60 == 0, "the memset is too large");
+  checked_range(fill.to, fill.count * fill.element_size, CUDA_ERROR_INVALID_VALUE);
+  return share(fill);
+}
+
+OperationPtr make_copy(const CUDA_MEMCPY3D& p) {
+  require(p.WidthInBytes > 0 && p.Height > 0 && p.Depth > 0, "a memcpy node has zero size");
+  if (p.Height > 1 || p.Depth > 1 || (p.srcY | p.srcZ | p.dstY | p.dstZ) != 0) {
+    violate(CUDA_ERROR_NOT_SUPPORTED, "only one-dimensional copies are simulated");
+  }
+  return make_copy(address_in(p.dstMemoryType, p.dstHost, p.dstDevice) + p.dstXInBytes,
+                   address_in(p.srcMemoryType, p.srcHost, p.srcDevice) + p.srcXInBytes,
+                   p.WidthInBytes);
+}
+
+OperationPtr make_fill(const CUDA_MEMSET_NODE_PARAMS& p) {
+  require(p.width > 0 && p.height > 0, "a memset node has zero size");
+  if (p.height > 1) violate(CUDA_ERROR_NOT_SUPPORTED, "only one-dimensional memsets are simulated");
+  return make_fill(Fill{p.dst, p.value, p.elementSize, p.width});
+}
+
+std::string describe(const Operation& operation) {
+  if (auto* launch = std::get_if<Launch>(&operation)) return "kernel " + launch->grid.kernel->name;
+  return std::holds_alternative<Copy>(operation) ? "memcpy" : "memset";
+}
+
+void execute(const Operation& operation, const Context& context, Footprint* footprint) {
+  try {
+    std::visit([&](const auto& kind) { run(kind, context, footprint); }, operation);
+  } catch (Error& error) {
+    error.message = describe(operation) + ": " + error.message;
+    throw;
+  }
+}
+
+}  // namespace reprise::sim

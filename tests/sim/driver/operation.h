@@ -1,0 +1,27 @@
+// Making operations, which checks their arguments, and running them, which checks memory again.
+#pragma once
+
+#include "driver/objects.h"
+
+namespace reprise::sim {
+
+// Copies the kernel's arguments. The kernel must belong to `context`.
+OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Context& context);
+
+// Both sides must be device or pinned memory.
+OperationPtr make_copy(uint64_t to, uint64_t from, uint64_t bytes);
+// Reads pageable memory now.
+OperationPtr make_staged_copy(uint64_t to, const void* from, uint64_t bytes);
+OperationPtr make_fill(const Fill& fill);
+
+// For graph nodes, which may not be empty and, here, have one dimension.
+OperationPtr make_copy(const CUDA_MEMCPY3D& parameters);
+OperationPtr make_fill(const CUDA_MEMSET_NODE_PARAMS& parameters);
+
+// The host's view of a range of device or pinned memory. Fails with `error` if there is none.
+std::byte* checked_range(uint64_t address, uint64_t bytes, CUresult error);
+
+std::string describe(const Operation& operation);
+void execute(const Operation& operation, const Context& context, Footprint* footprint);
+
+}  // namespace reprise::sim
