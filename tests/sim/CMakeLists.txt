@@ -4,6 +4,25 @@ if(CUDAToolkit_VERSION VERSION_LESS 13)
   return()
 endif()
 
+set(interpreter_sources
+  ptx/access.cpp
+  ptx/bitwise_ops.cpp
+  ptx/collective_ops.cpp
+  ptx/compare_ops.cpp
+  ptx/convert_ops.cpp
+  ptx/executor.cpp
+  ptx/float_ops.cpp
+  ptx/integer_ops.cpp
+  ptx/lexer.cpp
+  ptx/memory_ops.cpp
+  ptx/parser.cpp
+  ptx/statement.cpp
+  ptx/symbols.cpp
+  ptx/system_calls.cpp
+  ptx/warp.cpp)
+# The interpreter checks each access itself, and is where sanitizer runs would spend their time.
+set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+
 add_library(reprise_sim SHARED
   base/address_space.cpp
   base/error.cpp
@@ -22,21 +41,7 @@ add_library(reprise_sim SHARED
   driver/operation.cpp
   driver/queue.cpp
   driver/stream_api.cpp
-  ptx/access.cpp
-  ptx/bitwise_ops.cpp
-  ptx/collective_ops.cpp
-  ptx/compare_ops.cpp
-  ptx/convert_ops.cpp
-  ptx/executor.cpp
-  ptx/float_ops.cpp
-  ptx/integer_ops.cpp
-  ptx/lexer.cpp
-  ptx/memory_ops.cpp
-  ptx/parser.cpp
-  ptx/statement.cpp
-  ptx/symbols.cpp
-  ptx/system_calls.cpp
-  ptx/warp.cpp)
+  ${interpreter_sources})
 target_include_directories(reprise_sim PRIVATE .)
 target_include_directories(reprise_sim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_include_directories(reprise_sim INTERFACE ..)
@@ -50,3 +55,5 @@ set_target_properties(reprise_sim PROPERTIES
   SOVERSION 1
   CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+
+add_subdirectory(tests)

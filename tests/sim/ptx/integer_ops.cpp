@@ -39,6 +39,8 @@ U64 modulus(T a, T b) {
 
 enum CarryMode : uint8_t { kCarryIn = 1, kCarryOut = 2, kSubtract = 4, kLow = 8, kHigh = 16 };
 
+// Subtraction adds the complement, so it leaves the flag set when there is no borrow. NVRTC's
+// 128-bit division relies on that by following sub.cc with addc.
 void with_carry(Warp& warp, const Instruction& instruction, Mask mask) {
   const Type word{Type::kUnsigned, instruction.type.bits};
   const uint8_t mode = instruction.mode;
@@ -49,8 +51,9 @@ void with_carry(Warp& warp, const Instruction& instruction, Mask mask) {
       a = mode & kLow ? a * b : high_product(a, b, instruction.type);
       b = warp.read(instruction.in[2])[lane];
     }
-    const U128 rest = U128{extend(b, word)} + (mode & kCarryIn ? warp.carry >> lane & 1 : 0);
-    const U128 result = mode & kSubtract ? extend(a, word) - rest : extend(a, word) + rest;
+    const bool subtracts = mode & kSubtract;
+    const bool carry = mode & kCarryIn ? warp.carry >> lane & 1 : subtracts;
+    const U128 result = U128{extend(a, word)} + extend(subtracts ? ~b : b, word) + carry;
     warp.write(instruction.out[0])[lane] = result;
     if (mode & kCarryOut) {
       warp.carry = (warp.carry & ~lane_bit(lane)) | Mask{result >> word.bits != 0} << lane;
