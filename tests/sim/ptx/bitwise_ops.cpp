@@ -31,9 +31,23 @@ U64 shift_right(U64 value, U64 amount) {
   }
 }
 
+// Bit 0 of the mode chooses .clamp over .wrap.
+U32 bit_count(const Instruction& i, U32 count) {
+  return i.mode & 1 ? std::min(count, 32u) : count % 32;
+}
+
+U64 make_mask(const Instruction& i, Values v) {
+  return low_bits(bit_count(i, v[1])) << bit_count(i, v[0]);
+}
+
+U64 extend_field(const Instruction& i, Values v) {
+  const uint8_t bits = bit_count(i, v[1]);
+  return bits == 0 ? 0 : extend(v[0], {i.type.kind, bits});
+}
+
 U64 funnel_shift(const Instruction& i, Values v) {
-  const bool left = i.mode & 1;
-  const U32 count = i.mode & 2 ? std::min<U32>(v[2], 32) : v[2] & 31;
+  const bool left = i.mode & 2;
+  const U32 count = bit_count(i, v[2]);
   const U64 pair = v[1] << 32 | static_cast<U32>(v[0]);
   return left ? pair << count >> 32 : pair >> count;
 }
@@ -128,8 +142,11 @@ Form integer_form(Statement& s, Type type) {
     };
     return {for_integer(type, choose), 2};
   }
-  if (op == "shf") {
-    s.instruction.mode = s.take_one({"r", "l"}) | s.take_one({"wrap", "clamp"}) << 1;
+  if (op == "shf" || op == "bmsk" || op == "szext") {
+    s.instruction.mode = s.take_one({"wrap", "clamp"});
+    if (op == "bmsk") return {calling<make_mask>(), 2};
+    if (op == "szext") return {calling<extend_field>(), 2};
+    s.instruction.mode |= s.take_one({"r", "l"}) << 1;
     return {calling<funnel_shift>(), 3};
   }
   if (op == "popc") {

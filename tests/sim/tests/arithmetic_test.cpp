@@ -39,6 +39,8 @@ constexpr char kHelpers[] = R"ptx(
   int bfe_s(u64 a, u64 b, u64 c) { return PTX(int, "=r", "bfe.s32 %0, %1, %2, %3", R(a), R(b), R(c)); }
   u32 bfi(u64 a, u64 b) { return PTX(u32, "=r", "bfi.b32 %0, %1, %2, 4, 12", R(a), R(b)); }
   u32 lop3(u64 a, u64 b, u64 c) { return PTX(u32, "=r", "lop3.b32 %0, %1, %2, %3, 0x6A", R(a), R(b), R(c)); }
+  u32 bmsk(u64 a, u64 b) { return PTX(u32, "=r", "bmsk.clamp.b32 %0, %1, %2", R(a), R(b)); }
+  int szext(u64 a, u64 b) { return PTX(int, "=r", "szext.wrap.s32 %0, %1, %2", R(a), R(b)); }
   u32 set_lt(u64 a, u64 b) { return PTX(u32, "=r", "set.lt.u32.s32 %0, %1, %2", R(a), R(b)); }
   typedef __int128 i128;
   typedef unsigned __int128 u128;
@@ -230,6 +232,8 @@ TEST_F(Arithmetic, BitsAndIntrinsics) {
        AS(bfe_u(a, b % 32, c % 32), u32(a) >> b % 32 & ((1u << c % 32) - 1)),
        AS(bfe_s(a, b % 16, 8), int8_t(a >> b % 16)),
        AS(bfi(a, b), u32((b & ~0xFFF0ull) | (a << 4 & 0xFFF0))),
+       AS(bmsk(a % 40, b % 40), u32(((1ull << b % 40) - 1) << a % 40)),
+       AS(szext(a, 48), int16_t(a)),
        AS(lop3(a, b, c), u32((a & b) ^ c)),
        AS(set_lt(a, b), int(a) < int(b) ? ~0u : 0),
        AS(__float_as_uint(__ull2float_rd(a)), std::bit_cast<u32>(rounded_down(a))),
