@@ -1,0 +1,542 @@
+/* Reprise: record device operations once, replay them at any width.
+ *
+ * Conventions
+ * - A call that can fail returns an rp_status, and rp_last_error() then says why. A failed call
+ *   sets the handles it would have returned to NULL.
+ * - A handle that a call returns is the caller's to release or destroy. Handles may be released in
+ *   any order and on any thread, and releasing NULL does nothing. Strings and arrays passed in are
+ *   not kept.
+ * - A stream or a context is used by one thread at a time. Devices, kernels, recordings and buffer
+ *   handles may be shared freely; ordering accesses to a buffer's contents is up to the caller.
+ * - An options or info struct starts with its size and only grows. Initialise it with RP_INIT,
+ *   which also selects the defaults. A NULL options pointer means the defaults.
+ * - Widths and offsets count elements. Ops and arguments are numbered from 0 in messages.
+ */
+#ifndef REPRISE_REPRISE_H_
+#define REPRISE_REPRISE_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RP_API __attribute__((visibility("default")))
+
+/* rp_kernel_options options = RP_INIT(rp_kernel_options); */
+#define RP_INIT(type) {.struct_size = sizeof(type)}
+
+/* The library's version, as "major.minor.patch". */
+RP_API const char* rp_version(void);
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef int32_t rp_status;
+enum {
+  RP_OK = 0,
+  RP_ERROR_ARGUMENT = 1,      /* A null, malformed, missing or surplus argument. */
+  RP_ERROR_TYPE = 2,          /* A value of the wrong kind or element type. */
+  RP_ERROR_GUARD = 3,         /* A condition on sizes or aliasing fails. Nothing was written. */
+  RP_ERROR_OVERFLOW = 4,      /* A size overflows, divides by zero or does not fit its type. */
+  RP_ERROR_DATA = 5,          /* An index, key or run-time count is out of range. */
+  RP_ERROR_COMPILE = 6,       /* A kernel does not compile. */
+  RP_ERROR_STATE = 7,         /* The call breaks a recording rule. */
+  RP_ERROR_OUT_OF_MEMORY = 8, /* On the host or on the device. */
+  RP_ERROR_UNAVAILABLE = 9,   /* A device, driver or compiler is missing. */
+  RP_ERROR_LIMIT = 10,        /* The input is past a documented limit. */
+  RP_ERROR_DEVICE = 11,       /* The driver reported a failure. */
+  RP_ERROR_FILE = 12,         /* A file cannot be read or written. */
+  RP_ERROR_FORMAT = 13,       /* A file is damaged, too new or of another kind. */
+  RP_ERROR_INTERNAL = 14      /* A bug in Reprise. */
+};
+
+/* The message of this thread's last failed call, valid until its next one. Never NULL. */
+RP_API const char* rp_last_error(void);
+
+/* "RP_ERROR_GUARD" and so on. Never NULL. */
+RP_API const char* rp_status_name(rp_status status);
+
+/* ---- Handles and values ---------------------------------------------------------------------- */
+
+typedef struct rp_device rp_device;
+typedef struct rp_stream rp_stream;
+typedef struct rp_buffer rp_buffer;
+typedef struct rp_kernel rp_kernel;
+typedef struct rp_recording rp_recording;
+typedef struct rp_context rp_context;
+
+typedef int32_t rp_type;
+enum {
+  RP_BOOL = 0, /* One byte. */
+  RP_I8 = 1,
+  RP_U8 = 2,
+  RP_I16 = 3,
+  RP_U16 = 4,
+  RP_I32 = 5,
+  RP_U32 = 6,
+  RP_I64 = 7,
+  RP_U64 = 8,
+  RP_F16 = 9,
+  RP_F32 = 10,
+  RP_F64 = 11
+};
+
+/* The bytes in one element, or 0 for an unknown type. */
+RP_API size_t rp_type_size(rp_type type);
+
+/* "f32" and so on. Never NULL. */
+RP_API const char* rp_type_name(rp_type type);
+
+/* A 64-bit integer that remembers where it came from. Copy it freely; it needs no freeing. The
+ * fields are private: read it with rp_size_read. */
+typedef struct rp_size {
+  int64_t bits_;
+  uint64_t origin_;
+} rp_size;
+
+typedef int32_t rp_kind;
+enum {
+  RP_KIND_NONE = 0,
+  RP_KIND_BUFFER = 1,
+  RP_KIND_SCALAR = 2,
+  RP_KIND_SIZE = 3,
+  RP_KIND_NEW = 4,  /* A destination for the op to allocate. */
+  RP_KIND_WIDTH = 5 /* Stands for a buffer in a dry run. */
+};
+
+/* An argument of an op or an input of a recording. It owns nothing. Make one with the rp_value_*
+ * functions. */
+typedef struct rp_value {
+  rp_kind kind;
+  rp_type type; /* Of a scalar. */
+  union {
+    rp_buffer* buffer;
+    rp_buffer** result;
+    rp_size size; /* Also holds a scalar or a width. */
+  } as;
+} rp_value;
+
+RP_API rp_value rp_value_buffer(rp_buffer* buffer);
+RP_API rp_value rp_value_size(rp_size size);
+/* Copies one element of `type` from `data`. A bad argument gives a value that no call accepts. */
+RP_API rp_value rp_value_scalar(rp_type type, const void* data);
+RP_API rp_value rp_value_bool(bool value);
+RP_API rp_value rp_value_i32(int32_t value);
+RP_API rp_value rp_value_u32(uint32_t value);
+RP_API rp_value rp_value_i64(int64_t value);
+RP_API rp_value rp_value_u64(uint64_t value);
+RP_API rp_value rp_value_f32(float value);
+RP_API rp_value rp_value_f64(double value);
+/* As a destination: the op makes a buffer of the right type and width and stores it in *result. */
+RP_API rp_value rp_value_new(rp_buffer** result);
+RP_API rp_value rp_value_width(int64_t width);
+
+/* ---- Devices and streams --------------------------------------------------------------------- */
+
+/* Finds "cpu" or "cuda:N". Devices live as long as the process and are not released. */
+RP_API rp_status rp_device_get(const char* name, rp_device** device);
+
+/* The name that rp_device_get takes, or "" for NULL. */
+RP_API const char* rp_device_name(const rp_device* device);
+
+/* What the device's kernels are compiled for. Loads the compiler, so it also tells whether kernels
+ * can be used there. The string lives as long as the process. */
+RP_API rp_status rp_device_target(rp_device* device, const char** target);
+
+/* How many threads one CPU op may use, the caller's included. 0 restores the default of one for
+ * each core. Results do not depend on it. */
+RP_API rp_status rp_set_thread_count(int32_t count);
+RP_API int32_t rp_thread_count(void);
+
+typedef struct rp_stream_options {
+  size_t struct_size;
+  /* The caller's CUstream to issue work on, which must outlive this stream. NULL makes a new one;
+   * name the default stream as CU_STREAM_LEGACY. Must be NULL on the CPU. */
+  void* native;
+  /* The most idle memory that the stream keeps for reuse. 0 selects the device's default. */
+  uint64_t pool_bytes;
+  /* Replay as plain launches, without a graph. Has no effect on the CPU. */
+  bool plain_launches;
+} rp_stream_options;
+
+RP_API rp_status rp_stream_create(rp_device* device, const rp_stream_options* options,
+                                  rp_stream** stream);
+
+/* Waits for the stream's work, and aborts a recording in progress. Its buffers stay valid. */
+RP_API void rp_stream_destroy(rp_stream* stream);
+
+/* NULL for NULL. */
+RP_API rp_device* rp_stream_device(const rp_stream* stream);
+
+/* Waits for all work issued so far, and reports the first data error that no call has reported.
+ * On the CPU, calls finish before they return and report their own errors. */
+RP_API rp_status rp_stream_wait(rp_stream* stream);
+
+/* Names the next op or guard on this stream, for messages and profiles. */
+RP_API rp_status rp_stream_label(rp_stream* stream, const char* label);
+
+/* ---- Sizes ----------------------------------------------------------------------------------- */
+
+/* A size that is the same in every replay. Where all its sizes are such constants, a call in this
+ * section accepts a NULL stream. */
+RP_API rp_size rp_size_constant(int64_t value);
+
+typedef int32_t rp_size_op;
+enum {
+  RP_SIZE_ADD = 0,
+  RP_SIZE_SUB = 1,
+  RP_SIZE_MUL = 2,
+  RP_SIZE_FLOOR_DIV = 3,
+  RP_SIZE_CEIL_DIV = 4,
+  RP_SIZE_REM = 5, /* The remainder of floor division: it has the sign of the divisor. */
+  RP_SIZE_MIN = 6,
+  RP_SIZE_MAX = 7
+};
+
+RP_API rp_status rp_size_apply(rp_stream* stream, rp_size_op op, rp_size a, rp_size b,
+                               rp_size* result);
+
+typedef int32_t rp_comparison;
+enum { RP_EQ = 0, RP_NE = 1, RP_LT = 2, RP_LE = 3, RP_GT = 4, RP_GE = 5 };
+
+/* Fails unless the comparison holds, now and in every replay. Accepts run-time counts. */
+RP_API rp_status rp_size_require(rp_stream* stream, rp_comparison comparison, rp_size a, rp_size b);
+
+/* Compares for the caller to branch on. While recording, this guards replays to the same outcome,
+ * and refuses a run-time count. */
+RP_API rp_status rp_size_compare(rp_stream* stream, rp_comparison comparison, rp_size a, rp_size b,
+                                 bool* holds);
+
+/* Gives the plain number. While recording, this guards replays to the same number, and refuses a
+ * run-time count. */
+RP_API rp_status rp_size_read(rp_stream* stream, rp_size size, int64_t* value);
+
+/* Likewise for a scalar: writes one element of its type to `data`. */
+RP_API rp_status rp_scalar_read(rp_stream* stream, rp_value scalar, void* data);
+
+/* Makes a run-time count of the integer `buffer[index]`, which must lie in [0, bound]. Memory for
+ * whatever is sized by the count is set aside for the bound. */
+RP_API rp_status rp_size_from_element(rp_stream* stream, rp_buffer* buffer, rp_size index,
+                                      rp_size bound, rp_size* count);
+
+/* ---- Buffers --------------------------------------------------------------------------------- */
+
+/* The contents are unspecified until an op writes them. */
+RP_API rp_status rp_buffer_create(rp_stream* stream, rp_type type, rp_size width,
+                                  rp_buffer** buffer);
+
+/* rp_buffer_create followed by rp_memcpy_from_host. */
+RP_API rp_status rp_buffer_from_host(rp_stream* stream, rp_type type, const void* data,
+                                     int64_t width, rp_buffer** buffer);
+
+typedef struct rp_wrap_options {
+  size_t struct_size;
+  /* Called once, on any thread, when no handle or queued work uses the memory any more. It is not
+   * called if wrapping fails. Without it the caller keeps the memory alive for that long. */
+  void (*release)(void* user_data);
+  void* user_data;
+  /* Refuse every op that would write the buffer. */
+  bool read_only;
+} rp_wrap_options;
+
+/* Uses the caller's memory on `device` without a copy. `data` is aligned to the element type, and
+ * may be NULL at width 0. */
+RP_API rp_status rp_buffer_wrap(rp_device* device, rp_type type, void* data, int64_t width,
+                                const rp_wrap_options* options, rp_buffer** buffer);
+
+/* Elements [offset, offset + width) of `buffer`, which the view keeps alive. */
+RP_API rp_status rp_buffer_view(rp_stream* stream, rp_buffer* buffer, rp_size offset, rp_size width,
+                                rp_buffer** view);
+
+/* Adds a reference and returns `buffer`. */
+RP_API rp_buffer* rp_buffer_retain(rp_buffer* buffer);
+RP_API void rp_buffer_release(rp_buffer* buffer);
+
+/* -1 and NULL for NULL. */
+RP_API rp_type rp_buffer_type(const rp_buffer* buffer);
+RP_API rp_device* rp_buffer_device(const rp_buffer* buffer);
+
+/* The width, as a size. It takes the stream so that a recording sees every use of a width. Waits
+ * if queued work has yet to decide the width. */
+RP_API rp_status rp_buffer_width(rp_stream* stream, rp_buffer* buffer, rp_size* width);
+
+/* Waits as rp_stream_wait does, then copies the buffer, which must have `width` elements, to host
+ * memory. Refused while recording, unless paused. */
+RP_API rp_status rp_buffer_read(rp_stream* stream, rp_buffer* buffer, void* data, int64_t width);
+
+/* The address of the first element on the buffer's device. Does not wait for the contents. Refused
+ * while recording, unless paused. */
+RP_API rp_status rp_buffer_data(rp_stream* stream, rp_buffer* buffer, void** data);
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+typedef struct rp_kernel_options {
+  size_t struct_size;
+  /* Allow contraction and reassociation. Results may then differ between widths and devices. */
+  bool fast_math;
+  /* Drop the bounds checks of the kernel's rp::Span parameters. */
+  bool unchecked;
+} rp_kernel_options;
+
+/* Checks C++ `source` with the compiler of `device` and takes the function `name` from it. The
+ * kernel can then be launched on any device. */
+RP_API rp_status rp_kernel_create(rp_device* device, const char* source, const char* name,
+                                  const rp_kernel_options* options, rp_kernel** kernel);
+
+/* The code goes when no recording or queued work uses it either. */
+RP_API void rp_kernel_destroy(rp_kernel* kernel);
+
+typedef int32_t rp_param_kind;
+enum {
+  RP_PARAM_VALUE = 0,        /* T */
+  RP_PARAM_IN_OUT = 1,       /* T& */
+  RP_PARAM_OUT = 2,          /* rp::Out<T> */
+  RP_PARAM_SPAN = 3,         /* rp::Span<const T> */
+  RP_PARAM_MUTABLE_SPAN = 4, /* rp::Span<T> */
+  RP_PARAM_STRUCT = 5        /* A struct, read from an aggregate. */
+};
+
+typedef struct rp_param_info {
+  size_t struct_size;
+  rp_param_kind kind;
+  rp_type type;
+} rp_param_info;
+
+/* The parameters that take an argument: all but rp::Index. 0 for NULL. */
+RP_API size_t rp_kernel_param_count(const rp_kernel* kernel);
+RP_API rp_status rp_kernel_param(const rp_kernel* kernel, size_t index, rp_param_info* info);
+
+/* ---- Ops ------------------------------------------------------------------------------------- */
+/* A destination, `out`, is rp_value_buffer() of the right type and width, or rp_value_new(). */
+
+typedef struct rp_launch_options {
+  size_t struct_size;
+  /* NULL takes the broadcast of the per-element buffers' widths. */
+  const rp_size* width;
+} rp_launch_options;
+
+/* Runs the kernel once for each element. A per-element buffer has the launch's width, or width 1 if
+ * it is only read. A buffer that is written overlaps no other argument, except a per-element input
+ * over the very same range. */
+RP_API rp_status rp_launch(rp_stream* stream, rp_kernel* kernel, const rp_value* args,
+                           size_t arg_count, const rp_launch_options* options);
+
+/* Overlap behaves as memmove. */
+RP_API rp_status rp_memcpy(rp_stream* stream, rp_value out, rp_buffer* in);
+
+/* Copies `width` elements, which is the width of `out`. The data is captured before the return. */
+RP_API rp_status rp_memcpy_from_host(rp_stream* stream, rp_buffer* out, const void* data,
+                                     int64_t width);
+
+/* Sets every element to a scalar or a size. */
+RP_API rp_status rp_fill(rp_stream* stream, rp_buffer* out, rp_value value);
+
+/* All six for 32- and 64-bit integers, the first four for f32 and f64, the last two for bool. */
+typedef int32_t rp_operator;
+enum { RP_ADD = 0, RP_MUL = 1, RP_MIN = 2, RP_MAX = 3, RP_AND = 4, RP_OR = 5 };
+
+typedef struct rp_reduce_options {
+  size_t struct_size;
+  /* Reduce each run of this many elements; the last may be short. NULL reduces the whole array. */
+  const rp_size* block;
+} rp_reduce_options;
+
+/* `out` has one element for each block. A whole empty array gives the identity. */
+RP_API rp_status rp_reduce(rp_stream* stream, rp_operator op, rp_value out, rp_buffer* in,
+                           const rp_reduce_options* options);
+
+typedef struct rp_prefix_reduce_options {
+  size_t struct_size;
+  /* Start afresh in each run of this many elements. NULL scans the whole array. */
+  const rp_size* block;
+  bool exclusive;
+  bool reverse;
+} rp_prefix_reduce_options;
+
+/* `out` may be `in`. */
+RP_API rp_status rp_prefix_reduce(rp_stream* stream, rp_operator op, rp_value out, rp_buffer* in,
+                                  const rp_prefix_reduce_options* options);
+
+/* The ascending u32 indices of a bool buffer's true entries. Their width is a run-time count. */
+RP_API rp_status rp_compress(rp_stream* stream, rp_buffer** indices, rp_buffer* mask);
+
+/* The stable u32 permutation that groups u32 or i32 `keys` by value, and the `buckets + 1` u32
+ * offsets at which the groups start. A key outside [0, buckets) is an error. */
+RP_API rp_status rp_mkperm(rp_stream* stream, rp_value permutation, rp_value offsets,
+                           rp_buffer* keys, rp_size buckets);
+
+typedef int32_t rp_field_kind;
+enum {
+  RP_FIELD_VALUE = 0,           /* A scalar, in its own type, or a size, as an i64. */
+  RP_FIELD_ELEMENT = 1,         /* The element of a buffer or view of width 1. */
+  RP_FIELD_ADDRESS = 2,         /* A buffer, as `const T*`. */
+  RP_FIELD_MUTABLE_ADDRESS = 3, /* A buffer, as `T*`. */
+  RP_FIELD_REF = 4,             /* A buffer, as a bounds-checked `rp::Ref<const T>` of 16 bytes. */
+  RP_FIELD_MUTABLE_REF = 5      /* A buffer, as `rp::Ref<T>`. */
+};
+
+typedef struct rp_field {
+  rp_field_kind kind;
+  uint32_t offset; /* In bytes, aligned as the field's type is. */
+  rp_value value;
+} rp_field;
+
+/* Packs fields into a new u8 buffer of `bytes` bytes, zero elsewhere, that a kernel takes as a
+ * struct. It keeps the buffers it addresses alive. If there are any, it can only be passed to a
+ * kernel or addressed by another aggregate, and cannot enter or leave a recording. */
+RP_API rp_status rp_aggregate(rp_stream* stream, rp_buffer** aggregate, size_t bytes,
+                              const rp_field* fields, size_t field_count);
+
+/* ---- Recording ------------------------------------------------------------------------------- */
+
+typedef struct rp_input {
+  const char* name; /* Unique among the inputs. NULL gives "in0", "in1" and so on. */
+  rp_value value;   /* A buffer, a scalar or a size. */
+} rp_input;
+
+typedef struct rp_output {
+  const char* name; /* Unique among the outputs. NULL gives "out0", "out1" and so on. */
+  rp_buffer* buffer;
+} rp_output;
+
+/* Starts recording. Ops still run, so they give real results. Each scalar and size in `inputs` is
+ * replaced by one that the recording tracks: use those from here on, as the originals are literals.
+ *
+ * If a call on the stream fails while it is recording and not paused, the recording is dropped.
+ * The stream goes on running ops directly, and rp_freeze_stop reports that failure. */
+RP_API rp_status rp_freeze_start(rp_stream* stream, rp_input* inputs, size_t input_count);
+
+/* Lets the recording use a buffer that is not an input, by capturing its contents now. Recorded
+ * ops cannot write it. Does nothing when the stream is not recording. */
+RP_API rp_status rp_freeze_constant(rp_stream* stream, rp_buffer* buffer);
+
+/* Between these two, calls run but are not recorded, and data may be read. They nest. */
+RP_API rp_status rp_freeze_pause(rp_stream* stream);
+RP_API rp_status rp_freeze_resume(rp_stream* stream);
+
+/* Drops the recording in progress, if there is one. */
+RP_API rp_status rp_freeze_abort(rp_stream* stream);
+
+/* Whether calls on the stream are being recorded: started, not paused and not dropped. */
+RP_API bool rp_freeze_is_recording(const rp_stream* stream);
+
+/* The optimiser's passes. None of them changes a result. */
+enum {
+  RP_PASS_DEAD_OPS = 1 << 0,
+  RP_PASS_ELIDE_COPIES = 1 << 1,
+  RP_PASS_ELIDE_FILLS = 1 << 2,
+  RP_PASS_FUSE_CHAINS = 1 << 3,
+  RP_PASS_FUSE_REDUCTIONS = 1 << 4,
+  RP_PASS_MERGE_LAUNCHES = 1 << 5,
+  RP_PASS_REUSE_SCRATCH = 1 << 6,
+  RP_PASS_IN_PLACE = 1 << 7,
+  RP_PASS_ALL = 0x7fffffff
+};
+
+typedef struct rp_freeze_options {
+  size_t struct_size;
+  uint32_t disabled_passes; /* RP_PASS_* bits. */
+} rp_freeze_options;
+
+/* Ends recording, whether or not it succeeds, and prepares the recording for the stream's device,
+ * so that replays there compile nothing. The output buffers stay the caller's. */
+RP_API rp_status rp_freeze_stop(rp_stream* stream, const rp_output* outputs, size_t output_count,
+                                const rp_freeze_options* options, rp_recording** recording);
+
+/* No replay call may be in progress. Queued work, outputs and contexts stay valid. */
+RP_API void rp_freeze_destroy(rp_recording* recording);
+
+typedef struct rp_input_info {
+  size_t struct_size;
+  const char* name; /* Lives as long as the recording. */
+  rp_kind kind;
+  rp_type type;
+  bool written; /* A replay writes this buffer in place. */
+} rp_input_info;
+
+typedef struct rp_output_info {
+  size_t struct_size;
+  const char* name; /* Lives as long as the recording. */
+  rp_type type;
+  bool data_dependent; /* A dry run gives only a bound on the width. */
+} rp_output_info;
+
+/* The counts are 0 for NULL. */
+RP_API size_t rp_recording_input_count(const rp_recording* recording);
+RP_API size_t rp_recording_output_count(const rp_recording* recording);
+RP_API size_t rp_recording_op_count(const rp_recording* recording);
+RP_API rp_status rp_recording_input(const rp_recording* recording, size_t index,
+                                    rp_input_info* info);
+RP_API rp_status rp_recording_output(const rp_recording* recording, size_t index,
+                                     rp_output_info* info);
+
+/* ---- Replay ---------------------------------------------------------------------------------- */
+
+/* The mutable state of one replay at a time: sizes, bindings and scratch memory, which grows to the
+ * largest replay so far. A call that is given none leases one from the recording. */
+RP_API rp_status rp_context_create(const rp_recording* recording, rp_context** context);
+RP_API void rp_context_destroy(rp_context* context);
+
+typedef struct rp_replay_options {
+  size_t struct_size;
+  rp_context* context;
+  /* NULL, or for each output NULL or the buffer to write it to. That buffer has the width that a dry
+   * run reports (or more, where the width depends on data), and overlaps no input or other output. */
+  rp_buffer* const* into;
+} rp_replay_options;
+
+/* Runs the recording on the stream's device with inputs in the recorded order, after the checks of
+ * a dry run. Each of `outputs` receives a reference that the caller releases. If the stream is
+ * recording, the ops become part of that recording. */
+RP_API rp_status rp_freeze_replay(rp_stream* stream, const rp_recording* recording,
+                                  const rp_value* inputs, size_t input_count, rp_buffer** outputs,
+                                  size_t output_count, const rp_replay_options* options);
+
+typedef struct rp_dry_run_options {
+  size_t struct_size;
+  rp_context* context;
+  /* The device to report for, which need not be present. NULL means the one recorded on. */
+  const char* device;
+} rp_dry_run_options;
+
+typedef struct rp_dry_run_report {
+  size_t struct_size;
+  uint64_t scratch_bytes;
+  uint64_t output_bytes; /* Of the buffers that a replay would allocate for its outputs. */
+  uint64_t input_bytes;
+  uint64_t constant_bytes;
+} rp_dry_run_report;
+
+/* Evaluates every size and guard that does not depend on data. It needs no device, and compiles,
+ * runs and allocates nothing. A buffer input is given as rp_value_width(). `output_widths` (when
+ * `output_count` is 0) and `report` may be NULL. */
+RP_API rp_status rp_freeze_dry_run(const rp_recording* recording, const rp_value* inputs,
+                                   size_t input_count, int64_t* output_widths, size_t output_count,
+                                   const rp_dry_run_options* options, rp_dry_run_report* report);
+
+/* ---- Counters and caches --------------------------------------------------------------------- */
+
+/* Totals for the process, over all devices. Bytes are counted as allocated, after rounding. */
+typedef struct rp_stats {
+  size_t struct_size;
+  uint64_t compiles;     /* Runs of a compiler. */
+  uint64_t live_kernels; /* Compiled kernels loaded now. */
+  uint64_t allocations;  /* Blocks obtained from the system or the driver. */
+  uint64_t live_bytes;   /* In buffers, scratch and constants. */
+  uint64_t pooled_bytes; /* Idle, and kept for reuse. */
+  uint64_t peak_bytes;   /* The highest sum of those two. */
+} rp_stats;
+
+RP_API rp_status rp_stats_get(rp_stats* stats);
+RP_API void rp_stats_reset_peak(void);
+
+/* Gives back every stream's idle memory and empties the kernel cache in memory. */
+RP_API rp_status rp_clear_caches(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* REPRISE_REPRISE_H_ */

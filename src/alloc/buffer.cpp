@@ -1,0 +1,62 @@
+#include "alloc/buffer.h"
+
+#include "alloc/pool.h"
+
+namespace reprise {
+
+BufferRef Buffer::wrap(Device& device, Type type, void* data, int64_t width,
+                       const rp_wrap_options& options) {
+  checked_bytes(type, width);
+  BufferRef buffer = BufferRef::adopt(new Buffer);
+  buffer->device_ = &device;
+  buffer->type_ = type;
+  buffer->data_ = static_cast<std::byte*>(data);
+  buffer->width_ = width;
+  buffer->read_only_ = options.read_only;
+  if (options.release != nullptr) {
+    buffer->extras().user_data = options.user_data;
+    buffer->extras().release = options.release;
+  }
+  return buffer;
+}
+
+uint64_t Buffer::identity() {
+  static std::atomic<uint64_t> next{1};
+  uint64_t known = identity_.load();
+  if (known == 0) identity_.compare_exchange_strong(known, next.fetch_add(1));
+  return identity_.load();
+}
+
+Buffer::Extras& Buffer::extras() {
+  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
+  return *extras_;
+}
+
+void Buffer::narrow_later(std::shared_ptr<LateSizes> sizes, uint32_t offset_index,
+                          uint32_t width_index) {
+  extras().late = std::move(sizes);
+  extras_->offset_index = offset_index;
+  extras_->width_index = width_index;
+  is_late_.store(true, std::memory_order_release);
+}
+
+void Buffer::settle() {
+  const std::lock_guard lock(extras_->settling);
+  if (extras_->late == nullptr) return;
+  narrow(extras_->late->get(extras_->offset_index), extras_->late->get(extras_->width_index));
+  extras_->late.reset();
+  is_late_.store(false, std::memory_order_release);
+}
+
+void Buffer::destroy() noexcept {
+  Buffer* const parent = parent_;
+  if (pool_ == nullptr) {
+    delete this;
+  } else {
+    extras_.reset();
+    pool_->take_back(this);
+  }
+  if (parent != nullptr) parent->release();
+}
+
+}  // namespace reprise

@@ -1,0 +1,156 @@
+// A typed, flat, reference-counted array: pooled memory, the caller's memory, or a view.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <reprise/reprise.h>
+
+#include "graph/type.h"
+
+namespace reprise {
+
+class Buffer;
+class Device;
+class Pool;
+
+// Owns one reference.
+class BufferRef {
+ public:
+  BufferRef() = default;
+  static BufferRef adopt(Buffer* buffer) { return BufferRef(buffer); }
+  static BufferRef share(Buffer& buffer);
+  BufferRef(const BufferRef& other) : BufferRef(other ? share(*other) : BufferRef()) {}
+  BufferRef(BufferRef&& other) noexcept : buffer_(other.detach()) {}
+  BufferRef& operator=(BufferRef other) noexcept {
+    std::swap(buffer_, other.buffer_);
+    return *this;
+  }
+  ~BufferRef();
+
+  Buffer* get() const { return buffer_; }
+  Buffer* operator->() const { return buffer_; }
+  Buffer& operator*() const { return *buffer_; }
+  explicit operator bool() const { return buffer_ != nullptr; }
+  Buffer* detach() { return std::exchange(buffer_, nullptr); }
+
+ private:
+  explicit BufferRef(Buffer* buffer) : buffer_(buffer) {}
+  Buffer* buffer_ = nullptr;
+};
+
+// Sizes that queued work has yet to produce.
+class LateSizes {
+ public:
+  virtual ~LateSizes() = default;
+  // Waits for that work, from any thread. Gives 0 if it faulted, and leaves the fault to be reported.
+  virtual int64_t get(uint32_t index) = 0;
+};
+
+// A buffer that an aggregate addresses.
+struct Target {
+  BufferRef buffer;
+  bool is_mutable;
+};
+
+// Its description never changes once a caller can see it, apart from settling late sizes.
+class Buffer {
+ public:
+  static BufferRef wrap(Device& device, Type type, void* data, int64_t width,
+                        const rp_wrap_options& options);
+
+  void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept {
+    if (drop_reference()) destroy();
+  }
+
+  Device& device() const { return *device_; }
+  Type type() const { return type_; }
+  bool read_only() const { return read_only_; }
+  // Where the memory came from, also for a view. Null if it is the caller's.
+  const Pool* memory_pool() const { return parent_ != nullptr ? parent_->pool_ : pool_; }
+
+  // These wait if the sizes are late.
+  std::byte* data() { return settled().data_; }
+  int64_t width() { return settled().width_; }
+  int64_t bytes() { return width() * size_of(type_); }
+
+  // Unique among all the buffers the process ever makes, unlike an address.
+  uint64_t identity();
+
+  bool holds_addresses() const { return extras_ != nullptr && !extras_->targets.empty(); }
+  const std::vector<Target>& targets() const { return extras_->targets; }
+
+  // For whoever made the buffer, before anyone else sees it.
+  void set_targets(std::vector<Target> targets) { extras().targets = std::move(targets); }
+  void narrow(int64_t offset, int64_t width) {
+    data_ += offset * size_of(type_);
+    width_ = width;
+  }
+  void narrow_later(std::shared_ptr<LateSizes> sizes, uint32_t offset_index, uint32_t width_index);
+
+ private:
+  friend class Pool;
+
+  // What few buffers need.
+  struct Extras {
+    ~Extras() {
+      if (release != nullptr) release(user_data);
+    }
+    void (*release)(void*) = nullptr;
+    void* user_data = nullptr;
+    std::vector<Target> targets;
+    std::shared_ptr<LateSizes> late;
+    uint32_t offset_index = 0;
+    uint32_t width_index = 0;
+    std::mutex settling;
+  };
+
+  Extras& extras();
+  Buffer& settled() {
+    if (is_late_.load(std::memory_order_acquire)) [[unlikely]] settle();
+    return *this;
+  }
+  void settle();
+  // A sole owner needs no atomic update.
+  bool drop_reference() {
+    return references_.load(std::memory_order_acquire) == 1 ||
+           references_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  }
+  void destroy() noexcept;
+
+  std::atomic<uint32_t> references_{1};
+  Type type_ = Type::kU8;
+  bool read_only_ = false;
+  std::atomic<bool> is_late_{false};
+  uint8_t size_class_ = 0;
+  std::byte* data_ = nullptr;
+  int64_t width_ = 0;
+  Device* device_ = nullptr;
+  // The pool that this object, and `memory_` if any, go back to.
+  Pool* pool_ = nullptr;
+  std::byte* memory_ = nullptr;
+  // For a view, the buffer that owns the memory. In a pool, the next idle buffer.
+  Buffer* parent_ = nullptr;
+  std::atomic<uint64_t> identity_{0};
+  std::unique_ptr<Extras> extras_;
+};
+
+inline BufferRef BufferRef::share(Buffer& buffer) {
+  buffer.retain();
+  return BufferRef(&buffer);
+}
+
+inline BufferRef::~BufferRef() {
+  if (buffer_ != nullptr) buffer_->release();
+}
+
+// An rp_buffer is a Buffer.
+inline Buffer* from_handle(rp_buffer* handle) { return reinterpret_cast<Buffer*>(handle); }
+inline rp_buffer* to_handle(Buffer* buffer) { return reinterpret_cast<rp_buffer*>(buffer); }
+
+}  // namespace reprise

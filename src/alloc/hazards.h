@@ -1,0 +1,42 @@
+// Derives the order of steps from what they read and write, in linear time.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace reprise {
+
+struct Touch {
+  uint32_t resource;
+  bool writes;
+  // The step is done with each element of this resource before it writes that element of any
+  // other resource so marked.
+  bool elementwise = false;
+};
+
+class Hazards {
+ public:
+  explicit Hazards(size_t resource_count) : resources_(resource_count) {}
+
+  // Adds the next step. Returns the steps it must follow, ascending, less most that are implied.
+  std::vector<uint32_t> add(std::span<const Touch> touches);
+
+  // Lets the resource's next writer overlap those who have read it so far.
+  void forget_readers(uint32_t resource) { resources_[resource].readers.clear(); }
+
+  // Whether the latest step is known to follow `step`. Steps long past count as followed.
+  bool latest_follows(uint32_t step) const;
+
+ private:
+  struct Resource {
+    uint32_t writer = UINT32_MAX;
+    std::vector<uint32_t> readers;
+  };
+
+  std::vector<Resource> resources_;
+  // For each step, bit k says that it follows the step k + 1 places before it.
+  std::vector<uint64_t> ancestors_;
+};
+
+}  // namespace reprise

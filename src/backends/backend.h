@@ -1,0 +1,135 @@
+// What a back end implements. Arguments were checked above it, so every back end refuses the same
+// input. All methods report failure by throwing Error.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "alloc/pool.h"
+#include "backends/program.h"
+
+namespace reprise {
+
+class Backend;
+
+// Turns source into code for one target, with or without such a device. Thread-safe, and immortal.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  // Code for one target runs on any device whose compiler has the same one.
+  virtual const std::string& target() const = 0;
+  // Changes whenever the same source might compile to other code.
+  virtual const std::string& version() const = 0;
+
+  // Compiles the result of signature_source().
+  virtual Signature describe(const std::string& source) = 0;
+  // `step` is any step that runs the pipeline; it matters only if it is a reduction.
+  virtual std::string generate(const Pipeline& pipeline, const Step& step) const = 0;
+  virtual std::string compile(const std::string& source, bool fast_math) = 0;
+};
+
+// A compiled pipeline, loaded on a device until its last owner lets go.
+class Code {
+ public:
+  virtual ~Code() = default;
+};
+
+// A program bound to its code on one device. Immutable and shared.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+};
+
+// A context's own device state for one executable, such as a graph. It may move between streams,
+// and may be destroyed while its work is queued.
+class RunState {
+ public:
+  virtual ~RunState() = default;
+};
+
+struct Run {
+  const std::shared_ptr<const Executable>& executable;
+  // Where the back end keeps its state from run to run. Null for a program that runs only once.
+  std::unique_ptr<RunState>* state;
+  // The back end may overwrite the cells that depend on counts. It does not keep the pointer.
+  int64_t* frame;
+  // Buffers in the run whose memory does not come from this stream's pool. A back end that returns
+  // early holds them, and the executable, until the work is done.
+  std::span<Buffer* const> foreign;
+};
+
+// The device side of a stream, used by one thread at a time. Its pool keeps it alive.
+class Queue : public Allocator {
+ public:
+  // Returns null if `frame` now holds the program's exports; otherwise they come later, by index.
+  // A fault is thrown here or by a later wait().
+  virtual std::shared_ptr<LateSizes> run(const Run& run) = 0;
+
+  // These two follow all earlier work, are complete when they return, and report no fault.
+  virtual void read(void* host, const std::byte* device, int64_t bytes) = 0;
+  virtual void write(std::byte* device, const void* host, int64_t bytes) = 0;
+
+  // Throws the first unreported fault, and leaves the queue usable.
+  virtual void wait() = 0;
+  // Waits, and lets go of everything. Only deallocate() is called afterwards.
+  virtual void close() noexcept = 0;
+
+  // The most idle memory that its pool keeps, unless the user says otherwise.
+  virtual int64_t default_pool_bytes() const = 0;
+};
+
+// Thread-safe, and immortal.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const std::string& name() const = 0;
+  virtual Backend& backend() const = 0;
+  // Loads the compiler on first use.
+  virtual Compiler& compiler() = 0;
+
+  virtual std::shared_ptr<const Code> load(const std::string& binary) = 0;
+  // `code` has an entry for each of the program's pipelines.
+  virtual std::shared_ptr<const Executable> prepare(
+      std::shared_ptr<const Program> program, std::vector<std::shared_ptr<const Code>> code) = 0;
+  virtual std::shared_ptr<Queue> open_queue(const rp_stream_options& options) = 0;
+
+  // Throws unless kernels can reach this memory of the caller's. Never called with 0 bytes.
+  virtual void check_memory(const void* data, int64_t bytes) = 0;
+};
+
+// One kind of device. Planning and dry runs use it, so only device() and compiler() may load a
+// library or need hardware. Thread-safe, and immortal.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Whether a device name, such as "cpu", or a compiler target is one of this back end's.
+  virtual bool owns_device(const std::string& name) const = 0;
+  virtual bool owns_target(const std::string& target) const = 0;
+  virtual Device& device(const std::string& name) = 0;
+  virtual Compiler& compiler(const std::string& target) = 0;
+
+  // `step` has its op, args and may_overlap.
+  virtual bool needs_workspace(const Step& step) const = 0;
+  // Enough for any run whose cells are at most those of `frame`. Must not allocate. Widths are at
+  // most limits::kBufferBytes, and a bound may be negative.
+  virtual int64_t workspace_bytes(const Step& step, const int64_t* frame) const = 0;
+
+  // Whether a pipeline can produce this reduction's input without a buffer.
+  virtual bool fuses_reduction(bool in_blocks) const = 0;
+  // See ScratchPolicy::spare_blocks.
+  virtual size_t spare_blocks() const = 0;
+};
+
+// The name is checked for its form only.
+Backend& backend_for_device(const std::string& name);
+Backend& backend_for_target(const std::string& target);
+
+inline Device* from_handle(rp_device* handle) { return reinterpret_cast<Device*>(handle); }
+inline rp_device* to_handle(Device* device) { return reinterpret_cast<rp_device*>(device); }
+
+}  // namespace reprise

@@ -1,0 +1,47 @@
+// The one way from a kernel's source to loaded code.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "backends/backend.h"
+
+namespace reprise {
+
+struct Binary {
+  // Of the generated source, its options, the target and the compiler's version.
+  Digest key;
+  std::string target;
+  std::string bytes;
+};
+
+// Binaries that came with a saved recording, by key.
+using StoredBinaries = std::map<Digest, std::shared_ptr<const Binary>>;
+
+struct LoadedCode {
+  std::shared_ptr<const Binary> binary;
+  std::shared_ptr<const Code> code;
+};
+
+std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource source);
+
+// `step` runs `pipeline`. Compiles only if the binary is neither stored nor cached.
+std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Pipeline& pipeline,
+                                         const Step& step, const StoredBinaries& stored);
+
+// Everyone who asks for the same pipeline on a device shares one copy, and concurrent requests
+// share one compile. The code of a single stage stays loaded for as long as its kernel lives.
+std::shared_ptr<const LoadedCode> load_code(Device& device, const Pipeline& pipeline,
+                                            const Step& step, const StoredBinaries& stored);
+
+// Empties what is cached in memory. Code in use stays.
+void clear_code_cache();
+
+struct CodeStats {
+  uint64_t compiles;
+  uint64_t loaded;
+};
+CodeStats code_stats();
+
+}  // namespace reprise

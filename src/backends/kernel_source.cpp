@@ -1,0 +1,150 @@
+#include "backends/kernel_source.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/substitute.h>
+
+#include "graph/error.h"
+
+namespace reprise {
+
+// include/reprise/kernel/*.h, embedded by the build.
+extern const char* const kKernelPrelude;
+
+namespace {
+
+using absl::StrAppend;
+using absl::SubstituteAndAppend;
+
+// The blank line ends a final comment or line continuation.
+void append_user_source(const KernelSource& source, size_t number, std::string& out) {
+  StrAppend(&out, "namespace rp_source", number, " {\n#line 1 \"", source.name, "\"\n", source.text,
+            "\n\n#line 1 \"<generated>\"\n}\n");
+}
+
+const char* declared_type(const Param& param) {
+  if (!param.other_spelling) return variable_type(param.type);
+  if (size_of(param.type) == 1) return "char";
+  return param.type == Type::kI64 ? "long long" : "unsigned long long";
+}
+
+// Arguments are copied in and out, so that they never alias each other.
+void append_call(const Stage& stage, size_t source_number, uint32_t& fault_code, std::string& out) {
+  const KernelSource& source = stage.kernel->source();
+  std::vector<std::string> arguments;
+  std::string before;
+  std::string after;
+  size_t next = 0;
+  for (const Param& param : stage.kernel->signature().params) {
+    if (param.kind == ParamKind::kIndex) {
+      arguments.emplace_back("rp::Index(i)");
+      continue;
+    }
+    const size_t arg = next++;
+    const uint32_t port = stage.ports[arg];
+    const char* type = declared_type(param);
+    if (param.kind == ParamKind::kValue) {
+      arguments.push_back(absl::Substitute("($0)p$1", type, port));
+    } else if (param.kind == ParamKind::kStruct) {
+      arguments.push_back(absl::Substitute("rp::detail::Packed{p$0}", port));
+    } else if (param.kind == ParamKind::kSpan || param.kind == ParamKind::kMutableSpan) {
+      arguments.push_back(absl::Substitute("rp::Span<$0$1>(p$2, n$2, $3, fault, $4u)",
+                                           param.kind == ParamKind::kSpan ? "const " : "", type,
+                                           port, !source.unchecked, fault_code++));
+    } else {
+      const bool is_out = param.kind == ParamKind::kOut;
+      SubstituteAndAppend(&before, is_out ? "$0 a$1{}; " : "$0 a$1 = p$2; ", type, arg, port);
+      arguments.push_back(absl::Substitute(is_out ? "rp::Out<$0>(a$1)" : "a$1", type, arg));
+      SubstituteAndAppend(&after, " p$0 = a$1;", port, arg);
+    }
+  }
+  StrAppend(&out, "  { ", before, "rp_source", source_number, "::", source.name, "(",
+            absl::StrJoin(arguments, ", "), ");", after, " }\n");
+}
+
+}  // namespace
+
+const char* variable_type(Type type) {
+  constexpr const char* kNames[kTypeCount] = {"bool",     "int8_t",   "uint8_t",  "int16_t",
+                                              "uint16_t", "int32_t",  "uint32_t", "int64_t",
+                                              "uint64_t", "rp::half", "float",    "double"};
+  return kNames[static_cast<int>(type)];
+}
+
+const char* memory_type(Type type) { return variable_type(type == Type::kBool ? Type::kU8 : type); }
+
+std::string signature_source(const KernelSource& source) {
+  std::string out = kKernelPrelude;
+  append_user_source(source, 0, out);
+  SubstituteAndAppend(&out, R"(extern "C" {
+extern RP_GLOBAL const rp::detail::Descriptor rp_signature;
+RP_GLOBAL const rp::detail::Descriptor rp_signature = rp::detail::describe(&rp_source0::$0);
+RP_ENTRY void rp_probe(void** args) { rp::detail::probe(&rp_source0::$0, args); }
+}
+)",
+                      source.name);
+  return out;
+}
+
+Signature parse_signature(std::span<const uint32_t> words, bool raises) {
+  Signature signature{.raises = raises};
+  for (const uint32_t word : words) {
+    if (word == 0) break;
+    signature.params.push_back({static_cast<ParamKind>((word & 7) - 1),
+                                static_cast<Type>(word >> 3 & 15), (word >> 7 & 1) != 0, word >> 8});
+  }
+  return signature;
+}
+
+bool is_passed(const Port& port) {
+  if (port.mode == Port::Mode::kElement) return port.load || port.store || port.feeds_reduction;
+  return port.mode != Port::Mode::kLiteral;
+}
+
+std::string element_arguments(const Pipeline& pipeline) {
+  std::string out;
+  for (size_t k = 0; k < pipeline.ports.size(); ++k) {
+    if (is_passed(pipeline.ports[k])) StrAppend(&out, ", p", k);
+    if (pipeline.ports[k].mode == Port::Mode::kSpan) StrAppend(&out, ", n", k);
+  }
+  return out;
+}
+
+std::string element_source(const Pipeline& pipeline) {
+  std::string out = kKernelPrelude;
+  std::string body;
+  std::string parameters;
+  for (size_t k = 0; k < pipeline.ports.size(); ++k) {
+    const Port& port = pipeline.ports[k];
+    const char* type = variable_type(port.type);
+    switch (port.mode) {
+      case Port::Mode::kValue: SubstituteAndAppend(&parameters, ", $0 p$1", type, k); break;
+      case Port::Mode::kSpan: SubstituteAndAppend(&parameters, ", void* p$0, int64_t n$0", k); break;
+      case Port::Mode::kStruct: SubstituteAndAppend(&parameters, ", void* p$0", k); break;
+      case Port::Mode::kLiteral:
+        SubstituteAndAppend(&body, "  const $0 p$1 = rp::detail::from_bits<$0>($2u);\n", type, k,
+                            static_cast<uint64_t>(port.literal));
+        break;
+      case Port::Mode::kElement:
+        if (is_passed(port)) {
+          SubstituteAndAppend(&parameters, ", $0& p$1", type, k);
+        } else {
+          SubstituteAndAppend(&body, "  $0 p$1{};\n", type, k);
+        }
+    }
+  }
+
+  absl::flat_hash_map<Digest, size_t> source_numbers;
+  uint32_t fault_code = 0;
+  for (const Stage& stage : pipeline.stages) {
+    const auto [entry, is_new] =
+        source_numbers.try_emplace(stage.kernel->text_digest(), source_numbers.size());
+    if (is_new) append_user_source(stage.kernel->source(), entry->second, out);
+    append_call(stage, entry->second, fault_code, body);
+  }
+  StrAppend(&out, "RP_INLINE void rp_element(int64_t i, uint32_t& fault", parameters, ") {\n", body,
+            "}\n");
+  return out;
+}
+
+}  // namespace reprise

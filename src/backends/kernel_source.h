@@ -1,0 +1,37 @@
+// The part of generated source that all back ends share.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "backends/pipeline.h"
+
+namespace reprise {
+
+// The prelude and the user's source, then
+//   extern "C" rp_signature: the words that parse_signature() takes
+//   extern "C" void rp_probe(): reaches all that the kernel calls, so that a compiler can tell
+//                               whether it refers to rp_raise
+std::string signature_source(const KernelSource& source);
+Signature parse_signature(std::span<const uint32_t> words, bool raises);
+
+// The prelude and the stages' sources, then
+//   void rp_element(int64_t i, uint32_t& fault, <ports>)
+// which runs every stage on element i, and lowers `fault` to the code of a bad Span access. Port k
+// is passed as:
+//   kValue                                          T pk
+//   kElement, if loaded, stored or fed to a reduce  T& pk, a variable of the caller's
+//   kSpan                                           void* pk, int64_t nk
+//   kStruct                                         void* pk
+// and the others not at all. The back end adds the loop, the loads and the stores.
+std::string element_source(const Pipeline& pipeline);
+
+// Whether rp_element takes the port, and its arguments for all ports: ", p0, p2, n2".
+bool is_passed(const Port& port);
+std::string element_arguments(const Pipeline& pipeline);
+
+// The C++ type of an element in a variable, and in memory, where any non-zero byte is true.
+const char* variable_type(Type type);
+const char* memory_type(Type type);
+
+}  // namespace reprise

@@ -1,0 +1,28 @@
+// The list of back ends.
+#include <array>
+
+#include "backends/backend.h"
+#include "backends/cpu/cpu_backend.h"
+
+namespace reprise {
+namespace {
+
+auto all_backends() { return std::array{&cpu::backend()}; }
+
+}  // namespace
+
+Backend& backend_for_device(const std::string& name) {
+  for (Backend* backend : all_backends()) {
+    if (backend->owns_device(name)) return *backend;
+  }
+  fail(RP_ERROR_ARGUMENT, "\"", name, "\" is not a device name such as \"cpu\" or \"cuda:0\"");
+}
+
+Backend& backend_for_target(const std::string& target) {
+  for (Backend* backend : all_backends()) {
+    if (backend->owns_target(target)) return *backend;
+  }
+  fail(RP_ERROR_ARGUMENT, "\"", target, "\" is not a known target");
+}
+
+}  // namespace reprise

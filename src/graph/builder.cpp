@@ -1,0 +1,212 @@
+#include "graph/builder.h"
+
+#include "graph/limits.h"
+
+namespace reprise {
+namespace {
+
+void define(const Guard& guard, const std::string& label, Declaration& scope) {
+  scope.expect_args(2);
+  const Operand a = scope.number(0, "the left side");
+  const Operand b = scope.number(1, "the right side");
+  const Sizes& sizes = scope.sizes();
+  scope.require(guard.op, a.size, b.size, [&] {
+    const std::string where = label.empty() ? "" : " at " + label;
+    if (guard.cause == Guard::Cause::kRead) {
+      return Failure(RP_ERROR_GUARD, sizes.text(a.size), " was read as ", Blank::kSecond, where,
+                     ", now ", Blank::kFirst)
+          .showing(a.type);
+    }
+    return Failure(RP_ERROR_GUARD, sizes.text(a.size), " ", symbol_of(guard.op), " ",
+                   sizes.text(b.size),
+                   guard.cause == Guard::Cause::kRequired ? " is required" : " held when compared",
+                   where, ", but the sides are now ", Blank::kFirst, " and ", Blank::kSecond);
+  });
+}
+
+void define_view(Declaration& scope) {
+  scope.expect_args(3);
+  Operand view = scope.buffer(0, "the buffer");
+  if (!scope.slot(view).targets.empty()) {
+    scope.fail(RP_ERROR_ARGUMENT, scope.name(view), " holds addresses, so it has no views");
+  }
+  const ExprId offset = scope.size(1, "the offset");
+  const ExprId width = scope.size(2, "the width");
+  scope.require_not_negative(offset, "the offset");
+  scope.require_not_negative(width, "the width");
+  const ExprId end = scope.apply(SizeOp::kAdd, offset, width);
+  scope.require(SizeOp::kRequireLe, end, view.size, [&] {
+    return Failure(RP_ERROR_GUARD, "it ends at ", Blank::kFirst, " but ", scope.name(view),
+                   " has width ", Blank::kSecond);
+  });
+  view.offset = scope.apply(SizeOp::kAdd, view.offset, offset);
+  view.size = width;
+  scope.yield(view);
+}
+
+void check_name_length(const std::string& name) {
+  if (name.size() > limits::kNameBytes) {
+    fail(RP_ERROR_LIMIT, "a name or label has at most ", limits::kNameBytes, " bytes");
+  }
+}
+
+void check_room(size_t count, size_t limit, const char* what) {
+  if (count >= limit) fail(RP_ERROR_LIMIT, "a recording has at most ", limit, " ", what);
+}
+
+}  // namespace
+
+Builder Builder::for_direct_call(std::optional<size_t> number) {
+  Builder builder;
+  builder.direct_ = true;
+  builder.first_number_ = number;
+  builder.values_.reserve(8);
+  builder.recording_.statements.reserve(8);
+  builder.recording_.inputs.reserve(8);
+  builder.recording_.slots.reserve(8);
+  return builder;
+}
+
+std::string Builder::title_of(const Statement& statement) const {
+  const size_t number = first_number_.value_or(0) + recording_.ops.size();
+  const auto before_op = [&](const char* what) { return absl::StrCat(what, " before op ", number); };
+  const auto op_title = [&](const OpKind& kind) {
+    std::string title = std::visit([](const auto& op) { return op.kName; }, kind);
+    if (!statement.label.empty()) {
+      absl::StrAppend(&title, " ", statement.label);
+    } else if (const auto* launch = std::get_if<Launch>(&kind)) {
+      absl::StrAppend(&title, " ", launch->kernel->source().name);
+    }
+    return first_number_ ? absl::StrCat("op ", number, " (", title, ")") : title;
+  };
+  return std::visit(Overloaded{op_title, [&](const Guard&) { return before_op("guard"); },
+                               [&](const Arithmetic&) { return before_op("size"); },
+                               [&](const Create&) { return before_op("the buffer created"); },
+                               [&](const View&) { return before_op("view"); },
+                               [](const auto&) { return std::string("value"); }},
+                    statement.action);
+}
+
+void Builder::check_name(const std::string& name, const char* what,
+                         absl::flat_hash_set<std::string>& used) {
+  if (direct_) return;
+  check_name_length(name);
+  if (name.empty()) fail(RP_ERROR_ARGUMENT, "an ", what, " has an empty name");
+  if (!used.insert(name).second) fail(RP_ERROR_ARGUMENT, "two ", what, "s are named ", name);
+}
+
+Operand Builder::resolve(ValueId id) const {
+  if (id == kAbsentValue) return {.kind = Kind::kAbsent};
+  if (id == kNewValue) return {.kind = Kind::kNew};
+  if (id >= values_.size()) fail(RP_ERROR_ARGUMENT, "value ", id, " is used before it is defined");
+  return values_[id];
+}
+
+void Builder::define(const TakeInput& input, const Statement& statement, Declaration& scope) {
+  check_room(recording_.inputs.size(), limits::kInputs, "inputs");
+  check_name(input.name, "input", input_names_);
+  // So input i is value i.
+  if (values_.size() != recording_.inputs.size()) scope.fail(RP_ERROR_STATE, "inputs come first");
+
+  Input added{input.name, {.kind = input.kind, .type = input.type}};
+  if (!statement.args.empty()) {
+    scope.expect_args(1);
+    added.value = scope.buffer(0, "the same input", input.type);
+    added.same_as = statement.args[0];
+  } else if (input.kind == Kind::kBuffer) {
+    added.value.slot = static_cast<SlotId>(recording_.slots.size());
+    added.value.size = recording_.sizes.input("width(" + input.name + ")", true);
+    recording_.slots.push_back({Slot::Origin::kInput, input.type, added.value.size, input.name});
+  } else {
+    added.value.size = recording_.sizes.input(input.name, false);
+  }
+  scope.yield(added.value);
+  recording_.inputs.push_back(std::move(added));
+}
+
+void Builder::define(const Constant& constant, Declaration& scope) {
+  const auto bytes = static_cast<int64_t>(constant.bytes->size());
+  if (bytes % size_of(constant.type) != 0) {
+    scope.fail(RP_ERROR_ARGUMENT, "a constant ends inside an element");
+  }
+  Slot& slot =
+      scope.slot(scope.new_buffer(constant.type, scope.constant(bytes / size_of(constant.type))));
+  slot.origin = Slot::Origin::kConstant;
+  slot.name = absl::StrCat("constant ", constant_count_++);
+  slot.bytes = constant.bytes;
+}
+
+ValueId Builder::add(Statement statement) {
+  check_room(recording_.statements.size(), limits::kStatements, "ops, views and sizes");
+  check_name_length(statement.label);
+  std::vector<Operand> args;
+  args.reserve(statement.args.size());
+  for (const ValueId id : statement.args) args.push_back(resolve(id));
+
+  const ValueId first_result = value_count();
+  std::string title = title_of(statement);
+  Declaration scope(recording_.sizes, recording_.slots, args, title, values_);
+  const auto add_op = [&](const OpKind& kind) {
+    check_room(recording_.ops.size(), limits::kOps, "ops");
+    scope.declared.operands.reserve(args.size() + 1);
+    std::visit([&](const auto& op) { op.declare(scope); }, kind);
+    for (const Operand& operand : scope.declared.operands) {
+      if (writes(operand.access)) scope.slot(operand).written = true;
+    }
+    recording_.ops.push_back({std::move(scope.declared), kind, std::move(title)});
+  };
+  std::visit(
+      Overloaded{
+          add_op, [&](const TakeInput& input) { define(input, statement, scope); },
+          [&](const Constant& constant) { define(constant, scope); },
+          [&](const Guard& guard) { reprise::define(guard, statement.label, scope); },
+          [&](const View&) { define_view(scope); },
+          [&](const Literal& literal) {
+            scope.yield(
+                {.kind = literal.kind, .type = literal.type, .size = scope.constant(literal.bits)});
+          },
+          [&](const Width&) {
+            scope.expect_args(1);
+            scope.yield({.kind = Kind::kSize, .size = scope.buffer(0, "the buffer").size});
+          },
+          [&](const Arithmetic& arithmetic) {
+            scope.expect_args(2);
+            const ExprId a = scope.size(0, "the left side");
+            const ExprId b = scope.size(1, "the right side");
+            scope.yield({.kind = Kind::kSize, .size = scope.apply(arithmetic.op, a, b)});
+          },
+          [&](const Create& create) {
+            scope.expect_args(1);
+            const ExprId width = scope.size(0, "the width");
+            scope.require_not_negative(width, "the width");
+            scope.slot(scope.new_buffer(create.type, width)).name = title;
+          }},
+      statement.action);
+  recording_.statements.push_back(std::move(statement));
+  return first_result;
+}
+
+void Builder::add_output(std::string name, ValueId id) {
+  check_room(recording_.outputs.size(), limits::kOutputs, "outputs");
+  check_name(name, "output", output_names_);
+  const Operand value = resolve(id);
+  if (!value.is_buffer()) fail(RP_ERROR_TYPE, "output ", name, " is not a buffer");
+  const Slot& slot = recording_.slots[value.slot];
+  if (!slot.targets.empty() && !direct_) {
+    fail(RP_ERROR_STATE, "output ", name, " holds addresses, which cannot leave a recording");
+  }
+  if (slot.origin == Slot::Origin::kTemporary && !slot.written && slot.width != kZero) {
+    fail(RP_ERROR_STATE, "output ", name, " is ", slot.name, ", which nothing has written");
+  }
+  // Outputs belong to the caller, who must not get hold of the recording's own copy.
+  if (slot.origin == Slot::Origin::kConstant) id = add({OpKind(Copy{}), {kNewValue, id}});
+  recording_.outputs.push_back({std::move(name), id, values_[id]});
+}
+
+void Builder::add_target(ValueId aggregate, ValueId target, bool is_mutable) {
+  Operand operand = values_[target];
+  operand.access = is_mutable ? Access::kScatter : Access::kRead;
+  add_targets({&operand, 1}, recording_.slots[values_[aggregate].slot].targets);
+}
+
+}  // namespace reprise

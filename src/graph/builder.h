@@ -1,0 +1,51 @@
+// Checks statements one by one and derives a Recording from them. It trusts nothing about them.
+// After it has thrown, it is only fit to be destroyed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "graph/recording.h"
+
+namespace reprise {
+
+class Builder {
+ public:
+  Builder() = default;
+
+  // For the single op of a direct call. Its names may repeat and addresses may cross its boundary.
+  // `number` is the op's number in the recording in progress, if there is one.
+  static Builder for_direct_call(std::optional<size_t> number);
+
+  // The statement's results are numbered from the returned id up to value_count().
+  ValueId add(Statement statement);
+  void add_output(std::string name, ValueId id);
+
+  // Tells a direct call that the input `aggregate` addresses the input `target`.
+  void add_target(ValueId aggregate, ValueId target, bool is_mutable);
+
+  ValueId value_count() const { return static_cast<ValueId>(values_.size()); }
+  const Operand& value(ValueId id) const { return values_[id]; }
+  const Recording& recording() const { return recording_; }
+  Recording finish() && { return std::move(recording_); }
+
+ private:
+  std::string title_of(const Statement& statement) const;
+  void check_name(const std::string& name, const char* what, absl::flat_hash_set<std::string>& used);
+  Operand resolve(ValueId id) const;
+  void define(const TakeInput& input, const Statement& statement, Declaration& scope);
+  void define(const Constant& constant, Declaration& scope);
+
+  Recording recording_;
+  std::vector<Operand> values_;
+  absl::flat_hash_set<std::string> input_names_;
+  absl::flat_hash_set<std::string> output_names_;
+  size_t constant_count_ = 0;
+  bool direct_ = false;
+  std::optional<size_t> first_number_ = 0;
+};
+
+}  // namespace reprise

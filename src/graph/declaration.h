@@ -1,0 +1,91 @@
+// What an op calls to state how it uses its arguments and how their sizes relate. Ordering,
+// liveness, guards and the checks of a direct call all derive from that one statement.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/operand.h"
+
+namespace reprise {
+
+// What was declared. `operands` are in the order of the use() calls, and back ends index them so.
+struct Declared {
+  std::vector<Operand> operands;
+  // For a launch: how many elements it runs over.
+  ExprId width = kZero;
+  // The run-time count that the op produces.
+  ExprId count = kNone;
+  // The data can make it fail, so it runs even when nothing reads what it writes.
+  bool can_fault = false;
+};
+
+class Declaration {
+ public:
+  // `title` opens every message. New values are appended to `results`.
+  Declaration(Sizes& sizes, std::vector<Slot>& slots, std::span<const Operand> args,
+              const std::string& title, std::vector<Operand>& results)
+      : sizes_(sizes), slots_(slots), args_(args), title_(title), results_(results) {}
+
+  // Arguments, checked for their kind. `role` names one in a message.
+  void expect_args(size_t count) const;
+  Kind kind(size_t arg) const { return args_[arg].kind; }
+  Operand buffer(size_t arg, const std::string& role) const;
+  Operand buffer(size_t arg, const std::string& role, Type type) const;
+  ExprId size(size_t arg, const std::string& role) const;
+  Operand number(size_t arg, const std::string& role) const;
+  Operand number(size_t arg, const std::string& role, Type type);
+  // The given buffer, guarded to `width`, or a new one.
+  Operand destination(size_t arg, const std::string& role, Type type, ExprId width);
+
+  // Results.
+  Operand new_buffer(Type type, ExprId width);
+  ExprId new_count(ExprId bound, bool never_negative);
+  void yield(const Operand& result) { results_.push_back(result); }
+
+  // Operands.
+  void use(Operand buffer, Access access, bool per_element = false);
+  void use(const Operand& number) { declared.operands.push_back(number); }
+  void use_size(ExprId size) { use({.kind = Kind::kSize, .size = size}); }
+  // Uses a buffer that may be an aggregate with addresses in it.
+  void use_aggregate(Operand buffer, Access access);
+
+  // Sizes and guards.
+  ExprId constant(int64_t value) { return sizes_.constant(value); }
+  ExprId apply(SizeOp op, ExprId a, ExprId b);
+  ExprId apply(TypedOp typed, ExprId a, ExprId b, Sizes::Wording wording);
+  void require(SizeOp guard, ExprId a, ExprId b, Sizes::Wording wording) {
+    apply({guard}, a, b, wording);
+  }
+  void require_not_negative(ExprId size, const char* role);
+  void require_width_at_most(const Operand& buffer, int64_t limit);
+  // Guards two views of one slot against overlap. Distinct slots are checked when they are bound.
+  void require_apart(const Operand& a, const Operand& b, bool or_identical = false);
+
+  const Sizes& sizes() const { return sizes_; }
+  Slot& slot(const Operand& buffer) { return slots_[buffer.slot]; }
+  std::string name(const Operand& buffer) const;
+
+  template <class... Parts>
+  [[noreturn]] void fail(rp_status status, const Parts&... parts) const {
+    reprise::fail(status, title_, ": ", parts...);
+  }
+
+  Declared declared;
+
+ private:
+  Sizes& sizes_;
+  std::vector<Slot>& slots_;
+  std::span<const Operand> args_;
+  const std::string& title_;
+  std::vector<Operand>& results_;
+};
+
+// "x", or "a view of x".
+std::string name_of(const Operand& buffer, const std::vector<Slot>& slots);
+
+// "a buffer", "a scalar", "a size".
+const char* name_of(Kind kind);
+
+}  // namespace reprise

@@ -1,0 +1,61 @@
+// Failures travel as exceptions inside the library, and become a status at the C boundary.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include <absl/strings/str_cat.h>
+#include <reprise/reprise.h>
+
+#include "graph/type.h"
+
+namespace reprise {
+
+class Error : public std::runtime_error {
+ public:
+  Error(rp_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  rp_status status() const { return status_; }
+
+ private:
+  rp_status status_;
+};
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(rp_status status, const Parts&... parts) {
+  throw Error(status, absl::StrCat(parts...));
+}
+
+// Marks where a Failure shows one of the two numbers that broke its condition.
+enum class Blank { kFirst, kSecond };
+
+// An error that is worded while recording, and gets its numbers if a replay runs into it.
+class Failure {
+ public:
+  template <class... Parts>
+  explicit Failure(rp_status status, const Parts&... parts) : status_(status) {
+    (append(parts), ...);
+  }
+
+  // The numbers are sizes unless this gives them another type.
+  Failure&& showing(Type type) && {
+    type_ = type;
+    return std::move(*this);
+  }
+
+  void prepend(const std::string& text);
+  void set_status(rp_status status) { status_ = status; }
+  Error error(int64_t first, int64_t second) const;
+
+ private:
+  void append(const absl::AlphaNum& part) { absl::StrAppend(&text_, part); }
+  void append(Blank blank) { blanks_[static_cast<int>(blank)] = static_cast<int>(text_.size()); }
+
+  std::string text_;
+  int blanks_[2] = {-1, -1};
+  rp_status status_;
+  Type type_ = Type::kI64;
+};
+
+}  // namespace reprise

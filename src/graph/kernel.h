@@ -1,0 +1,72 @@
+// A kernel as plain data: its source and the signature that a compiler derived from it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "graph/digest.h"
+#include "graph/type.h"
+
+namespace reprise {
+
+// In the order of rp_param_kind, and of the descriptor in the kernel prelude.
+enum class ParamKind : uint8_t { kValue, kInOut, kOut, kSpan, kMutableSpan, kStruct, kIndex };
+
+struct Param {
+  ParamKind kind;
+  Type type;
+  // Spelt `char` or `long long`, which C++ keeps apart from the fixed-width type of that size.
+  bool other_spelling = false;
+  uint32_t struct_bytes = 0;
+};
+
+struct Signature {
+  std::vector<Param> params;
+  // It uses rp::Ref or rp::Stack, which report faults outside its parameters.
+  bool raises = false;
+};
+
+// Validated: `name` is safe to write into generated source.
+struct KernelSource {
+  KernelSource(std::string text, std::string name, bool fast_math, bool unchecked);
+
+  std::string text;
+  std::string name;
+  bool fast_math;
+  bool unchecked;
+};
+
+class Kernel {
+ public:
+  Kernel(KernelSource source, Signature signature);
+
+  const KernelSource& source() const { return source_; }
+  const Signature& signature() const { return signature_; }
+  // The parameters that take an argument: all but rp::Index.
+  const std::vector<Param>& arguments() const { return arguments_; }
+  const Digest& digest() const { return digest_; }
+  const Digest& text_digest() const { return text_digest_; }
+
+  bool uses_index() const { return arguments_.size() != signature_.params.size(); }
+  bool can_fault() const;
+  // Whether its text could change the meaning of other text in the same translation unit.
+  bool needs_own_unit() const { return needs_own_unit_; }
+
+  // Keeps compiled code loaded for as long as this kernel lives. Thread-safe.
+  void keep(std::shared_ptr<const void> code) const;
+
+ private:
+  KernelSource source_;
+  Signature signature_;
+  std::vector<Param> arguments_;
+  Digest text_digest_;
+  Digest digest_;
+  bool needs_own_unit_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<const void>> code_;
+};
+
+}  // namespace reprise

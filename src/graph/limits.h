@@ -1,0 +1,26 @@
+// Input past these limits is refused with RP_ERROR_LIMIT. docs/c-api.md lists them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace reprise::limits {
+
+inline constexpr size_t kOps = 1 << 20;
+// Ops, views, literals and steps of size arithmetic together.
+inline constexpr size_t kStatements = 1 << 24;
+inline constexpr size_t kInputs = 1 << 16;
+inline constexpr size_t kOutputs = 1 << 16;
+inline constexpr size_t kNameBytes = 1024;
+inline constexpr size_t kSourceBytes = 4 << 20;
+inline constexpr size_t kKernelParams = 128;
+inline constexpr size_t kAggregateBytes = 1 << 20;
+inline constexpr size_t kAggregateFields = 4096;
+// Buffers that one aggregate addresses, directly or through others.
+inline constexpr size_t kAggregateTargets = 4096;
+inline constexpr int64_t kBufferBytes = int64_t{1} << 48;
+// Of compress and mkperm, whose results are u32.
+inline constexpr int64_t kIndexedWidth = UINT32_MAX;
+inline constexpr int64_t kBuckets = INT32_MAX;
+
+}  // namespace reprise::limits

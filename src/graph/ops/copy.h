@@ -1,0 +1,20 @@
+#pragma once
+
+#include "graph/declaration.h"
+
+namespace reprise {
+
+// Behaves as memmove.
+struct Copy {
+  static constexpr const char* kName = "memcpy";
+  enum { kOut, kIn };  // Arguments and operands.
+
+  void declare(Declaration& op) const {
+    op.expect_args(2);
+    const Operand in = op.buffer(kIn, "the source");
+    op.use(op.destination(kOut, "the destination", in.type, in.size), Access::kWrite);
+    op.use(in, Access::kRead);
+  }
+};
+
+}  // namespace reprise

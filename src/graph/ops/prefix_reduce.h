@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/ops/reduce.h"
+
+namespace reprise {
+
+// The output is the input's own range, or apart from it.
+struct PrefixReduce {
+  static constexpr const char* kName = "prefix reduce";
+  enum { kOut, kIn, kBlock };  // Arguments and operands.
+
+  Operator reducer;
+  bool exclusive;
+  bool reverse;
+
+  void declare(Declaration& op) const {
+    op.expect_args(3);
+    const Operand in = op.buffer(kIn, "the input");
+    require_reducible(op, reducer, in);
+    const Operand out = op.destination(kOut, "the destination", in.type, in.size);
+    op.require_apart(out, in, /*or_identical=*/true);
+    op.use(out, Access::kWrite);
+    op.use(in, Access::kRead);
+    op.use_size(block_size(op, kBlock));
+  }
+};
+
+}  // namespace reprise

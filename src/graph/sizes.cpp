@@ -1,0 +1,145 @@
+#include "graph/sizes.h"
+
+namespace reprise {
+namespace {
+
+constexpr int kBroadcastSearchDepth = 6;
+constexpr int kPrintDepth = 12;
+constexpr size_t kPrintBytes = 160;
+
+uint32_t key_of(TypedOp typed) {
+  return static_cast<uint32_t>(typed.op) | static_cast<uint32_t>(typed.type) << 8 |
+         static_cast<uint32_t>(typed.from) << 16;
+}
+
+bool is_never_negative(SizeOp op, bool a, bool b) {
+  switch (op) {
+    case SizeOp::kSub:
+    case SizeOp::kConvert: return false;
+    case SizeOp::kMax: return a || b;
+    case SizeOp::kRem: return b;
+    default: return a && b;
+  }
+}
+
+// 0 for what is written as a function call.
+int precedence_of(SizeOp op) {
+  if (is_guard(op)) return 1;
+  if (op == SizeOp::kAdd || op == SizeOp::kSub) return 2;
+  return op == SizeOp::kMul || op == SizeOp::kFloorDiv || op == SizeOp::kRem ? 3 : 0;
+}
+
+}  // namespace
+
+Sizes::Sizes() {
+  exprs_.reserve(16);
+  add({.typed = {SizeOp::kConstant}, .never_negative = true, .constant = 0});
+  add({.typed = {SizeOp::kConstant}, .never_negative = true, .constant = 1});
+}
+
+ExprId Sizes::add(const Expr& expr) {
+  exprs_.push_back(expr);
+  return size() - 1;
+}
+
+ExprId Sizes::constant(int64_t bits) {
+  if (bits == 0 || bits == 1) return static_cast<ExprId>(bits);
+  const auto [entry, is_new] = known_.try_emplace({key_of({SizeOp::kConstant}), bits}, size());
+  if (is_new) add({.typed = {SizeOp::kConstant}, .never_negative = bits >= 0, .constant = bits});
+  return entry->second;
+}
+
+ExprId Sizes::input(std::string name, bool never_negative) {
+  names_.push_back(std::move(name));
+  return add({.typed = {SizeOp::kInput},
+              .never_negative = never_negative,
+              .note = static_cast<uint32_t>(names_.size() - 1)});
+}
+
+ExprId Sizes::count(std::string name, ExprId bound, bool never_negative) {
+  names_.push_back(std::move(name));
+  return add({.typed = {SizeOp::kCount},
+              .never_negative = never_negative,
+              .a = bound,
+              .stage = ++stages_,
+              .note = static_cast<uint32_t>(names_.size() - 1)});
+}
+
+// Whether `part` is known to be 1 or `whole`.
+bool Sizes::fits(ExprId part, ExprId whole, int depth) const {
+  if (part == whole || part == kOne) return true;
+  const Expr& expr = exprs_[whole];
+  return expr.typed.op == SizeOp::kBroadcast && depth > 0 &&
+         (fits(part, expr.b, depth - 1) || fits(part, expr.a, depth - 1));
+}
+
+// Returns an expression that already has the value (kZero for a guard that holds), or kNone.
+ExprId Sizes::simplify(SizeOp op, ExprId a, ExprId b) const {
+  switch (op) {
+    case SizeOp::kAdd: return b == kZero ? a : a == kZero ? b : kNone;
+    case SizeOp::kSub: return b == kZero ? a : a == b ? kZero : kNone;
+    case SizeOp::kMul: return b == kOne ? a : a == kOne ? b : kNone;
+    case SizeOp::kFloorDiv:
+    case SizeOp::kCeilDiv: return b == kOne ? a : kNone;
+    case SizeOp::kMin:
+    case SizeOp::kMax: return a == b ? a : kNone;
+    case SizeOp::kRequireEq: return a == b ? kZero : kNone;
+    case SizeOp::kRequireLe:
+      return a == b || (a == kZero && exprs_[b].never_negative) ? kZero : kNone;
+    case SizeOp::kRequireGe: return simplify(SizeOp::kRequireLe, b, a);
+    case SizeOp::kRequireFits: return fits(a, b, kBroadcastSearchDepth) ? kZero : kNone;
+    case SizeOp::kBroadcast:
+      if (fits(b, a, kBroadcastSearchDepth)) return a;
+      return fits(a, b, kBroadcastSearchDepth) ? b : kNone;
+    default: return kNone;
+  }
+}
+
+ExprId Sizes::apply(TypedOp typed, ExprId a, ExprId b, Wording wording) {
+  if (is_constant(a) && is_constant(b)) {
+    int64_t result = 0;
+    if (!evaluate(typed, exprs_[a].constant, exprs_[b].constant, result)) {
+      throw wording().error(exprs_[a].constant, exprs_[b].constant);
+    }
+    return constant(result);
+  }
+  if (const ExprId same = simplify(typed.op, a, b); same != kNone) return same;
+
+  const auto [entry, is_new] = known_.try_emplace({key_of(typed), int64_t{a} << 32 | b}, size());
+  if (!is_new) return entry->second;
+  Expr expr{typed, is_never_negative(typed.op, exprs_[a].never_negative, exprs_[b].never_negative),
+            a, b, std::max(exprs_[a].stage, exprs_[b].stage)};
+  if (typed.op != SizeOp::kMin && typed.op != SizeOp::kMax) {
+    expr.note = static_cast<uint32_t>(failures_.size());
+    failures_.push_back(wording());
+    if (expr.stage > 0) failures_.back().set_status(RP_ERROR_DATA);
+  }
+  return add(expr);
+}
+
+void Sizes::print(ExprId id, int outer_precedence, int depth, std::string& out) const {
+  const Expr& expr = exprs_[id];
+  const SizeOp op = expr.typed.op;
+  if (op == SizeOp::kConstant) return absl::StrAppend(&out, expr.constant);
+  if (op > SizeOp::kConstant) return absl::StrAppend(&out, names_[expr.note]);
+  if (depth == 0 || out.size() > kPrintBytes) return absl::StrAppend(&out, "...");
+
+  const int precedence = precedence_of(op);
+  const bool parenthesised = precedence == 0 || precedence < outer_precedence;
+  if (precedence == 0) out += op == SizeOp::kConvert ? name_of(expr.typed.type) : symbol_of(op);
+  if (parenthesised) out += '(';
+  print(expr.a, precedence, depth - 1, out);
+  if (op != SizeOp::kConvert) {
+    out += precedence == 0 ? ", " : absl::StrCat(" ", symbol_of(op), " ");
+    print(expr.b, precedence == 0 ? 0 : precedence + 1, depth - 1, out);
+  }
+  if (parenthesised) out += ')';
+}
+
+std::string Sizes::text(ExprId id) const {
+  std::string out;
+  print(id, 0, kPrintDepth, out);
+  return out;
+}
+
+}  // namespace reprise

@@ -1,0 +1,71 @@
+// A recording's sizes, scalars and guards: one table of expressions, each after its operands.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
+
+#include "graph/error.h"
+#include "graph/size_op.h"
+
+namespace reprise {
+
+using ExprId = uint32_t;
+inline constexpr ExprId kZero = 0;
+inline constexpr ExprId kOne = 1;
+inline constexpr uint32_t kNone = UINT32_MAX;
+
+struct Expr {
+  TypedOp typed;
+  bool never_negative = false;
+  ExprId a = kZero;
+  ExprId b = kZero;
+  // How many run-time counts must exist before this can be evaluated. 0: known at the dry run.
+  uint32_t stage = 0;
+  // For a leaf, its name; otherwise its failure, or kNone if it cannot fail.
+  uint32_t note = kNone;
+  int64_t constant = 0;
+};
+
+// Equal expressions share an id. Nothing is ever concluded from the values seen while recording.
+class Sizes {
+ public:
+  using Wording = absl::FunctionRef<Failure()>;
+
+  Sizes();
+
+  ExprId constant(int64_t bits);
+  ExprId input(std::string name, bool never_negative);
+  // `bound` only sizes memory. Keeping the count within it is up to the op, or to a guard.
+  ExprId count(std::string name, ExprId bound, bool never_negative);
+
+  // Adds arithmetic or a guard. Throws at once if the operands are constants and it fails.
+  ExprId apply(TypedOp typed, ExprId a, ExprId b, Wording wording);
+
+  const Expr& operator[](ExprId id) const { return exprs_[id]; }
+  ExprId size() const { return static_cast<ExprId>(exprs_.size()); }
+  bool is_constant(ExprId id) const { return exprs_[id].typed.op == SizeOp::kConstant; }
+  uint32_t stages() const { return stages_; }
+  const Failure& failure(ExprId id) const { return failures_[exprs_[id].note]; }
+
+  // As in "width(x) - 1". Very long expressions are cut short.
+  std::string text(ExprId id) const;
+
+ private:
+  ExprId add(const Expr& expr);
+  ExprId simplify(SizeOp op, ExprId a, ExprId b) const;
+  bool fits(ExprId part, ExprId whole, int depth) const;
+  void print(ExprId id, int outer_precedence, int depth, std::string& out) const;
+
+  std::vector<Expr> exprs_;
+  std::vector<std::string> names_;
+  std::vector<Failure> failures_;
+  absl::flat_hash_map<std::tuple<uint32_t, int64_t>, ExprId> known_;
+  uint32_t stages_ = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,92 @@
+// A recording is the list of calls that made it. Each statement takes earlier values by number and
+// appends its results. Everything else is derived from that list, by Builder.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "graph/ops/aggregate.h"
+#include "graph/ops/compress.h"
+#include "graph/ops/copy.h"
+#include "graph/ops/fill.h"
+#include "graph/ops/launch.h"
+#include "graph/ops/mkperm.h"
+#include "graph/ops/prefix_reduce.h"
+#include "graph/ops/read_count.h"
+#include "graph/ops/reduce.h"
+#include "graph/ops/upload.h"
+
+namespace reprise {
+
+using ValueId = uint32_t;
+// Arguments that are not values: an optional one left out, and a destination to be allocated.
+inline constexpr ValueId kAbsentValue = UINT32_MAX;
+inline constexpr ValueId kNewValue = UINT32_MAX - 1;
+
+// Work for a device.
+using OpKind = std::variant<Launch, Copy, Upload, Fill, Reduce, PrefixReduce, Compress, Mkperm,
+                            Aggregate, ReadCount>;
+
+// The other statements only define values or guards.
+
+// Takes the earlier input that was the same buffer when recording, if there is one.
+struct TakeInput {
+  std::string name;
+  Kind kind;
+  Type type;
+};
+
+// A scalar or a size.
+struct Literal {
+  Kind kind;
+  Type type;
+  int64_t bits;
+};
+
+struct Constant {
+  Type type;
+  Bytes bytes;
+};
+
+// Takes a buffer.
+struct Width {};
+
+// Takes two sizes.
+struct Arithmetic {
+  SizeOp op;
+};
+
+// Takes two sizes, or for kRead two scalars.
+struct Guard {
+  enum class Cause : uint8_t { kRequired, kCompared, kRead };
+  SizeOp op;
+  Cause cause;
+};
+
+// Takes the width.
+struct Create {
+  Type type;
+};
+
+// Takes a buffer, an offset and a width.
+struct View {};
+
+using Action =
+    std::variant<OpKind, TakeInput, Literal, Constant, Width, Arithmetic, Guard, Create, View>;
+
+struct Statement {
+  Action action;
+  std::vector<ValueId> args;
+  // The user's label, for an op or a guard.
+  std::string label;
+};
+
+// Builds a visitor for std::visit from lambdas.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace reprise

@@ -1,0 +1,159 @@
+#include "replay/checker.h"
+
+#include "graph/limits.h"
+
+namespace reprise {
+namespace {
+
+// Keeps a context's frame off the cache lines of another's.
+constexpr size_t kPaddingCells = 8;
+
+const char* kind_name(rp_kind kind) {
+  if (kind == RP_KIND_WIDTH) return "a width";
+  return kind >= 0 && kind < RP_KIND_WIDTH ? name_of(static_cast<Kind>(kind)) : "not a value";
+}
+
+}  // namespace
+
+Checker::Checker(const Recording& recording, const Plan& plan)
+    : recording_(recording), plan_(plan), lows_(plan.bounds.size()) {
+  frame_.reserve(plan.program->initial_frame.size() + kPaddingCells);
+  frame_ = plan.program->initial_frame;
+}
+
+inline void Checker::take_buffer(size_t index, const rp_value& value, const Device* device) {
+  const Plan::Input& input = plan_.inputs[index];
+  int64_t address = 0;
+  int64_t width = 0;
+  if (value.kind == RP_KIND_BUFFER) [[likely]] {
+    Buffer* buffer = from_handle(value.as.buffer);
+    if (buffer == nullptr) refuse(RP_ERROR_ARGUMENT, index, " is a null buffer");
+    if (buffer->type() != input.type) {
+      refuse(RP_ERROR_TYPE, index, " holds ", name_of(buffer->type()), " but was recorded with ",
+             name_of(input.type));
+    }
+    if (device != nullptr && &buffer->device() != device) {
+      refuse(RP_ERROR_ARGUMENT, index, " is on ", buffer->device().name(), " but the stream is on ",
+             device->name());
+    }
+    if (input.written && buffer->read_only()) {
+      refuse(RP_ERROR_ARGUMENT, index, " is read-only but would be written");
+    }
+    if (buffer->holds_addresses() && recording_.slots[recording_.inputs[index].value.slot].targets.empty()) {
+      refuse(RP_ERROR_ARGUMENT, index, " holds addresses, which cannot enter a recording");
+    }
+    address = reinterpret_cast<int64_t>(buffer->data());
+    width = buffer->width();
+    if (input.read_as_struct && address % kStructAlignment != 0) {
+      refuse(RP_ERROR_GUARD, index, " is read as a struct, so its address must be a multiple of ",
+             kStructAlignment);
+    }
+  } else if (value.kind == RP_KIND_WIDTH && device == nullptr) {
+    width = value.as.size.bits_;
+    if (width < 0) refuse(RP_ERROR_ARGUMENT, index, " has the negative width ", width);
+    checked_bytes(input.type, width);
+  } else {
+    refuse(RP_ERROR_TYPE, index, " must be a buffer but is ", kind_name(value.kind));
+  }
+
+  if (input.same_as == kNone) [[likely]] {
+    frame_[input.cells.value] = address;
+    frame_[input.cells.width] = width;
+    return;
+  }
+  const int64_t first_address = frame_[input.cells.value];
+  if (frame_[input.cells.width] != width ||
+      (width > 0 && address != 0 && first_address != 0 && first_address != address)) {
+    refuse(RP_ERROR_GUARD, index, " and ", recording_.inputs[input.same_as].name,
+           " were one buffer when recorded, so they must be again");
+  }
+}
+
+inline void Checker::take_number(size_t index, const rp_value& value) {
+  const Plan::Input& input = plan_.inputs[index];
+  if (value.kind != static_cast<rp_kind>(input.kind)) {
+    refuse(RP_ERROR_TYPE, index, " must be ", name_of(input.kind), " but is ",
+           kind_name(value.kind));
+  }
+  if (input.kind == Kind::kScalar && value.type != static_cast<rp_type>(input.type)) {
+    refuse(RP_ERROR_TYPE, index, " is ", rp_type_name(value.type), " but was recorded as ",
+           name_of(input.type));
+  }
+  frame_[input.cells.value] = value.as.size.bits_;
+}
+
+void Checker::bound_sizes() {
+  const auto interval = [&](Cell cell) {
+    const int64_t low = cell >= plan_.first_bounded ? lows_[cell - plan_.first_bounded] : frame_[cell];
+    return Interval{low, frame_[cell]};
+  };
+  for (const Instruction& size : plan_.bounds) {
+    const Interval result = evaluate_bounds(size.typed.op, interval(size.a), interval(size.b));
+    lows_[size.result - plan_.first_bounded] = result.low;
+    frame_[size.result] = result.high;
+  }
+}
+
+int64_t Checker::bytes(const Plan::Extent& extent) const {
+  return checked_bytes(extent.type, width(extent));
+}
+
+int64_t Checker::lay_out_scratch() {
+  int64_t total = 0;
+  for (const Plan::Block& block : plan_.blocks) {
+    int64_t largest = 0;
+    for (const Plan::Extent& extent : block.extents) largest = std::max(largest, bytes(extent));
+    for (const uint32_t index : block.workspaces) {
+      const Step& step = plan_.program->steps[index];
+      bytes({step.width, Type::kU8});
+      largest = std::max(largest, plan_.backend->workspace_bytes(step, frame_.data()));
+    }
+    frame_[block.address] = total;
+    total += (largest + kScratchAlignment - 1) & -kScratchAlignment;
+    if (total > limits::kBufferBytes) {
+      fail(RP_ERROR_OVERFLOW, "the scratch would exceed ", limits::kBufferBytes, " bytes");
+    }
+  }
+  return total;
+}
+
+int64_t Checker::check(std::span<const rp_value> inputs, const Device* device) {
+  if (inputs.size() != plan_.inputs.size()) {
+    fail(RP_ERROR_ARGUMENT, "the recording has ", plan_.inputs.size(), " inputs but was given ",
+         inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (plan_.inputs[i].kind == Kind::kBuffer) {
+      take_buffer(i, inputs[i], device);
+    } else {
+      take_number(i, inputs[i]);
+    }
+  }
+  int64_t* const frame = frame_.data();
+  for (const Instruction& size : plan_.checks) {
+    if (!evaluate(size.typed, frame[size.a], frame[size.b], frame[size.result])) [[unlikely]] {
+      throw plan_.program->error({size.failure, frame[size.a], frame[size.b]});
+    }
+  }
+  if (!plan_.bounds.empty()) bound_sizes();
+  for (const Plan::Allocation& allocation : plan_.allocations) bytes(allocation.extent);
+  return lay_out_scratch();
+}
+
+rp_dry_run_report Checker::report(int64_t scratch_bytes) const {
+  rp_dry_run_report report{sizeof(report), static_cast<uint64_t>(scratch_bytes)};
+  for (const Plan::Allocation& allocation : plan_.allocations) {
+    report.output_bytes += bytes(allocation.extent);
+  }
+  for (const Plan::Input& input : plan_.inputs) {
+    if (input.kind == Kind::kBuffer && input.same_as == kNone) {
+      report.input_bytes += bytes({input.cells.width, input.type});
+    }
+  }
+  for (const Plan::Constant& constant : plan_.constants) {
+    report.constant_bytes += constant.bytes->size();
+  }
+  return report;
+}
+
+}  // namespace reprise

@@ -1,0 +1,47 @@
+// The dry run: takes a replay's inputs, and evaluates every size and guard that they decide.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "replay/plan.h"
+
+namespace reprise {
+
+// Once constructed it allocates only to report an error.
+class Checker {
+ public:
+  // Both must outlive this.
+  Checker(const Recording& recording, const Plan& plan);
+
+  // Leaves the inputs and sizes in the frame, and each block's offset in its address cell. With a
+  // `device`, every buffer input must be a real one there. Returns the bytes of scratch.
+  int64_t check(std::span<const rp_value> inputs, const Device* device);
+
+  // After check(). For a width that depends on data, a bound.
+  int64_t width(const Plan::Extent& extent) const { return std::max<int64_t>(frame_[extent.width], 0); }
+  rp_dry_run_report report(int64_t scratch_bytes) const;
+
+  const Recording& recording() const { return recording_; }
+  const Plan& plan() const { return plan_; }
+  int64_t* frame() { return frame_.data(); }
+
+ private:
+  void take_buffer(size_t index, const rp_value& value, const Device* device);
+  void take_number(size_t index, const rp_value& value);
+  void bound_sizes();
+  int64_t bytes(const Plan::Extent& extent) const;
+  int64_t lay_out_scratch();
+  template <class... Parts>
+  [[noreturn]] void refuse(rp_status status, size_t input, const Parts&... parts) const {
+    fail(status, recording_.inputs[input].name, parts...);
+  }
+
+  const Recording& recording_;
+  const Plan& plan_;
+  std::vector<int64_t> frame_;
+  // The lower bounds of the cells from Plan::first_bounded on.
+  std::vector<int64_t> lows_;
+};
+
+}  // namespace reprise

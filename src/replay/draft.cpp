@@ -1,0 +1,36 @@
+#include "replay/draft.h"
+
+namespace reprise {
+
+Draft::Draft(const Recording& recording) : recording(recording) {
+  nodes.reserve(recording.ops.size());
+  for (uint32_t i = 0; i < recording.ops.size(); ++i) {
+    nodes.push_back({i, recording.ops[i].operands});
+  }
+  for (const Output& output : recording.outputs) outputs.push_back(output.value);
+}
+
+std::vector<bool> Draft::private_slots() const {
+  std::vector<bool> is_private(recording.slots.size());
+  for (size_t i = 0; i < is_private.size(); ++i) {
+    is_private[i] = recording.slots[i].origin == Slot::Origin::kTemporary;
+  }
+  for (const Operand& output : outputs) is_private[output.slot] = false;
+  return is_private;
+}
+
+std::vector<Mentions> find_mentions(const Draft& draft) {
+  std::vector<Mentions> all(draft.recording.slots.size());
+  for (uint32_t i = 0; i < draft.nodes.size(); ++i) {
+    for (const Operand& operand : draft.nodes[i].operands) {
+      if (!operand.is_buffer()) continue;
+      Mentions& mentions = all[operand.slot];
+      mentions.first = std::min(mentions.first, i);
+      mentions.last = i;
+      if (writes(operand.access)) mentions.last_write = i;
+    }
+  }
+  return all;
+}
+
+}  // namespace reprise

@@ -1,0 +1,48 @@
+// A recording while the passes rework it.
+#pragma once
+
+#include <vector>
+
+#include "backends/backend.h"
+#include "graph/recording.h"
+
+namespace reprise {
+
+struct Node {
+  // Its place in Recording::ops.
+  uint32_t op;
+  std::vector<Operand> operands;
+};
+
+// Nodes that become one step: a single op, or launches that may end in a reduction.
+struct Group {
+  std::vector<Node> nodes;
+  // What the launches run over.
+  ExprId width = kZero;
+  // Why the first op was not fused into the step that follows from it, or null.
+  const char* unfused = nullptr;
+};
+
+struct Draft {
+  explicit Draft(const Recording& recording);
+
+  const Op& op(const Node& node) const { return recording.ops[node.op]; }
+  const Slot& slot(const Operand& buffer) const { return recording.slots[buffer.slot]; }
+  bool is_whole(const Operand& buffer) const { return reprise::is_whole(buffer, slot(buffer)); }
+  // For each slot, whether only the recording's own ops can see it.
+  std::vector<bool> private_slots() const;
+
+  const Recording& recording;
+  std::vector<Node> nodes;
+  std::vector<Operand> outputs;
+};
+
+// Where the nodes mention a slot, by their positions.
+struct Mentions {
+  uint32_t first = kNone;
+  uint32_t last = 0;
+  uint32_t last_write = kNone;
+};
+std::vector<Mentions> find_mentions(const Draft& draft);
+
+}  // namespace reprise

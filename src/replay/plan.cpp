@@ -1,0 +1,323 @@
+#include "replay/plan.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "alloc/scratch_planner.h"
+#include "replay/frame_layout.h"
+#include "replay/passes/passes.h"
+#include "replay/wiring.h"
+
+namespace reprise {
+namespace {
+
+// Compiling literals in makes fused kernels faster but distinct. A recording with more fused steps
+// than this is likely to repeat itself, and shares code instead.
+constexpr ptrdiff_t kMaxSpecialisedSteps = 16;
+
+// Lowers groups to steps, then places their buffers and orders them.
+class Lowering {
+ public:
+  Lowering(const Draft& draft, const Backend& backend, PlanOptions options)
+      : draft_(draft),
+        recording_(draft.recording),
+        options_(options),
+        is_private_(draft.private_slots()),
+        program_(std::make_shared<Program>()),
+        plan_{&backend, program_},
+        layout_(recording_.sizes, plan_, *program_),
+        bases_(recording_.slots.size(), kNone) {}
+
+  Plan run(const std::vector<Group>& groups, ScratchPolicy policy) && {
+    add_steps(groups);
+    bind_inputs();
+    bind_outputs();
+    place_scratch(policy);
+    for (size_t i = 0; i < groups.size(); ++i) assign_cells(program_->steps[i], operands_[i]);
+    order_steps();
+    for (Step& step : program_->steps) {
+      const ExprId count = recording_.ops[step.ops.back()].count;
+      if (count == kNone) continue;
+      step.count = layout_.cell(count);
+      step.then = layout_.take_after(count);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  // The operands that a step's args and ports stand for, and the resource that is its workspace.
+  struct StepOperands {
+    std::vector<Operand> args;
+    std::vector<Operand> ports;
+    uint32_t workspace = kNone;
+  };
+
+  void add_steps(const std::vector<Group>& groups) {
+    std::vector<uint32_t> last_group(recording_.slots.size());
+    for (uint32_t i = 0; i < groups.size(); ++i) {
+      for (const Node& node : groups[i].nodes) {
+        for (const Operand& operand : node.operands) {
+          if (operand.is_buffer()) last_group[operand.slot] = i;
+        }
+      }
+    }
+    const bool specialise = std::ranges::count_if(groups, [](const Group& group) {
+                              return group.nodes.size() > 1;
+                            }) <= kMaxSpecialisedSteps;
+
+    program_->steps.reserve(groups.size());
+    for (uint32_t i = 0; i < groups.size(); ++i) {
+      const Group& group = groups[i];
+      Step& step = program_->steps.emplace_back(Step{draft_.op(group.nodes.back()).kind});
+      StepOperands& operands = operands_.emplace_back();
+      step.first_failure = static_cast<uint32_t>(program_->failures.size());
+      for (const Node& node : group.nodes) step.ops.push_back(node.op);
+      if (!std::holds_alternative<Launch>(step.op)) add_primitive(group, step, operands);
+      if (std::holds_alternative<Launch>(draft_.op(group.nodes[0]).kind)) {
+        const auto needed_later = [&](SlotId slot) {
+          return !is_private_[slot] || last_group[slot] > i;
+        };
+        add_pipeline(wire(draft_, group, needed_later, specialise), step, operands);
+        step.width = layout_.cell(group.width);
+      }
+      touches_.push_back(touches_of(group, step, operands));
+      plan_.unfused.push_back(group.unfused);
+    }
+  }
+
+  void add_primitive(const Group& group, Step& step, StepOperands& operands) {
+    const Node& node = group.nodes.back();
+    operands.args = node.operands;
+    step.type = node.operands[0].type;
+    for (const Operand& operand : node.operands) {
+      const Cell size = layout_.cell(operand.size);
+      step.args.push_back(operand.is_buffer() ? Arg{0, size} : Arg{size, 0});
+      if (operand.is_buffer()) step.width = size;
+    }
+    // A fused reduction's input has a width but no memory.
+    if (group.nodes.size() > 1) operands.args[Reduce::kIn] = {};
+    if (std::holds_alternative<Copy>(step.op)) {
+      step.may_overlap =
+          options_.inputs_overlap || node.operands[Copy::kIn].slot == node.operands[Copy::kOut].slot;
+    }
+    if (std::holds_alternative<Mkperm>(step.op)) {
+      const Op& op = draft_.op(node);
+      const Operand& keys = op.operands[Mkperm::kKeys];
+      program_->failures.push_back(
+          Failure(RP_ERROR_DATA, op.title, ": ", name_of(keys, recording_.slots), " holds the key ",
+                  Blank::kFirst, " but the bucket count is ", Blank::kSecond)
+              .showing(keys.type));
+    }
+    if (plan_.backend->needs_workspace(step)) {
+      operands.workspace = static_cast<uint32_t>(bases_.size());
+      bases_.push_back(kNone);
+    }
+  }
+
+  void add_pipeline(Wiring wiring, Step& step, StepOperands& operands) {
+    const auto* reduce = std::get_if<Reduce>(&step.op);
+    const auto [entry, is_new] = pipelines_.try_emplace(
+        {wiring.pipeline.digest(), reduce != nullptr ? static_cast<int>(reduce->reducer) : -1},
+        program_->pipelines.size());
+    if (is_new) program_->pipelines.push_back(std::move(wiring.pipeline));
+    step.pipeline = entry->second;
+    operands.ports = std::move(wiring.bindings);
+    std::ranges::move(wiring.failures, std::back_inserter(program_->failures));
+  }
+
+  // Every slot whose memory the step needs, once.
+  std::vector<Touch> touches_of(const Group& group, const Step& step,
+                                const StepOperands& operands) const {
+    std::vector<Touch> touches;
+    const auto touch = [&](const Operand& operand, bool written) {
+      if (!operand.is_buffer()) return;
+      const bool elementwise = operand.per_element && std::holds_alternative<Launch>(step.op) &&
+                               draft_.is_whole(operand) && operand.size == group.width;
+      touches.push_back({operand.slot, written, elementwise});
+    };
+    for (const Operand& operand : operands.args) touch(operand, writes(operand.access));
+    for (size_t k = 0; k < operands.ports.size(); ++k) {
+      touch(operands.ports[k], program_->pipelines[step.pipeline].ports[k].store);
+    }
+    for (const Node& node : group.nodes) {
+      if (!std::holds_alternative<Launch>(draft_.op(node).kind)) continue;
+      for (const Operand& operand : node.operands) {
+        if (!operand.per_element) touch(operand, writes(operand.access));
+      }
+    }
+    if (operands.workspace != kNone) touches.push_back({operands.workspace, true});
+
+    std::ranges::sort(touches, {}, &Touch::resource);
+    size_t kept = 0;
+    for (const Touch& next : touches) {
+      if (kept > 0 && touches[kept - 1].resource == next.resource) {
+        touches[kept - 1].writes |= next.writes;
+        touches[kept - 1].elementwise &= next.elementwise;
+      } else {
+        touches[kept++] = next;
+      }
+    }
+    touches.resize(kept);
+    return touches;
+  }
+
+  void bind_inputs() {
+    // Even ops that a pass removed count, so that the verdict on overlap is that of the direct run.
+    std::vector<bool> used(recording_.slots.size());
+    for (const Op& op : recording_.ops) {
+      for (const Operand& operand : op.operands) {
+        if (operand.is_buffer() && operand.access != Access::kAddress) used[operand.slot] = true;
+      }
+    }
+    for (const Operand& output : draft_.outputs) used[output.slot] = true;
+
+    plan_.inputs.reserve(recording_.inputs.size());
+    for (const Input& input : recording_.inputs) {
+      const Operand& value = input.value;
+      Plan::Input bound{.kind = value.kind, .type = value.type, .same_as = input.same_as};
+      bound.cells = {layout_.cell(value.size), 0};
+      if (value.is_buffer()) {
+        const Slot& slot = draft_.slot(value);
+        if (input.same_as == kNone) {
+          bases_[value.slot] = layout_.new_cell();
+          sources_[value.slot] = static_cast<uint32_t>(plan_.inputs.size());
+          bound.used = used[value.slot] && !options_.inputs_overlap;
+        }
+        bound.cells = {bases_[value.slot], layout_.cell(value.size)};
+        bound.written = slot.written;
+        bound.read_as_struct = slot.read_as_struct;
+        plan_.writes_inputs |= slot.written;
+      }
+      plan_.inputs.push_back(bound);
+    }
+  }
+
+  void bind_outputs() {
+    const Sizes& sizes = recording_.sizes;
+    for (const Operand& value : draft_.outputs) {
+      const Slot& slot = draft_.slot(value);
+      if (bases_[value.slot] == kNone) {
+        bases_[value.slot] = layout_.new_cell();
+        sources_[value.slot] = static_cast<uint32_t>(plan_.allocations.size());
+        plan_.allocations.push_back({bases_[value.slot], {layout_.cell(slot.width), slot.type}, kNone, slot.read_as_struct});
+      }
+      Plan::Output output{slot.origin == Slot::Origin::kInput,
+                          sources_[value.slot],
+                          draft_.is_whole(value),
+                          layout_.cell(value.offset),
+                          {layout_.cell(value.size), value.type},
+                          sizes[value.size].stage > 0};
+      // A guard on a count may be all that keeps a view within its slot.
+      if (output.width_is_bound || (!output.whole && sizes.stages() > 0)) {
+        output.first_export = static_cast<uint32_t>(program_->exports.size());
+        program_->exports.insert(program_->exports.end(), {output.offset, output.extent.width});
+      }
+      if (output.whole && !output.from_input) {
+        uint32_t& whole_output = plan_.allocations[output.source].whole_output;
+        whole_output = std::min(whole_output, static_cast<uint32_t>(plan_.outputs.size()));
+      }
+      plan_.outputs.push_back(output);
+    }
+  }
+
+  void place_scratch(ScratchPolicy policy) {
+    // Workspaces, which follow the slots, all have one shape of their own.
+    std::vector<std::optional<Shape>> shapes(bases_.size(), Shape{kNone, 1});
+    for (SlotId id = 0; id < recording_.slots.size(); ++id) {
+      const Slot& slot = recording_.slots[id];
+      shapes[id] = Shape{slot.width, size_of(slot.type)};
+      if (!is_private_[id]) shapes[id].reset();
+      if (slot.origin == Slot::Origin::kConstant) {
+        bases_[id] = layout_.new_cell();
+        plan_.constants.push_back({bases_[id], slot.type, slot.bytes});
+      }
+    }
+
+    const ScratchLayout scratch = plan_scratch(touches_, shapes, policy);
+    for (uint32_t i = 0; i < scratch.block_count; ++i) plan_.blocks.push_back({layout_.new_cell()});
+    for (uint32_t id = 0; id < bases_.size(); ++id) {
+      if (scratch.block_of[id] == kNone) continue;
+      Plan::Block& block = plan_.blocks[scratch.block_of[id]];
+      bases_[id] = block.address;
+      if (id < recording_.slots.size()) {
+        block.extents.push_back({layout_.cell(shapes[id]->width), recording_.slots[id].type});
+      }
+    }
+    for (Plan::Block& block : plan_.blocks) {
+      const auto key = [](const Plan::Extent& e) { return std::pair(e.width, size_of(e.type)); };
+      std::ranges::sort(block.extents, {}, key);
+      block.extents.erase(std::ranges::unique(block.extents, {}, key).begin(), block.extents.end());
+    }
+    for (uint32_t i = 0; i < operands_.size(); ++i) {
+      if (operands_[i].workspace == kNone) continue;
+      plan_.blocks[scratch.block_of[operands_[i].workspace]].workspaces.push_back(i);
+    }
+  }
+
+  Arg arg_for(const Operand& operand) {
+    if (!operand.is_buffer()) return {layout_.cell(operand.size), 0};
+    return {layout_.address(bases_[operand.slot], operand.offset, operand.type),
+            layout_.cell(operand.size)};
+  }
+
+  void assign_cells(Step& step, const StepOperands& operands) {
+    for (size_t i = 0; i < operands.args.size(); ++i) {
+      if (operands.args[i].is_buffer()) step.args[i] = arg_for(operands.args[i]);
+    }
+    step.ports.reserve(operands.ports.size());
+    for (const Operand& operand : operands.ports) step.ports.push_back(arg_for(operand));
+    if (operands.workspace != kNone) step.workspace = bases_[operands.workspace];
+  }
+
+  // Slots that share a block share its cell, so ordering by cell also orders their lifetimes.
+  void order_steps() {
+    if (program_->steps.size() < 2) return;
+    // A guard on a count may protect any later step, so all of them read this stand-in.
+    const auto counts = static_cast<uint32_t>(program_->initial_frame.size());
+    Hazards hazards(counts + 1);
+    for (uint32_t i = 0; i < touches_.size(); ++i) {
+      Step& step = program_->steps[i];
+      for (Touch& touch : touches_[i]) touch.resource = bases_[touch.resource];
+      const bool makes_count = recording_.ops[step.ops.back()].count != kNone;
+      if (makes_count) hazards.forget_readers(counts);
+      touches_[i].push_back({counts, makes_count});
+      step.after = hazards.add(touches_[i]);
+    }
+  }
+
+  const Draft& draft_;
+  const Recording& recording_;
+  const PlanOptions options_;
+  const std::vector<bool> is_private_;
+  const std::shared_ptr<Program> program_;
+  Plan plan_;
+  FrameLayout layout_;
+  // For each slot and then each workspace, the cell with its address.
+  std::vector<Cell> bases_;
+  // For a slot that an output can refer to, its input or allocation.
+  absl::flat_hash_map<SlotId, uint32_t> sources_;
+  std::vector<StepOperands> operands_;
+  std::vector<std::vector<Touch>> touches_;
+  absl::flat_hash_map<std::pair<Digest, int>, uint32_t> pipelines_;
+};
+
+}  // namespace
+
+Plan make_plan(const Recording& recording, const Backend& backend, PlanOptions options) {
+  const auto enabled = [&](uint32_t pass) { return (options.disabled_passes & pass) == 0; };
+  Draft draft(recording);
+  if (enabled(RP_PASS_DEAD_OPS)) remove_dead_ops(draft);
+  if (enabled(RP_PASS_ELIDE_COPIES)) elide_copies(draft);
+  if (enabled(RP_PASS_ELIDE_FILLS)) elide_fills(draft);
+  const std::vector<Group> groups =
+      group_nodes(draft,
+                  {enabled(RP_PASS_FUSE_CHAINS), enabled(RP_PASS_FUSE_REDUCTIONS),
+                   enabled(RP_PASS_MERGE_LAUNCHES)},
+                  backend);
+  return Lowering(draft, backend, options)
+      .run(groups,
+           {enabled(RP_PASS_REUSE_SCRATCH), enabled(RP_PASS_IN_PLACE), backend.spare_blocks()});
+}
+
+}  // namespace reprise

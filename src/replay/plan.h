@@ -1,0 +1,95 @@
+// A recording optimised for one back end: a program, and how to fill in its frame. Immutable.
+// Making one needs no device and compiles nothing.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/backend.h"
+#include "graph/recording.h"
+
+namespace reprise {
+
+struct Plan {
+  struct Input {
+    Kind kind;
+    Type type;
+    // Whether any op or output uses the buffer.
+    bool used = false;
+    bool written = false;
+    bool read_as_struct = false;
+    uint32_t same_as;
+    Arg cells;
+  };
+
+  struct Extent {
+    Cell width;
+    Type type;
+  };
+
+  // Part of the scratch, as large as the largest of its tenants.
+  struct Block {
+    Cell address;
+    std::vector<Extent> extents;
+    // The steps whose workspace it is.
+    std::vector<uint32_t> workspaces;
+  };
+
+  // A slot that outputs refer to.
+  struct Allocation {
+    Cell address;
+    Extent extent;
+    // An output that is the whole slot, so that a buffer supplied for it can be the slot, or kNone.
+    uint32_t whole_output = kNone;
+    bool read_as_struct = false;
+  };
+
+  struct Constant {
+    Cell address;
+    Type type;
+    Bytes bytes;
+  };
+
+  struct Output {
+    bool from_input;
+    // Of the input or the allocation.
+    uint32_t source;
+    bool whole;
+    Cell offset;
+    Extent extent;
+    bool width_is_bound;
+    // If the range depends on data: where Program::exports has its offset, and then its width.
+    uint32_t first_export = kNone;
+  };
+
+  const Backend* backend;
+  std::shared_ptr<const Program> program;
+
+  std::vector<Input> inputs;
+  // The sizes and guards that the inputs decide, in recorded order.
+  std::vector<Instruction> checks;
+  // The sizes that depend on counts, to be bounded. Their cells start at `first_bounded`.
+  std::vector<Instruction> bounds;
+  Cell first_bounded = 0;
+  // The addresses of views, once those of the slots are known.
+  std::vector<Instruction> addresses;
+
+  std::vector<Block> blocks;
+  std::vector<Allocation> allocations;
+  std::vector<Constant> constants;
+  std::vector<Output> outputs;
+  bool writes_inputs = false;
+
+  // For each step, why it was not fused into the next one that depends on it, or null.
+  std::vector<const char*> unfused;
+};
+
+struct PlanOptions {
+  uint32_t disabled_passes = 0;
+  // Only for a direct copy, which is the one op that is defined on overlapping inputs.
+  bool inputs_overlap = false;
+};
+
+Plan make_plan(const Recording& recording, const Backend& backend, PlanOptions options);
+
+}  // namespace reprise

@@ -1,0 +1,169 @@
+#include "replay/replayer.h"
+
+#include <algorithm>
+
+#include <absl/cleanup/cleanup.h>
+
+namespace reprise {
+namespace {
+
+// Keeps the vectors that a replay writes off the cache lines of another context's.
+constexpr size_t kPaddingEntries = 8;
+
+Buffer* supplied(rp_buffer* const* into, uint32_t output) {
+  return into != nullptr && output != kNone ? from_handle(into[output]) : nullptr;
+}
+
+}  // namespace
+
+Replayer::Replayer(const Recording& recording, const Prepared& prepared, bool reused)
+    : prepared_(prepared), plan_(prepared.plan), reused_(reused), checker_(recording, plan_) {
+  const size_t buffers = plan_.inputs.size() + plan_.outputs.size() + kPaddingEntries;
+  allocations_.reserve(plan_.allocations.size() + kPaddingEntries);
+  results_.reserve(plan_.outputs.size() + kPaddingEntries);
+  foreign_.reserve(buffers + plan_.constants.size());
+  ranges_.reserve(buffers);
+  for (size_t i = 0; i < plan_.constants.size(); ++i) {
+    checker_.frame()[plan_.constants[i].address] =
+        reinterpret_cast<int64_t>(prepared.constants[i]->data());
+  }
+}
+
+void Replayer::check_supplied(size_t index, Buffer& buffer) const {
+  const Plan::Output& output = plan_.outputs[index];
+  const auto refuse = [&](rp_status status, const auto&... parts) {
+    fail(status, "the buffer supplied for ", checker_.recording().outputs[index].name, parts...);
+  };
+  if (buffer.type() != output.extent.type) {
+    refuse(RP_ERROR_TYPE, " holds ", name_of(buffer.type()), " but must hold ",
+           name_of(output.extent.type));
+  }
+  if (&buffer.device() != &device()) refuse(RP_ERROR_ARGUMENT, " is on ", buffer.device().name());
+  if (buffer.read_only() || buffer.holds_addresses()) refuse(RP_ERROR_ARGUMENT, " is read-only");
+  const int64_t width = checker_.width(output.extent);
+  if (output.width_is_bound ? buffer.width() < width : buffer.width() != width) {
+    refuse(RP_ERROR_GUARD, " has width ", buffer.width(), " but must have ",
+           output.width_is_bound ? "at least " : "", width);
+  }
+}
+
+// The plan took distinct slots for distinct memory, which matters as soon as one is written.
+void Replayer::check_overlap(rp_buffer* const* into) {
+  const int64_t* frame = checker_.frame();
+  const auto input_count = static_cast<uint32_t>(plan_.inputs.size());
+  ranges_.clear();
+  for (uint32_t i = 0; i < input_count; ++i) {
+    const Plan::Input& input = plan_.inputs[i];
+    if (!input.used || frame[input.cells.width] == 0) continue;
+    const int64_t begin = frame[input.cells.value];
+    const int64_t bytes = frame[input.cells.width] * size_of(input.type);
+    ranges_.push_back({begin, begin + bytes, input.written, i});
+  }
+  for (uint32_t i = 0; i < plan_.outputs.size(); ++i) {
+    Buffer* buffer = supplied(into, i);
+    if (buffer == nullptr) continue;
+    check_supplied(i, *buffer);
+    const auto begin = reinterpret_cast<int64_t>(buffer->data());
+    if (buffer->width() > 0) ranges_.push_back({begin, begin + buffer->bytes(), true, input_count + i});
+  }
+
+  std::ranges::sort(ranges_, {}, &Range::begin);
+  const Range* furthest = nullptr;
+  const Range* last_written = nullptr;
+  for (const Range& range : ranges_) {
+    const Range* rival = range.written ? furthest : last_written;
+    if (rival != nullptr && rival->end > range.begin) [[unlikely]] {
+      const auto name = [&](const Range& of) {
+        const Recording& recording = checker_.recording();
+        return of.owner < input_count
+                   ? recording.inputs[of.owner].name
+                   : "the buffer supplied for " + recording.outputs[of.owner - input_count].name;
+      };
+      fail(RP_ERROR_GUARD, name(range.written ? range : *rival), " is written but overlaps ",
+           name(range.written ? *rival : range));
+    }
+    if (furthest == nullptr || range.end > furthest->end) furthest = &range;
+    if (range.written) last_written = &range;
+  }
+}
+
+void Replayer::bind_scratch(const Lane& lane, int64_t bytes) {
+  if (!scratch_ || scratch_->width() < bytes) {
+    scratch_ = {};
+    scratch_ = lane.pool.create(Type::kU8, Pool::rounded(bytes));
+  }
+  use(lane, *scratch_);
+  const auto base = reinterpret_cast<int64_t>(scratch_->data());
+  for (const Plan::Block& block : plan_.blocks) checker_.frame()[block.address] += base;
+}
+
+void Replayer::allocate_outputs(const Lane& lane, rp_buffer* const* into) {
+  for (const Plan::Allocation& allocation : plan_.allocations) {
+    Buffer* given = supplied(into, allocation.whole_output);
+    // Kernels count on the alignment of a struct.
+    if (given != nullptr && allocation.read_as_struct &&
+        reinterpret_cast<int64_t>(given->data()) % kStructAlignment != 0) {
+      given = nullptr;
+    }
+    if (given != nullptr) use(lane, *given);
+    allocations_.push_back(given != nullptr ? BufferRef::share(*given)
+                                            : lane.pool.create(allocation.extent.type,
+                                                               checker_.width(allocation.extent)));
+    checker_.frame()[allocation.address] = reinterpret_cast<int64_t>(allocations_.back()->data());
+  }
+}
+
+// A range that depends on data starts as a handle of its own at offset 0, to be narrowed later.
+void Replayer::prepare_results(const Lane& lane, std::span<const rp_value> inputs) {
+  const int64_t* frame = checker_.frame();
+  for (const Plan::Output& output : plan_.outputs) {
+    Buffer& source = output.from_input ? *from_handle(inputs[output.source].as.buffer)
+                                       : *allocations_[output.source];
+    if (output.first_export != kNone) {
+      results_.push_back(lane.pool.view(source, 0, 0));
+    } else if (output.whole) {
+      results_.push_back(BufferRef::share(source));
+    } else {
+      results_.push_back(lane.pool.view(source, frame[output.offset], frame[output.extent.width]));
+    }
+  }
+}
+
+void Replayer::run(const Lane& lane, std::span<const rp_value> inputs, rp_buffer* const* into,
+                   rp_buffer** outputs) {
+  const int64_t scratch_bytes = checker_.check(inputs, &lane.device);
+  if (plan_.writes_inputs || into != nullptr) check_overlap(into);
+
+  const absl::Cleanup forget_buffers = [this] {
+    results_.clear();
+    allocations_.clear();
+    foreign_.clear();
+  };
+  for (const rp_value& input : inputs) {
+    if (input.kind == RP_KIND_BUFFER) use(lane, *from_handle(input.as.buffer));
+  }
+  for (const BufferRef& constant : prepared_.constants) use(lane, *constant);
+  if (!plan_.blocks.empty()) bind_scratch(lane, scratch_bytes);
+  allocate_outputs(lane, into);
+  prepare_results(lane, inputs);
+
+  int64_t* const frame = checker_.frame();
+  for (const Instruction& view : plan_.addresses) {
+    evaluate({SizeOp::kAddress, view.typed.type}, frame[view.a], frame[view.b], frame[view.result]);
+  }
+  const std::shared_ptr<LateSizes> late =
+      lane.queue.run({prepared_.executable, reused_ ? &state_ : nullptr, frame, foreign_});
+
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const Plan::Output& output = plan_.outputs[i];
+    if (output.first_export == kNone) continue;
+    if (late != nullptr) {
+      results_[i]->narrow_later(late, output.first_export, output.first_export + 1);
+    } else {
+      results_[i]->narrow(frame[output.offset], frame[output.extent.width]);
+    }
+  }
+  for (size_t i = 0; i < results_.size(); ++i) outputs[i] = to_handle(results_[i].detach());
+}
+
+}  // namespace reprise

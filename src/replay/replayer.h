@@ -1,0 +1,57 @@
+// One replay's mutable state on one device, and the replay itself.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "replay/checker.h"
+#include "replay/prepared.h"
+
+namespace reprise {
+
+// Once warm it allocates only from the lane's pool.
+class alignas(64) Replayer {
+ public:
+  // Both must outlive this. A replayer that is `reused` lets the back end keep state between runs.
+  Replayer(const Recording& recording, const Prepared& prepared, bool reused);
+
+  Device& device() const { return prepared_.device; }
+
+  // `into` is null, or has null or a buffer for each output. `outputs` receives references, and
+  // only on success. An output that cannot be computed in its `into` buffer is returned as if none
+  // had been given, for the caller to copy.
+  void run(const Lane& lane, std::span<const rp_value> inputs, rp_buffer* const* into,
+           rp_buffer** outputs);
+
+ private:
+  struct Range {
+    int64_t begin;
+    int64_t end;
+    bool written;
+    // An input, or the number of inputs plus an output.
+    uint32_t owner;
+  };
+
+  void check_supplied(size_t output, Buffer& buffer) const;
+  void check_overlap(rp_buffer* const* into);
+  void bind_scratch(const Lane& lane, int64_t bytes);
+  void allocate_outputs(const Lane& lane, rp_buffer* const* into);
+  void prepare_results(const Lane& lane, std::span<const rp_value> inputs);
+  void use(const Lane& lane, Buffer& buffer) {
+    if (buffer.memory_pool() != &lane.pool) foreign_.push_back(&buffer);
+  }
+
+  const Prepared& prepared_;
+  const Plan& plan_;
+  const bool reused_;
+  Checker checker_;
+  std::unique_ptr<RunState> state_;
+  BufferRef scratch_;
+  // These hold nothing between runs.
+  std::vector<BufferRef> allocations_;
+  std::vector<BufferRef> results_;
+  std::vector<Buffer*> foreign_;
+  std::vector<Range> ranges_;
+};
+
+}  // namespace reprise
