@@ -482,8 +482,9 @@ RP_API void rp_context_destroy(rp_context* context);
 typedef struct rp_replay_options {
   size_t struct_size;
   rp_context* context;
-  /* NULL, or for each output NULL or the buffer to write it to. That buffer has the width that a dry
-   * run reports (or more, where the width depends on data), and overlaps no input or other output. */
+  /* NULL, or for each output NULL or the buffer to write it to. That buffer has the width that a
+   * dry run reports (or more, where the width depends on data), and overlaps no input or other
+   * output. */
   rp_buffer* const* into;
 } rp_replay_options;
 

@@ -399,7 +399,8 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
                        const Buffer& out = {}) {
     const rp_prefix_reduce_options plain{sizeof(plain), detail::unwrap(options.block),
                                          options.exclusive, options.reverse};
-    return into(out, [&](rp_value to) { return rp_prefix_reduce(get(), op, to, in.get(), &plain); });
+    return into(out,
+                [&](rp_value to) { return rp_prefix_reduce(get(), op, to, in.get(), &plain); });
   }
 
   Buffer compress(const Buffer& mask) {
@@ -441,7 +442,8 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
   Recording freeze_stop(const std::vector<Output>& outputs, uint32_t disabled_passes = 0) {
     std::vector<rp_output> plain;
     plain.reserve(outputs.size());
-    for (const Output& output : outputs) plain.push_back({output.name.c_str(), output.buffer.get()});
+    for (const Output& output : outputs)
+      plain.push_back({output.name.c_str(), output.buffer.get()});
     const rp_freeze_options options{sizeof(options), disabled_passes};
     rp_recording* recording = nullptr;
     check(rp_freeze_stop(get(), plain.data(), plain.size(), &options, &recording));

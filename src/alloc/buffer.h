@@ -47,7 +47,8 @@ class BufferRef {
 class LateSizes {
  public:
   virtual ~LateSizes() = default;
-  // Waits for that work, from any thread. Gives 0 if it faulted, and leaves the fault to be reported.
+  // Waits for that work, from any thread. Gives 0 if it faulted, and leaves the fault to be
+  // reported.
   virtual int64_t get(uint32_t index) = 0;
 };
 
@@ -112,7 +113,8 @@ class Buffer {
 
   Extras& extras();
   Buffer& settled() {
-    if (is_late_.load(std::memory_order_acquire)) [[unlikely]] settle();
+    if (is_late_.load(std::memory_order_acquire)) [[unlikely]]
+      settle();
     return *this;
   }
   void settle();

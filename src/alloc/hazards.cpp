@@ -10,7 +10,8 @@ std::vector<uint32_t> Hazards::add(std::span<const Touch> touches) {
   for (const Touch& touch : touches) {
     const Resource& resource = resources_[touch.resource];
     if (resource.writer != UINT32_MAX) earlier.push_back(resource.writer);
-    if (touch.writes) earlier.insert(earlier.end(), resource.readers.begin(), resource.readers.end());
+    if (touch.writes)
+      earlier.insert(earlier.end(), resource.readers.begin(), resource.readers.end());
   }
   for (const Touch& touch : touches) {
     Resource& resource = resources_[touch.resource];

@@ -81,7 +81,8 @@ Buffer* Pool::make(int size_class) {
       trim_all();
       buffer->memory_ = allocator_->allocate(bytes);
     }
-    if (buffer->memory_ == nullptr) fail(RP_ERROR_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
+    if (buffer->memory_ == nullptr)
+      fail(RP_ERROR_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
     Totals& all = totals();
     ++all.allocations;
     const uint64_t held = all.held_bytes += bytes;
@@ -168,7 +169,8 @@ void Pool::take_back(Buffer* buffer) noexcept {
     buffer->parent_ = std::exchange(idle_[buffer->size_class_], buffer);
     idle_bytes_ += bytes;
     ++idle_count_;
-    if (evicted == nullptr) [[likely]] return;
+    if (evicted == nullptr) [[likely]]
+      return;
   } else {
     buffer->parent_ = nullptr;
   }

@@ -61,8 +61,8 @@ std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource sou
 std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Pipeline& pipeline,
                                          const Step& step, const StoredBinaries& stored) {
   const std::string source = compiler.generate(pipeline, step);
-  const Digest key =
-      digest_of({source, pipeline.fast_math() ? "fast" : "", compiler.target(), compiler.version()});
+  const Digest key = digest_of(
+      {source, pipeline.fast_math() ? "fast" : "", compiler.target(), compiler.version()});
   if (const auto found = stored.find(key); found != stored.end()) return found->second;
   ++registry().compiles;
   return std::make_shared<const Binary>(

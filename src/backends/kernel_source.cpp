@@ -91,7 +91,8 @@ Signature parse_signature(std::span<const uint32_t> words, bool raises) {
   for (const uint32_t word : words) {
     if (word == 0) break;
     signature.params.push_back({static_cast<ParamKind>((word & 7) - 1),
-                                static_cast<Type>(word >> 3 & 15), (word >> 7 & 1) != 0, word >> 8});
+                                static_cast<Type>(word >> 3 & 15), (word >> 7 & 1) != 0,
+                                word >> 8});
   }
   return signature;
 }
@@ -119,7 +120,9 @@ std::string element_source(const Pipeline& pipeline) {
     const char* type = variable_type(port.type);
     switch (port.mode) {
       case Port::Mode::kValue: SubstituteAndAppend(&parameters, ", $0 p$1", type, k); break;
-      case Port::Mode::kSpan: SubstituteAndAppend(&parameters, ", void* p$0, int64_t n$0", k); break;
+      case Port::Mode::kSpan:
+        SubstituteAndAppend(&parameters, ", void* p$0, int64_t n$0", k);
+        break;
       case Port::Mode::kStruct: SubstituteAndAppend(&parameters, ", void* p$0", k); break;
       case Port::Mode::kLiteral:
         SubstituteAndAppend(&body, "  const $0 p$1 = rp::detail::from_bits<$0>($2u);\n", type, k,

@@ -19,7 +19,8 @@ Digest Pipeline::digest() const {
     }
     words.insert(words.end(), {traits, static_cast<uint64_t>(port.literal)});
   }
-  return digest_of({{reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0])}});
+  return digest_of(
+      {{reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0])}});
 }
 
 uint32_t Pipeline::span_count() const {

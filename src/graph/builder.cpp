@@ -69,7 +69,9 @@ Builder Builder::for_direct_call(std::optional<size_t> number) {
 
 std::string Builder::title_of(const Statement& statement) const {
   const size_t number = first_number_.value_or(0) + recording_.ops.size();
-  const auto before_op = [&](const char* what) { return absl::StrCat(what, " before op ", number); };
+  const auto before_op = [&](const char* what) {
+    return absl::StrCat(what, " before op ", number);
+  };
   const auto op_title = [&](const OpKind& kind) {
     std::string title = std::visit([](const auto& op) { return op.kName; }, kind);
     if (!statement.label.empty()) {
@@ -156,31 +158,31 @@ ValueId Builder::add(Statement statement) {
     recording_.ops.push_back({std::move(scope.declared), kind, std::move(title)});
   };
   std::visit(
-      Overloaded{
-          add_op, [&](const TakeInput& input) { define(input, statement, scope); },
-          [&](const Constant& constant) { define(constant, scope); },
-          [&](const Guard& guard) { reprise::define(guard, statement.label, scope); },
-          [&](const View&) { define_view(scope); },
-          [&](const Literal& literal) {
-            scope.yield(
-                {.kind = literal.kind, .type = literal.type, .size = scope.constant(literal.bits)});
-          },
-          [&](const Width&) {
-            scope.expect_args(1);
-            scope.yield({.kind = Kind::kSize, .size = scope.buffer(0, "the buffer").size});
-          },
-          [&](const Arithmetic& arithmetic) {
-            scope.expect_args(2);
-            const ExprId a = scope.size(0, "the left side");
-            const ExprId b = scope.size(1, "the right side");
-            scope.yield({.kind = Kind::kSize, .size = scope.apply(arithmetic.op, a, b)});
-          },
-          [&](const Create& create) {
-            scope.expect_args(1);
-            const ExprId width = scope.size(0, "the width");
-            scope.require_not_negative(width, "the width");
-            scope.slot(scope.new_buffer(create.type, width)).name = title;
-          }},
+      Overloaded{add_op, [&](const TakeInput& input) { define(input, statement, scope); },
+                 [&](const Constant& constant) { define(constant, scope); },
+                 [&](const Guard& guard) { reprise::define(guard, statement.label, scope); },
+                 [&](const View&) { define_view(scope); },
+                 [&](const Literal& literal) {
+                   scope.yield({.kind = literal.kind,
+                                .type = literal.type,
+                                .size = scope.constant(literal.bits)});
+                 },
+                 [&](const Width&) {
+                   scope.expect_args(1);
+                   scope.yield({.kind = Kind::kSize, .size = scope.buffer(0, "the buffer").size});
+                 },
+                 [&](const Arithmetic& arithmetic) {
+                   scope.expect_args(2);
+                   const ExprId a = scope.size(0, "the left side");
+                   const ExprId b = scope.size(1, "the right side");
+                   scope.yield({.kind = Kind::kSize, .size = scope.apply(arithmetic.op, a, b)});
+                 },
+                 [&](const Create& create) {
+                   scope.expect_args(1);
+                   const ExprId width = scope.size(0, "the width");
+                   scope.require_not_negative(width, "the width");
+                   scope.slot(scope.new_buffer(create.type, width)).name = title;
+                 }},
       statement.action);
   recording_.statements.push_back(std::move(statement));
   return first_result;

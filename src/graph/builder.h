@@ -34,7 +34,8 @@ class Builder {
 
  private:
   std::string title_of(const Statement& statement) const;
-  void check_name(const std::string& name, const char* what, absl::flat_hash_set<std::string>& used);
+  void check_name(const std::string& name, const char* what,
+                  absl::flat_hash_set<std::string>& used);
   Operand resolve(ValueId id) const;
   void define(const TakeInput& input, const Statement& statement, Declaration& scope);
   void define(const Constant& constant, Declaration& scope);

@@ -138,8 +138,8 @@ void Declaration::require_not_negative(ExprId size, const char* role) {
 
 void Declaration::require_width_at_most(const Operand& buffer, int64_t limit) {
   require(SizeOp::kRequireLe, buffer.size, constant(limit), [&] {
-    return Failure(RP_ERROR_LIMIT, name(buffer), " has width ", Blank::kFirst,
-                   " but the limit is ", Blank::kSecond);
+    return Failure(RP_ERROR_LIMIT, name(buffer), " has width ", Blank::kFirst, " but the limit is ",
+                   Blank::kSecond);
   });
 }
 

@@ -26,7 +26,9 @@ enum class Access : uint8_t {
   kScatter,    // Any elements may be read or written.
 };
 
-constexpr bool reads(Access access) { return access != Access::kAddress && access != Access::kWrite; }
+constexpr bool reads(Access access) {
+  return access != Access::kAddress && access != Access::kWrite;
+}
 constexpr bool writes(Access access) { return access >= Access::kWrite; }
 
 struct Operand {

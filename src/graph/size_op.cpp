@@ -31,8 +31,9 @@ Interval quotient_bounds(SizeOp op, Interval a, Interval b) {
 }  // namespace
 
 const char* symbol_of(SizeOp op) {
-  constexpr const char* kSymbols[] = {"+",  "-",  "*", "//", "ceil_div", "%",  "min",       "max",
-                                      "==", "!=", "<", "<=", ">",        ">=", "is 1 or", "broadcast"};
+  constexpr const char* kSymbols[] = {
+      "+",  "-",  "*", "//", "ceil_div", "%",  "min",     "max",
+      "==", "!=", "<", "<=", ">",        ">=", "is 1 or", "broadcast"};
   return op <= SizeOp::kBroadcast ? kSymbols[static_cast<int>(op)] : "";
 }
 
@@ -41,8 +42,8 @@ Interval evaluate_bounds(SizeOp op, Interval a, Interval b) {
     case SizeOp::kAdd: return hull({Wide{a.low} + b.low, Wide{a.high} + b.high});
     case SizeOp::kSub: return hull({Wide{a.low} - b.high, Wide{a.high} - b.low});
     case SizeOp::kMul:
-      return hull({Wide{a.low} * b.low, Wide{a.low} * b.high, Wide{a.high} * b.low,
-                   Wide{a.high} * b.high});
+      return hull(
+          {Wide{a.low} * b.low, Wide{a.low} * b.high, Wide{a.high} * b.low, Wide{a.high} * b.high});
     case SizeOp::kFloorDiv:
     case SizeOp::kCeilDiv: return quotient_bounds(op, a, b);
     case SizeOp::kRem: {

@@ -39,7 +39,8 @@ inline void Checker::take_buffer(size_t index, const rp_value& value, const Devi
     if (input.written && buffer->read_only()) {
       refuse(RP_ERROR_ARGUMENT, index, " is read-only but would be written");
     }
-    if (buffer->holds_addresses() && recording_.slots[recording_.inputs[index].value.slot].targets.empty()) {
+    if (buffer->holds_addresses() &&
+        recording_.slots[recording_.inputs[index].value.slot].targets.empty()) {
       refuse(RP_ERROR_ARGUMENT, index, " holds addresses, which cannot enter a recording");
     }
     address = reinterpret_cast<int64_t>(buffer->data());
@@ -84,7 +85,8 @@ inline void Checker::take_number(size_t index, const rp_value& value) {
 
 void Checker::bound_sizes() {
   const auto interval = [&](Cell cell) {
-    const int64_t low = cell >= plan_.first_bounded ? lows_[cell - plan_.first_bounded] : frame_[cell];
+    const int64_t low =
+        cell >= plan_.first_bounded ? lows_[cell - plan_.first_bounded] : frame_[cell];
     return Interval{low, frame_[cell]};
   };
   for (const Instruction& size : plan_.bounds) {

@@ -19,7 +19,9 @@ class Checker {
   int64_t check(std::span<const rp_value> inputs, const Device* device);
 
   // After check(). For a width that depends on data, a bound.
-  int64_t width(const Plan::Extent& extent) const { return std::max<int64_t>(frame_[extent.width], 0); }
+  int64_t width(const Plan::Extent& extent) const {
+    return std::max<int64_t>(frame_[extent.width], 0);
+  }
   rp_dry_run_report report(int64_t scratch_bytes) const;
 
   const Recording& recording() const { return recording_; }

@@ -56,11 +56,13 @@ class Frozen {
         : frozen_(frozen),
           seat_(frozen.seats_[seat % kSeats].idle),
           context_(seat_.exchange(nullptr, std::memory_order_acquire)) {
-      if (context_ == nullptr) [[unlikely]] context_ = frozen.take_spare();
+      if (context_ == nullptr) [[unlikely]]
+        context_ = frozen.take_spare();
     }
     ~Lease() {
       Context* const other = seat_.exchange(context_, std::memory_order_acq_rel);
-      if (other != nullptr) [[unlikely]] frozen_.add_spare(other);
+      if (other != nullptr) [[unlikely]]
+        frozen_.add_spare(other);
     }
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;

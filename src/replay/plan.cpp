@@ -98,8 +98,8 @@ class Lowering {
     // A fused reduction's input has a width but no memory.
     if (group.nodes.size() > 1) operands.args[Reduce::kIn] = {};
     if (std::holds_alternative<Copy>(step.op)) {
-      step.may_overlap =
-          options_.inputs_overlap || node.operands[Copy::kIn].slot == node.operands[Copy::kOut].slot;
+      step.may_overlap = options_.inputs_overlap ||
+                         node.operands[Copy::kIn].slot == node.operands[Copy::kOut].slot;
     }
     if (std::holds_alternative<Mkperm>(step.op)) {
       const Op& op = draft_.op(node);
@@ -200,7 +200,10 @@ class Lowering {
       if (bases_[value.slot] == kNone) {
         bases_[value.slot] = layout_.new_cell();
         sources_[value.slot] = static_cast<uint32_t>(plan_.allocations.size());
-        plan_.allocations.push_back({bases_[value.slot], {layout_.cell(slot.width), slot.type}, kNone, slot.read_as_struct});
+        plan_.allocations.push_back({bases_[value.slot],
+                                     {layout_.cell(slot.width), slot.type},
+                                     kNone,
+                                     slot.read_as_struct});
       }
       Plan::Output output{slot.origin == Slot::Origin::kInput,
                           sources_[value.slot],

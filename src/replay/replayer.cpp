@@ -64,7 +64,8 @@ void Replayer::check_overlap(rp_buffer* const* into) {
     if (buffer == nullptr) continue;
     check_supplied(i, *buffer);
     const auto begin = reinterpret_cast<int64_t>(buffer->data());
-    if (buffer->width() > 0) ranges_.push_back({begin, begin + buffer->bytes(), true, input_count + i});
+    if (buffer->width() > 0)
+      ranges_.push_back({begin, begin + buffer->bytes(), true, input_count + i});
   }
 
   std::ranges::sort(ranges_, {}, &Range::begin);

@@ -44,8 +44,8 @@ void Aggregate::declare(Declaration& op) const {
     Operand buffer = op.buffer(i, role, field.type);
     if (field.kind == FieldKind::kElement) {
       op.require(SizeOp::kRequireEq, buffer.size, kOne, [&] {
-        return Failure(RP_ERROR_GUARD, role, " is one element but ", op.name(buffer),
-                       " has width ", Blank::kFirst);
+        return Failure(RP_ERROR_GUARD, role, " is one element but ", op.name(buffer), " has width ",
+                       Blank::kFirst);
       });
       op.use(buffer, Access::kRead);
       continue;

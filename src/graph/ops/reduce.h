@@ -9,8 +9,8 @@ inline void require_reducible(Declaration& op, Operator reducer, const Operand& 
   const bool valid =
       in.type == Type::kBool ? bitwise : size_of(in.type) >= 4 && !(bitwise && is_float(in.type));
   if (!valid) {
-    op.fail(RP_ERROR_TYPE, op.name(in), " holds ", name_of(in.type), ", which cannot be reduced by ",
-            name_of(reducer));
+    op.fail(RP_ERROR_TYPE, op.name(in), " holds ", name_of(in.type),
+            ", which cannot be reduced by ", name_of(reducer));
   }
 }
 

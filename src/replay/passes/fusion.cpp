@@ -136,7 +136,8 @@ class Grouper {
 
   const char* why_not_fuse(const Node& node, int group) const {
     const OpenGroup& open = groups_[group];
-    if (open.kernel == nullptr && !open.reduces) return "the next op that depends on it is no launch";
+    if (open.kernel == nullptr && !open.reduces)
+      return "the next op that depends on it is no launch";
     if (!(open.kernel == nullptr ? policy_.reductions : policy_.chains)) return "the pass is off";
     if (const char* why = why_not_share_kernel(node, open)) return why;
 
@@ -193,7 +194,8 @@ class Grouper {
     if (open.kernel != nullptr) open.source_bytes += open.kernel->source().text.size();
     for (const Operand& operand : node.operands) {
       if (!operand.is_buffer()) continue;
-      const auto [entry, is_new] = uses_.try_emplace({group, operand.slot}, Use{operand, false, true});
+      const auto [entry, is_new] =
+          uses_.try_emplace({group, operand.slot}, Use{operand, false, true});
       Use& use = entry->second;
       use.written |= writes(operand.access);
       use.aligned &= operand.per_element && operand.same_range(use.range);
