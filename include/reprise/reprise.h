@@ -540,4 +540,6 @@ RP_API rp_status rp_clear_caches(void);
 }
 #endif
 
+#include <reprise/file.h>
+
 #endif /* REPRISE_REPRISE_H_ */
