@@ -542,4 +542,8 @@ RP_API rp_status rp_clear_caches(void);
 
 #include <reprise/file.h>
 
+#include <reprise/cache.h>
+#include <reprise/foreign.h>
+#include <reprise/profile.h>
+
 #endif /* REPRISE_REPRISE_H_ */
