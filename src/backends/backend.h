@@ -29,6 +29,11 @@ class Compiler {
   // `step` is any step that runs the pipeline; it matters only if it is a reduction.
   virtual std::string generate(const Pipeline& pipeline, const Step& step) const = 0;
   virtual std::string compile(const std::string& source, bool fast_math) = 0;
+  // Stands in for the three above: checks a foreign kernel's code against its parameters, and gives
+  // the binary of a pipeline that is_foreign(). Refuses code for another kind of device.
+  virtual std::string compile_foreign(const Kernel& /*kernel*/) {
+    fail(RP_ERROR_UNAVAILABLE, target(), " has no foreign kernels");
+  }
 };
 
 // A compiled pipeline, loaded on a device until its last owner lets go.
@@ -61,12 +66,26 @@ struct Run {
   std::span<Buffer* const> foreign;
 };
 
+// A step of a profiled run.
+struct TimedStep {
+  // For the device vendor's own profiler.
+  const char* label;
+  // Filled in by the back end: the device's work, in nanoseconds of std::chrono::steady_clock.
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
 // The device side of a stream, used by one thread at a time. Its pool keeps it alive.
 class Queue : public Allocator {
  public:
   // Returns null if `frame` now holds the program's exports; otherwise they come later, by index.
   // A fault is thrown here or by a later wait().
   virtual std::shared_ptr<LateSizes> run(const Run& run) = 0;
+  // Runs the steps one after another and waits for them, or throws their fault. Afterwards `frame`
+  // holds the true value of every cell, also of those that depend on counts.
+  virtual void run_timed(const Run& /*run*/, std::span<TimedStep> /*steps*/) {
+    fail(RP_ERROR_UNAVAILABLE, "this device cannot be profiled");
+  }
 
   // These two follow all earlier work, are complete when they return, and report no fault.
   virtual void read(void* host, const std::byte* device, int64_t bytes) = 0;

@@ -30,6 +30,7 @@ class Declaration {
 
   // Arguments, checked for their kind. `role` names one in a message.
   void expect_args(size_t count) const;
+  size_t arg_count() const { return args_.size(); }
   Kind kind(size_t arg) const { return args_[arg].kind; }
   Operand buffer(size_t arg, const std::string& role) const;
   Operand buffer(size_t arg, const std::string& role, Type type) const;

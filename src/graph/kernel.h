@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/digest.h"
+#include "graph/foreign.h"
 #include "graph/type.h"
 
 namespace reprise {
@@ -42,7 +44,11 @@ struct KernelSource {
 class Kernel {
  public:
   Kernel(KernelSource source, Signature signature);
+  // Its code and name become source(), and its signature follows from its parameters.
+  explicit Kernel(ForeignSource foreign);
 
+  // The parameters of a foreign kernel, or null.
+  const std::vector<ForeignParam>* foreign() const { return foreign_ ? &*foreign_ : nullptr; }
   const KernelSource& source() const { return source_; }
   const Signature& signature() const { return signature_; }
   // The parameters that take an argument: all but rp::Index.
@@ -62,6 +68,7 @@ class Kernel {
   KernelSource source_;
   Signature signature_;
   std::vector<Param> arguments_;
+  std::optional<std::vector<ForeignParam>> foreign_;
   Digest text_digest_;
   Digest digest_;
   bool needs_own_unit_;

@@ -13,6 +13,7 @@ inline constexpr size_t kInputs = 1 << 16;
 inline constexpr size_t kOutputs = 1 << 16;
 inline constexpr size_t kNameBytes = 1024;
 inline constexpr size_t kSourceBytes = 4 << 20;
+inline constexpr size_t kForeignBytes = 64 << 20;
 inline constexpr size_t kKernelParams = 128;
 inline constexpr size_t kAggregateBytes = 1 << 20;
 inline constexpr size_t kAggregateFields = 4096;

@@ -43,21 +43,6 @@ ExprId implied_width(Declaration& op, const std::vector<Param>& params, std::str
   return width;
 }
 
-void use_struct(Declaration& op, size_t arg, const Param& param) {
-  const Operand buffer = op.buffer(arg, role_of(arg), Type::kU8);
-  op.require(SizeOp::kRequireGe, buffer.size, op.constant(param.struct_bytes), [&] {
-    return Failure(RP_ERROR_GUARD, op.name(buffer), " has ", Blank::kFirst,
-                   " bytes but the kernel's struct has ", Blank::kSecond);
-  });
-  const ExprId misalignment = op.apply(SizeOp::kRem, buffer.offset, op.constant(kStructAlignment));
-  op.require(SizeOp::kRequireEq, misalignment, kZero, [&] {
-    return Failure(RP_ERROR_GUARD, op.name(buffer), " is read as a struct, so it must start at a ",
-                   "multiple of ", kStructAlignment, " bytes");
-  });
-  op.slot(buffer).read_as_struct = true;
-  op.use_aggregate(buffer, Access::kRead);
-}
-
 void use_elements(Declaration& op, size_t arg, const Param& param, const std::string& source) {
   const ExprId width = op.declared.width;
   if (param.kind == ParamKind::kOut && op.kind(arg) == Kind::kNew) {
@@ -87,13 +72,8 @@ void require_no_races(Declaration& op) {
   }
 }
 
-}  // namespace
-
-void Launch::declare(Declaration& op) const {
-  const std::vector<Param>& params = kernel->arguments();
+void use_arguments(Declaration& op, const std::vector<Param>& params) {
   op.expect_args(params.size() + 1);
-  op.declared.can_fault = kernel->can_fault();
-
   std::string source = "the launch has width ";
   if (op.kind(params.size()) == Kind::kAbsent) {
     op.declared.width = implied_width(op, params, source);
@@ -105,7 +85,7 @@ void Launch::declare(Declaration& op) const {
   for (size_t i = 0; i < params.size(); ++i) {
     const Param& param = params[i];
     if (param.kind == ParamKind::kStruct) {
-      use_struct(op, i, param);
+      use_struct(op, i, param.struct_bytes);
     } else if (param.kind == ParamKind::kValue && op.kind(i) != Kind::kBuffer) {
       op.use(op.number(i, role_of(i), param.type));
     } else if (is_per_element(param)) {
@@ -114,6 +94,33 @@ void Launch::declare(Declaration& op) const {
       op.use(op.buffer(i, role_of(i), param.type),
              param.kind == ParamKind::kSpan ? Access::kRead : Access::kScatter);
     }
+  }
+}
+
+}  // namespace
+
+void use_struct(Declaration& op, size_t arg, uint32_t bytes) {
+  const Operand buffer = op.buffer(arg, role_of(arg), Type::kU8);
+  op.require(SizeOp::kRequireGe, buffer.size, op.constant(bytes), [&] {
+    return Failure(RP_ERROR_GUARD, op.name(buffer), " has ", Blank::kFirst,
+                   " bytes but the kernel's struct has ", Blank::kSecond);
+  });
+  const ExprId misalignment = op.apply(SizeOp::kRem, buffer.offset, op.constant(kStructAlignment));
+  op.require(SizeOp::kRequireEq, misalignment, kZero, [&] {
+    return Failure(RP_ERROR_GUARD, op.name(buffer), " is read as a struct, so it must start at a ",
+                   "multiple of ", kStructAlignment, " bytes");
+  });
+  op.slot(buffer).read_as_struct = true;
+  op.use_aggregate(buffer, Access::kRead);
+}
+
+void Launch::declare(Declaration& op) const {
+  const std::vector<Param>& params = kernel->arguments();
+  op.declared.can_fault = kernel->can_fault();
+  if (kernel->foreign() != nullptr) {
+    use_foreign_arguments(op, *kernel);
+  } else {
+    use_arguments(op, params);
   }
 
   std::vector<Operand> targets;

@@ -49,6 +49,7 @@ const Kernel* kernel_of(const Op& op) {
 }
 
 const char* why_alone(const Kernel& kernel) {
+  if (kernel.foreign() != nullptr) return "it is a foreign kernel";
   if (kernel.source().fast_math) return "fast math would change bits when fused";
   if (kernel.signature().raises) return "it uses rp::Ref or rp::Stack";
   return nullptr;
