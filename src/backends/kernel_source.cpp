@@ -16,10 +16,13 @@ namespace {
 using absl::StrAppend;
 using absl::SubstituteAndAppend;
 
-// The blank line ends a final comment or line continuation.
+// The math functions come in through a nested namespace, so that they overload with the source's
+// own functions and yet a kernel may share a name with one. The blank line ends a final comment or
+// line continuation.
 void append_user_source(const KernelSource& source, size_t number, std::string& out) {
-  StrAppend(&out, "namespace rp_source", number, " {\n#line 1 \"", source.name, "\"\n", source.text,
-            "\n\n#line 1 \"<generated>\"\n}\n");
+  StrAppend(&out, "namespace rp_source", number,
+            " { namespace rp_math { RP_USING_MATH } using namespace rp_math;\n#line 1 \"",
+            source.name, "\"\n", source.text, "\n\n#line 1 \"<generated>\"\n}\n");
 }
 
 const char* declared_type(const Param& param) {

@@ -1,0 +1,96 @@
+// What the prelude needs of the CPU.
+#ifndef __CUDACC__
+
+#define RP_INLINE inline __attribute__((always_inline))
+#define RP_GLOBAL
+#define RP_ENTRY
+
+extern "C" {
+// Fails the launch. The kernel goes on.
+__attribute__((cold)) void rp_raise(uint32_t reason) noexcept;
+// Where a write through a bad index goes.
+alignas(16) inline unsigned char rp_sink[16];
+
+// The compiler binds these to SLEEF's scalar and vector functions, which give the same bits.
+#define RP_DECLARE(name)                                          \
+  __attribute__((const)) float rp_math_##name##f(float) noexcept; \
+  __attribute__((const)) double rp_math_##name(double) noexcept;
+RP_UNARY_LIBRARY_MATH(RP_DECLARE)
+#undef RP_DECLARE
+#define RP_DECLARE(name)                                                 \
+  __attribute__((const)) float rp_math_##name##f(float, float) noexcept; \
+  __attribute__((const)) double rp_math_##name(double, double) noexcept;
+RP_BINARY_LIBRARY_MATH(RP_DECLARE)
+#undef RP_DECLARE
+}
+
+namespace rp::detail {
+
+#define RP_FORWARD(name, prefix)          \
+  template <class T, class... Rest>       \
+  RP_INLINE T name(T x, Rest... rest) {   \
+    if constexpr (kSame<T, float>) {      \
+      return prefix##name##f(x, rest...); \
+    } else {                              \
+      return prefix##name(x, rest...);    \
+    }                                     \
+  }
+#define RP_LIBRARY(name) RP_FORWARD(name, rp_math_)
+RP_UNARY_LIBRARY_MATH(RP_LIBRARY)
+RP_BINARY_LIBRARY_MATH(RP_LIBRARY)
+#undef RP_LIBRARY
+#undef RP_FORWARD
+
+#define RP_BUILTIN(name)                                           \
+  RP_INLINE float name(float x) { return __builtin_##name##f(x); } \
+  RP_INLINE double name(double x) { return __builtin_##name(x); }
+RP_UNARY_EXACT_MATH(RP_BUILTIN)
+#undef RP_BUILTIN
+RP_INLINE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+RP_INLINE double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+RP_INLINE float copysign(float a, float b) { return __builtin_copysignf(a, b); }
+RP_INLINE double copysign(double a, double b) { return __builtin_copysign(a, b); }
+
+RP_INLINE int popcount(uint32_t x) { return __builtin_popcount(x); }
+RP_INLINE int popcount(uint64_t x) { return __builtin_popcountl(x); }
+RP_INLINE int countl_zero(uint32_t x) { return x == 0 ? 32 : __builtin_clz(x); }
+RP_INLINE int countl_zero(uint64_t x) { return x == 0 ? 64 : __builtin_clzl(x); }
+
+template <class To, class From>
+RP_INLINE To bit_cast(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+RP_INLINE float half_to_float(uint16_t bits) { return float(bit_cast<_Float16>(bits)); }
+RP_INLINE uint16_t float_to_half(float x) { return bit_cast<uint16_t>(_Float16(x)); }
+
+// The atomics are relaxed, and return the old value. T has 4 or 8 bytes.
+template <class T>
+RP_INLINE T atomic_compare_exchange(T* at, T expected, T value) {
+  __atomic_compare_exchange(at, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+}
+
+template <class T>
+RP_INLINE T atomic_exchange(T* at, T value) {
+  T old;
+  __atomic_exchange(at, &value, &old, __ATOMIC_RELAXED);
+  return old;
+}
+
+#define RP_ATOMIC(name)                                       \
+  template <class T>                                          \
+  RP_INLINE T atomic##name(T* at, T value) {                  \
+    return __atomic_fetch##name(at, value, __ATOMIC_RELAXED); \
+  }
+RP_ATOMIC(_add)
+RP_ATOMIC(_min)
+RP_ATOMIC(_max)
+RP_ATOMIC(_and)
+RP_ATOMIC(_or)
+RP_ATOMIC(_xor)
+#undef RP_ATOMIC
+
+}  // namespace rp::detail
+
+#endif

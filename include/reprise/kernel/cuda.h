@@ -1,0 +1,99 @@
+// What the prelude needs of CUDA. NVRTC is told to take unannotated code as device code.
+#ifdef __CUDACC__
+
+#define RP_INLINE __device__ __forceinline__
+#define RP_GLOBAL __device__
+#define RP_ENTRY __global__
+
+// Fails the launch. The kernel goes on. The back end's wrapper defines it.
+extern "C" __device__ void rp_raise(uint32_t reason);
+// Where a write through a bad index goes.
+alignas(16) static __device__ unsigned char rp_sink[16];
+
+namespace rp::detail {
+
+#define RP_FORWARD(name)                \
+  template <class T, class... Rest>     \
+  RP_INLINE T name(T x, Rest... rest) { \
+    if constexpr (kSame<T, float>) {    \
+      return ::name##f(x, rest...);     \
+    } else {                            \
+      return ::name(x, rest...);        \
+    }                                   \
+  }
+RP_UNARY_LIBRARY_MATH(RP_FORWARD)
+RP_BINARY_LIBRARY_MATH(RP_FORWARD)
+RP_UNARY_EXACT_MATH(RP_FORWARD)
+RP_FORWARD(fma)
+RP_FORWARD(copysign)
+#undef RP_FORWARD
+
+RP_INLINE int popcount(uint32_t x) { return __popc(x); }
+RP_INLINE int popcount(uint64_t x) { return __popcll(x); }
+RP_INLINE int countl_zero(uint32_t x) { return __clz(x); }
+RP_INLINE int countl_zero(uint64_t x) { return __clzll(x); }
+
+template <class To, class From>
+RP_INLINE To bit_cast(From from) {
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+RP_INLINE float half_to_float(uint16_t bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+
+RP_INLINE uint16_t float_to_half(float x) {
+  uint16_t bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+
+// The types that CUDA's atomics are declared for.
+template <size_t kBytes, bool kSigned = false>
+struct Word {
+  using Type = unsigned;
+};
+template <>
+struct Word<4, true> {
+  using Type = int;
+};
+template <>
+struct Word<8, false> {
+  using Type = unsigned long long;
+};
+template <>
+struct Word<8, true> {
+  using Type = long long;
+};
+
+// The atomics are relaxed, and return the old value. T has 4 or 8 bytes.
+template <class T>
+RP_INLINE T atomic_compare_exchange(T* at, T expected, T value) {
+  using W = typename Word<sizeof(T)>::Type;
+  return bit_cast<T>(atomicCAS((W*)at, bit_cast<W>(expected), bit_cast<W>(value)));
+}
+
+#define RP_ATOMIC(name, function, is_signed)                  \
+  template <class T>                                          \
+  RP_INLINE T name(T* at, T value) {                          \
+    using W = typename Word<sizeof(T), is_signed>::Type;      \
+    return bit_cast<T>(function((W*)at, bit_cast<W>(value))); \
+  }
+RP_ATOMIC(atomic_exchange, atomicExch, false)
+RP_ATOMIC(atomic_add, atomicAdd, false)
+RP_ATOMIC(atomic_min, atomicMin, (T(-1) < T(0)))
+RP_ATOMIC(atomic_max, atomicMax, (T(-1) < T(0)))
+RP_ATOMIC(atomic_and, atomicAnd, false)
+RP_ATOMIC(atomic_or, atomicOr, false)
+RP_ATOMIC(atomic_xor, atomicXor, false)
+#undef RP_ATOMIC
+RP_INLINE float atomic_add(float* at, float value) { return atomicAdd(at, value); }
+RP_INLINE double atomic_add(double* at, double value) { return atomicAdd(at, value); }
+
+}  // namespace rp::detail
+
+#endif
