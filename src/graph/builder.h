@@ -15,6 +15,8 @@ namespace reprise {
 class Builder {
  public:
   Builder() = default;
+  // See Sizes::charge().
+  explicit Builder(uint64_t effort_limit) { recording_.sizes.limit_effort(effort_limit); }
 
   // For the single op of a direct call. Its names may repeat and addresses may cross its boundary.
   // `number` is the op's number in the recording in progress, if there is one.

@@ -112,6 +112,11 @@ void Declaration::use_aggregate(Operand buffer, Access access) {
   declared.operands.push_back(buffer);
 }
 
+void Declaration::add_targets(std::span<const Operand> more, std::vector<Operand>& targets) {
+  charge(more.size() * (2 * sizeof(Operand) + (targets.size() + more.size() / 2) / 16));
+  reprise::add_targets(more, targets);
+}
+
 ExprId Declaration::apply(TypedOp typed, ExprId a, ExprId b, Sizes::Wording wording) {
   return sizes_.apply(typed, a, b, [&] {
     Failure failure = wording();

@@ -51,6 +51,9 @@ class Declaration {
   void use_size(ExprId size) { use({.kind = Kind::kSize, .size = size}); }
   // Uses a buffer that may be an aggregate with addresses in it.
   void use_aggregate(Operand buffer, Access access);
+  // Those of operand.h and Sizes, for work that grows faster than the arguments do.
+  void add_targets(std::span<const Operand> more, std::vector<Operand>& targets);
+  void charge(uint64_t units) { sizes_.charge(units); }
 
   // Sizes and guards.
   ExprId constant(int64_t value) { return sizes_.constant(value); }

@@ -47,6 +47,7 @@ class Failure {
   void prepend(const std::string& text);
   void set_status(rp_status status) { status_ = status; }
   Error error(int64_t first, int64_t second) const;
+  size_t bytes() const { return text_.size(); }
 
  private:
   void append(const absl::AlphaNum& part) { absl::StrAppend(&text_, part); }

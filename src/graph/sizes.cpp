@@ -37,7 +37,15 @@ Sizes::Sizes() {
   add({.typed = {SizeOp::kConstant}, .never_negative = true, .constant = 1});
 }
 
+void Sizes::charge(uint64_t units) {
+  effort_ += units;
+  if (effort_ > effort_limit_) {
+    fail(RP_ERROR_LIMIT, "it takes more memory or time to check than its size allows");
+  }
+}
+
 ExprId Sizes::add(const Expr& expr) {
+  charge(2 * sizeof(Expr));
   exprs_.push_back(expr);
   return size() - 1;
 }
@@ -96,6 +104,7 @@ ExprId Sizes::simplify(SizeOp op, ExprId a, ExprId b) const {
 }
 
 ExprId Sizes::apply(TypedOp typed, ExprId a, ExprId b, Wording wording) {
+  charge(1);
   if (is_constant(a) && is_constant(b)) {
     int64_t result = 0;
     if (!evaluate(typed, exprs_[a].constant, exprs_[b].constant, result)) {
@@ -112,6 +121,7 @@ ExprId Sizes::apply(TypedOp typed, ExprId a, ExprId b, Wording wording) {
   if (typed.op != SizeOp::kMin && typed.op != SizeOp::kMax) {
     expr.note = static_cast<uint32_t>(failures_.size());
     failures_.push_back(wording());
+    charge(sizeof(Failure) + failures_.back().bytes());
     if (expr.stage > 0) failures_.back().set_status(RP_ERROR_DATA);
   }
   return add(expr);

@@ -55,6 +55,12 @@ class Sizes {
   // As in "width(x) - 1". Very long expressions are cut short.
   std::string text(ExprId id) const;
 
+  // Counts what deriving a recording costs beyond a fixed amount for each argument, in units of
+  // about a byte or 16 comparisons. Throws past the limit, which only loading a file sets.
+  void charge(uint64_t units);
+  void limit_effort(uint64_t units) { effort_limit_ = units; }
+  uint64_t effort() const { return effort_; }
+
  private:
   ExprId add(const Expr& expr);
   ExprId simplify(SizeOp op, ExprId a, ExprId b) const;
@@ -66,6 +72,8 @@ class Sizes {
   std::vector<Failure> failures_;
   absl::flat_hash_map<std::tuple<uint32_t, int64_t>, ExprId> known_;
   uint32_t stages_ = 0;
+  uint64_t effort_ = 0;
+  uint64_t effort_limit_ = UINT64_MAX;
 };
 
 }  // namespace reprise

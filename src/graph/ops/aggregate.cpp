@@ -56,8 +56,8 @@ void Aggregate::declare(Declaration& op) const {
       op.use_aggregate(buffer, Access::kAddress);
     }
     buffer.access = field.is_mutable() ? Access::kScatter : Access::kRead;
-    add_targets({&buffer, 1}, targets);
-    add_targets(op.slot(buffer).targets, targets);
+    op.add_targets({&buffer, 1}, targets);
+    op.add_targets(op.slot(buffer).targets, targets);
     if (targets.size() > limits::kAggregateTargets) {
       op.fail(RP_ERROR_LIMIT, "an aggregate reaches at most ", limits::kAggregateTargets,
               " buffers");

@@ -63,6 +63,7 @@ void require_no_races(Declaration& op) {
   const std::vector<Operand>& operands = op.declared.operands;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (!writes(operands[i].access)) continue;
+    op.charge(operands.size() / 4);
     for (size_t j = 0; j < operands.size(); ++j) {
       const bool also_written = writes(operands[j].access);
       if (!operands[j].is_buffer() || (also_written && j <= i)) continue;
@@ -126,7 +127,7 @@ void Launch::declare(Declaration& op) const {
   std::vector<Operand> targets;
   for (size_t i = 0; i < params.size(); ++i) {
     if (params[i].kind == ParamKind::kStruct) {
-      add_targets(op.slot(op.declared.operands[i]).targets, targets);
+      op.add_targets(op.slot(op.declared.operands[i]).targets, targets);
     }
   }
   for (const Operand& target : targets) op.use_aggregate(target, target.access);
