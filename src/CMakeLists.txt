@@ -4,6 +4,17 @@ find_package(absl REQUIRED)
 add_library(reprise_internal INTERFACE)
 target_include_directories(reprise_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(reprise_internal INTERFACE
-  absl::flat_hash_map absl::function_ref absl::inlined_vector absl::strings)
+  absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector
+  absl::strings)
 
-add_subdirectory(backends/cpu/primitives)
+# All of the library, for libreprise and for tests that look inside. Each folder adds its sources.
+add_library(reprise_core STATIC)
+target_link_libraries(reprise_core PUBLIC reprise_internal)
+target_link_options(reprise_core INTERFACE "LINKER:-rpath,$ORIGIN/../lib")
+
+add_subdirectory(graph)
+add_subdirectory(alloc)
+add_subdirectory(backends)
+add_subdirectory(replay)
+add_subdirectory(record)
+add_subdirectory(capi)

@@ -33,9 +33,10 @@ class Builder {
   const Operand& value(ValueId id) const { return values_[id]; }
   const Recording& recording() const { return recording_; }
   Recording finish() && { return std::move(recording_); }
+  // What the messages about the next statement open with.
+  std::string title_of(const Statement& statement) const;
 
  private:
-  std::string title_of(const Statement& statement) const;
   void check_name(const std::string& name, const char* what,
                   absl::flat_hash_set<std::string>& used);
   Operand resolve(ValueId id) const;

@@ -14,6 +14,14 @@ Buffer* supplied(rp_buffer* const* into, uint32_t output) {
   return into != nullptr && output != kNone ? from_handle(into[output]) : nullptr;
 }
 
+// The supplied buffer that can stand for an allocation. Kernels count on the alignment of a struct.
+Buffer* stand_in(const Plan::Allocation& allocation, rp_buffer* const* into) {
+  Buffer* given = supplied(into, allocation.whole_output);
+  const bool misaligned = given != nullptr && allocation.read_as_struct &&
+                          reinterpret_cast<int64_t>(given->data()) % kStructAlignment != 0;
+  return misaligned ? nullptr : given;
+}
+
 }  // namespace
 
 Replayer::Replayer(const Recording& recording, const Prepared& prepared, bool reused)
@@ -98,14 +106,15 @@ void Replayer::bind_scratch(const Lane& lane, int64_t bytes) {
   for (const Plan::Block& block : plan_.blocks) checker_.frame()[block.address] += base;
 }
 
+bool Replayer::writes_directly(size_t output, rp_buffer* const* into) const {
+  if (plan_.outputs[output].from_input) return false;
+  const Plan::Allocation& allocation = plan_.allocations[plan_.outputs[output].source];
+  return allocation.whole_output == output && stand_in(allocation, into) != nullptr;
+}
+
 void Replayer::allocate_outputs(const Lane& lane, rp_buffer* const* into) {
   for (const Plan::Allocation& allocation : plan_.allocations) {
-    Buffer* given = supplied(into, allocation.whole_output);
-    // Kernels count on the alignment of a struct.
-    if (given != nullptr && allocation.read_as_struct &&
-        reinterpret_cast<int64_t>(given->data()) % kStructAlignment != 0) {
-      given = nullptr;
-    }
+    Buffer* given = stand_in(allocation, into);
     if (given != nullptr) use(lane, *given);
     allocations_.push_back(given != nullptr ? BufferRef::share(*given)
                                             : lane.pool.create(allocation.extent.type,

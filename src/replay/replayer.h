@@ -23,6 +23,9 @@ class alignas(64) Replayer {
   void run(const Lane& lane, std::span<const rp_value> inputs, rp_buffer* const* into,
            rp_buffer** outputs);
 
+  // Whether run() computes an output in the buffer that `into` has for it.
+  bool writes_directly(size_t output, rp_buffer* const* into) const;
+
  private:
   struct Range {
     int64_t begin;

@@ -1,0 +1,5 @@
+target_sources(reprise_core PRIVATE
+  buffer.cpp
+  hazards.cpp
+  pool.cpp
+  scratch_planner.cpp)

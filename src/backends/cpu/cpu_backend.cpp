@@ -1,0 +1,73 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include "backends/cpu/cpu_queue.h"
+#include "backends/cpu/executable.h"
+#include "backends/cpu/ops.h"
+
+namespace reprise::cpu {
+namespace {
+
+class CpuDevice final : public Device {
+ public:
+  const std::string& name() const override { return name_; }
+  Backend& backend() const override { return cpu::backend(); }
+  Compiler& compiler() override { return cpu::compiler(); }
+
+  std::shared_ptr<const Code> load(const std::string& binary) override {
+    return std::make_shared<const CpuCode>(binary);
+  }
+
+  std::shared_ptr<const Executable> prepare(
+      std::shared_ptr<const Program> program,
+      std::vector<std::shared_ptr<const Code>> code) override {
+    return std::make_shared<const CpuExecutable>(std::move(program), std::move(code));
+  }
+
+  std::shared_ptr<Queue> open_queue(const rp_stream_options& options) override {
+    if (options.native != nullptr) fail(RP_ERROR_ARGUMENT, "the CPU has no native streams");
+    return std::make_shared<CpuQueue>();
+  }
+
+  void check_memory(const void*, int64_t) override {}
+
+ private:
+  const std::string name_ = "cpu";
+};
+
+class CpuBackend final : public Backend {
+ public:
+  bool owns_device(const std::string& name) const override { return name == device_.name(); }
+  bool owns_target(const std::string& target) const override {
+    return target == "cpu" || target.starts_with("cpu-");
+  }
+  Device& device(const std::string&) override { return device_; }
+
+  Compiler& compiler(const std::string& target) override {
+    Compiler& own = cpu::compiler();
+    if (target != "cpu" && target != own.target()) {
+      fail(RP_ERROR_UNAVAILABLE, "CPU code is compiled for the host, ", own.target(), ", not for ",
+           target);
+    }
+    return own;
+  }
+
+  bool needs_workspace(const Step& step) const override { return cpu::needs_workspace(step); }
+  int64_t workspace_bytes(const Step& step, const int64_t* frame) const override {
+    return cpu::workspace_bytes(step, frame);
+  }
+  bool fuses_reduction(bool) const override { return true; }
+  // Memory that is still in cache is worth more here than a chance to overlap.
+  size_t spare_blocks() const override { return 0; }
+
+ private:
+  CpuDevice device_;
+};
+
+}  // namespace
+
+Backend& backend() {
+  static Backend& instance = *new CpuBackend;
+  return instance;
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,27 @@
+// The CPU's compiler, and the code it makes.
+#pragma once
+
+#include <memory>
+
+#include "backends/backend.h"
+#include "backends/cpu/entry_source.h"
+#include "backends/cpu/jit/jit.h"
+
+namespace reprise::cpu {
+
+struct CpuCode final : Code {
+  explicit CpuCode(const std::string& binary);
+
+  const std::unique_ptr<Module> module;
+  const Entry entry;
+  const Cost cost;
+};
+
+// Both load libreprise_llvm on first use.
+Jit& jit();
+Compiler& compiler();
+
+// The lowest reason that kernels on this thread have raised since the last call, or kNoFault.
+uint32_t take_raised();
+
+}  // namespace reprise::cpu

@@ -1,0 +1,57 @@
+#include "backends/cpu/cpu_queue.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <new>
+
+#include "backends/cpu/executable.h"
+#include "backends/cpu/primitives/primitives.h"
+
+namespace reprise::cpu {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+// From this size on, memory is mapped so that it can have huge pages.
+constexpr int64_t kMappedBytes = 2 << 20;
+constexpr uintptr_t kPageBytes = 4096;
+// Mapped buffers start at different places in a page, or the same element of each would compete for
+// one cache set. This is an odd number of cache lines.
+constexpr uintptr_t kStagger = 13 * 64;
+
+}  // namespace
+
+std::byte* CpuQueue::allocate(int64_t bytes) {
+  if (bytes < kMappedBytes) {
+    return static_cast<std::byte*>(::operator new(bytes, kAlignment, std::nothrow));
+  }
+  void* memory =
+      mmap(nullptr, bytes + kPageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  madvise(memory, bytes + kPageBytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(memory) + mappings_++ * kStagger % kPageBytes;
+}
+
+void CpuQueue::deallocate(std::byte* memory, int64_t bytes) noexcept {
+  if (bytes < kMappedBytes) return ::operator delete(memory, kAlignment);
+  munmap(memory - reinterpret_cast<uintptr_t>(memory) % kPageBytes, bytes + kPageBytes);
+}
+
+int64_t CpuQueue::default_pool_bytes() const {
+  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 8;
+}
+
+std::shared_ptr<LateSizes> CpuQueue::run(const Run& run) {
+  static_cast<const CpuExecutable&>(*run.executable).run(run.frame);
+  return nullptr;
+}
+
+void CpuQueue::read(void* host, const std::byte* device, int64_t bytes) {
+  copy(host, device, bytes);
+}
+
+void CpuQueue::write(std::byte* device, const void* host, int64_t bytes) {
+  copy(device, host, bytes);
+}
+
+}  // namespace reprise::cpu

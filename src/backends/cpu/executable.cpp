@@ -1,0 +1,122 @@
+#include "backends/cpu/executable.h"
+
+#include <mutex>
+
+#include "backends/cpu/ops.h"
+#include "backends/cpu/primitives/parallel.h"
+
+namespace reprise::cpu {
+namespace {
+
+constexpr float kOpNanosecondsPerElement = 0.15F;
+
+}  // namespace
+
+CpuExecutable::CpuExecutable(std::shared_ptr<const Program> program,
+                             std::vector<std::shared_ptr<const Code>> code)
+    : program_(std::move(program)),
+      code_(std::move(code)),
+      tasks_(program_->steps.size()),
+      pipelines_(program_->steps.size()) {
+  find_waves();
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    const Step& step = program_->steps[i];
+    Task& task = tasks_[i];
+    task.width = step.width;
+    if (step.pipeline == kNone) continue;
+    const BoundPipeline& pipeline =
+        pipelines_[i].emplace(step, program_->pipelines[step.pipeline],
+                              static_cast<const CpuCode&>(*code_[step.pipeline]));
+    if (!std::holds_alternative<Launch>(step.op)) continue;
+    task.entry = pipeline.entry();
+    task.ports = step.ports.data();
+    task.plain_width = pipeline.plain_width() / static_cast<int64_t>(task.wave_end - i);
+  }
+}
+
+// Steps keep their recorded order, which is the one that keeps data in cache. A step that makes a
+// count writes the frame, so it runs alone.
+void CpuExecutable::find_waves() {
+  const std::vector<Step>& steps = program_->steps;
+  for (uint32_t first = 0, end = 1; first < steps.size(); first = end++) {
+    while (end < steps.size() && steps[first].count == kNone && steps[end].count == kNone &&
+           (steps[end].after.empty() || steps[end].after.back() < first)) {
+      ++end;
+    }
+    for (uint32_t i = first; i < end; ++i) tasks_[i].wave_end = end;
+  }
+}
+
+float CpuExecutable::nanoseconds(size_t step, const int64_t* frame) const {
+  const int64_t width = frame[tasks_[step].width];
+  return pipelines_[step] ? pipelines_[step]->nanoseconds(width)
+                          : kOpNanosecondsPerElement * float(width);
+}
+
+std::optional<Fault> CpuExecutable::run_step(size_t index, int64_t* frame) const {
+  const Step& step = program_->steps[index];
+  if (const std::optional<BoundPipeline>& pipeline = pipelines_[index]) {
+    const uint32_t code =
+        tasks_[index].entry != nullptr ? pipeline->run(frame) : pipeline->reduce(frame);
+    return code == kNoFault ? std::nullopt : std::optional(Fault{step.first_failure + code});
+  }
+  if (const std::optional<Fault> fault = run_op(step, frame)) return fault;
+  for (const Instruction& size : step.then) {
+    if (!evaluate(size.typed, frame[size.a], frame[size.b], frame[size.result])) {
+      return Fault{size.failure, frame[size.a], frame[size.b]};
+    }
+  }
+  return std::nullopt;
+}
+
+// Runs the rest of the wave that `first` is in, and returns its end.
+size_t CpuExecutable::run_wave(size_t first, int64_t* frame) const {
+  const size_t end = tasks_[first].wave_end;
+  // Large steps use all the threads by themselves.
+  float small_work = 0;
+  float longest = 0;
+  for (size_t i = first; end - first > 1 && i < end; ++i) {
+    const float time = nanoseconds(i, frame);
+    if (time >= 4 * kParallelNanoseconds) continue;
+    small_work += time;
+    longest = std::max(longest, time);
+  }
+  if (2 * (small_work - longest) < kParallelNanoseconds) {
+    for (size_t i = first; i < end; ++i) {
+      if (const std::optional<Fault> fault = run_step(i, frame)) throw program_->error(*fault);
+    }
+    return end;
+  }
+
+  std::mutex mutex;
+  std::optional<Fault> earliest;
+  parallel_for(static_cast<int64_t>(end - first), [&](int64_t from, int64_t to) {
+    for (int64_t i = from; i < to; ++i) {
+      const std::optional<Fault> fault = run_step(first + i, frame);
+      if (!fault) continue;
+      const std::lock_guard lock(mutex);
+      if (!earliest || fault->failure < earliest->failure) earliest = fault;
+    }
+  });
+  if (earliest) throw program_->error(*earliest);
+  return end;
+}
+
+void CpuExecutable::run(int64_t* frame) const {
+  const Task* const tasks = tasks_.data();
+  for (size_t i = 0, count = tasks_.size(); i < count;) {
+    const Task& task = tasks[i];
+    const int64_t width = frame[task.width];
+    if (width > task.plain_width) {
+      i = run_wave(i, frame);
+      continue;
+    }
+    const uint32_t code = task.entry(frame, task.ports, 0, width, nullptr);
+    if (code != kNoFault) [[unlikely]] {
+      throw program_->error({program_->steps[i].first_failure + code});
+    }
+    ++i;
+  }
+}
+
+}  // namespace reprise::cpu

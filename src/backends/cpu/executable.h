@@ -1,0 +1,44 @@
+// A program on the CPU: its steps in order, with runs of independent ones side by side if that
+// pays.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/launch.h"
+
+namespace reprise::cpu {
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(std::shared_ptr<const Program> program,
+                std::vector<std::shared_ptr<const Code>> code);
+
+  // Throws the fault of the first step that has one.
+  void run(int64_t* frame) const;
+
+ private:
+  // All that a small launch needs, kept dense.
+  struct Task {
+    Entry entry = nullptr;
+    const Arg* ports = nullptr;
+    // Up to this width the task is one call of `entry`, whatever follows it. Otherwise -1.
+    int64_t plain_width = -1;
+    Cell width = 0;
+    // This step and those before `wave_end` do not depend on each other.
+    uint32_t wave_end = 0;
+  };
+
+  void find_waves();
+  float nanoseconds(size_t step, const int64_t* frame) const;
+  size_t run_wave(size_t first, int64_t* frame) const;
+  std::optional<Fault> run_step(size_t index, int64_t* frame) const;
+
+  const std::shared_ptr<const Program> program_;
+  const std::vector<std::shared_ptr<const Code>> code_;
+  std::vector<Task> tasks_;
+  // For each step.
+  std::vector<std::optional<BoundPipeline>> pipelines_;
+};
+
+}  // namespace reprise::cpu

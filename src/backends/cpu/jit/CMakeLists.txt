@@ -1,0 +1,34 @@
+# libreprise_llvm: the only code that links LLVM and Clang. libreprise finds it in its own folder.
+find_program(REPRISE_LLVM_CONFIG NAMES llvm-config-19 llvm-config)
+if(NOT REPRISE_LLVM_CONFIG)
+  message(FATAL_ERROR "LLVM 19 is missing: install llvm-19-dev, libclang-19-dev and libclang-cpp19-dev")
+endif()
+execute_process(COMMAND ${REPRISE_LLVM_CONFIG} --prefix
+  OUTPUT_VARIABLE llvm_prefix OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_library(REPRISE_LLVM_LIBRARY LLVM HINTS ${llvm_prefix}/lib REQUIRED)
+find_library(REPRISE_CLANG_LIBRARY clang-cpp HINTS ${llvm_prefix}/lib REQUIRED)
+find_library(REPRISE_SLEEF_LIBRARY sleef REQUIRED)
+
+add_library(reprise_llvm MODULE
+  arithmetic.cpp element_loop.cpp frontend.cpp host.cpp jit.cpp linker.cpp optimiser.cpp
+  vector_math.cpp)
+target_include_directories(reprise_llvm SYSTEM PRIVATE ${llvm_prefix}/include)
+# Only generated code calls SLEEF, so the linker sees no use of it.
+target_link_libraries(reprise_llvm PRIVATE reprise_internal ${REPRISE_CLANG_LIBRARY}
+  ${REPRISE_LLVM_LIBRARY} ${REPRISE_SLEEF_LIBRARY})
+target_link_options(reprise_llvm PRIVATE LINKER:--no-as-needed)
+
+# The time is spent inside LLVM, so this code is compiled for a quick build. It also shares inline
+# functions with an LLVM that has no sanitizer, and must agree with it on what they do.
+target_compile_options(reprise_llvm PRIVATE -O1 -fno-sanitize=all)
+target_compile_definitions(reprise_llvm PRIVATE NDEBUG)
+
+# Cached and saved code is reused only by a compiler built from the same sources.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+set(digest "")
+foreach(source ${sources})
+  file(SHA1 ${source} part)
+  string(SHA1 digest "${digest}${part}")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+set_source_files_properties(jit.cpp PROPERTIES COMPILE_DEFINITIONS REPRISE_JIT_DIGEST="${digest}")

@@ -1,0 +1,176 @@
+#include "backends/cpu/jit/arithmetic.h"
+
+#include <cmath>
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include "backends/cpu/jit/vector_math.h"
+
+namespace reprise::cpu {
+namespace {
+
+using llvm::ConstantFP;
+using llvm::ConstantInt;
+using llvm::Instruction;
+using llvm::Value;
+
+Value* safe_division(Instruction& division, llvm::IRBuilder<>& builder) {
+  llvm::Type* type = division.getType();
+  const auto opcode = static_cast<Instruction::BinaryOps>(division.getOpcode());
+  const bool is_signed = opcode == Instruction::SDiv || opcode == Instruction::SRem;
+  Value* a = division.getOperand(0);
+  Value* b = division.getOperand(1);
+  Value* by_zero = builder.CreateIsNull(b);
+  Value* traps = by_zero;
+  if (is_signed) {
+    // Dividing the lowest value by 1 gives what dividing it by -1 wraps to.
+    const auto lowest = llvm::APInt::getSignedMinValue(type->getScalarSizeInBits());
+    traps = builder.CreateOr(
+        traps, builder.CreateAnd(builder.CreateICmpEQ(a, ConstantInt::get(type, lowest)),
+                                 builder.CreateICmpEQ(b, ConstantInt::getSigned(type, -1))));
+  }
+  Value* divisor = builder.CreateSelect(traps, ConstantInt::get(type, 1), b);
+  return builder.CreateSelect(by_zero, ConstantInt::get(type, 0),
+                              builder.CreateBinOp(opcode, a, divisor));
+}
+
+// LLVM's own saturating conversion is not vectorised on x86.
+Value* saturating_conversion(llvm::CastInst& conversion, llvm::IRBuilder<>& builder) {
+  llvm::Type* type = conversion.getType();
+  const bool is_signed = conversion.getOpcode() == Instruction::FPToSI;
+  const unsigned bits = type->getScalarSizeInBits();
+  Value* x = conversion.getOperand(0);
+  if (x->getType()->isHalfTy()) x = builder.CreateFPExt(x, builder.getFloatTy());
+  const double end = std::ldexp(1.0, static_cast<int>(is_signed ? bits - 1 : bits));
+  Value* lowest = ConstantFP::get(x->getType(), is_signed ? -end : 0.0);
+  Value* raised = builder.CreateSelect(builder.CreateFCmpOGT(x, lowest), x, lowest);
+  Value* highest = ConstantInt::get(
+      type, is_signed ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits));
+  Value* result =
+      builder.CreateSelect(builder.CreateFCmpOGE(x, ConstantFP::get(x->getType(), end)), highest,
+                           builder.CreateCast(conversion.getOpcode(), raised, type));
+  if (!is_signed) return result;
+  return builder.CreateSelect(builder.CreateFCmpUNO(x, x), ConstantInt::get(type, 0), result);
+}
+
+// Whether a NaN operand gives a NaN of the processor's choosing, or no float at all.
+bool ignores_nan_bits(const Instruction& instruction) {
+  if (const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
+    namespace id = llvm::Intrinsic;
+    return llvm::is_contained(
+        {id::fma, id::sqrt, id::floor, id::ceil, id::trunc, id::round, id::rint, id::is_fpclass},
+        intrinsic->getIntrinsicID());
+  }
+  if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
+    return is_math_function(call->getCalledFunction());
+  }
+  if (llvm::isa<llvm::CastInst>(instruction)) {
+    return llvm::isa<llvm::FPExtInst, llvm::FPTruncInst, llvm::FPToSIInst, llvm::FPToUIInst>(
+        instruction);
+  }
+  return llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::FCmpInst>(instruction);
+}
+
+bool is_choice(const Value* value) { return llvm::isa<llvm::PHINode, llvm::SelectInst>(value); }
+
+bool is_fabs(const Value* value) {
+  const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(value);
+  return intrinsic != nullptr && intrinsic->getIntrinsicID() == llvm::Intrinsic::fabs;
+}
+
+// The floats whose NaNs all come from arithmetic. A choice among such values is one too, which
+// keeps the fix out of loops and chains.
+llvm::SetVector<Instruction*> computed_floats(llvm::Function& function) {
+  llvm::SmallPtrSet<const Value*, 32> computed;
+  std::vector<Instruction*> all;
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (instruction.getType()->isFPOrFPVectorTy() &&
+        (ignores_nan_bits(instruction) || is_choice(&instruction) || is_fabs(&instruction))) {
+      computed.insert(&instruction);
+      all.push_back(&instruction);
+    }
+  }
+  const auto is_foreign = [&](const Value* value) {
+    const auto* constant = llvm::dyn_cast<ConstantFP>(value);
+    return value->getType()->isFPOrFPVectorTy() && !computed.contains(value) &&
+           !llvm::isa<llvm::UndefValue, llvm::SIToFPInst, llvm::UIToFPInst>(value) &&
+           (constant == nullptr || constant->isNaN());
+  };
+  for (std::vector<Value*> pending(all.begin(), all.end()); !pending.empty();) {
+    auto* next = llvm::cast<Instruction>(pending.back());
+    pending.pop_back();
+    if ((is_choice(next) || is_fabs(next)) && llvm::any_of(next->operands(), is_foreign) &&
+        computed.erase(next)) {
+      pending.insert(pending.end(), next->user_begin(), next->user_end());
+    }
+  }
+  llvm::SetVector<Instruction*> result;
+  for (Instruction* instruction : all) {
+    if (computed.contains(instruction)) result.insert(instruction);
+  }
+  return result;
+}
+
+// The instructions through which a float's bits can be seen.
+llvm::SmallPtrSet<const Value*, 32> revealing_users(llvm::Function& function) {
+  llvm::SmallPtrSet<const Value*, 32> revealing;
+  std::vector<const Instruction*> pending;
+  for (const Instruction& instruction : llvm::instructions(function)) {
+    if (ignores_nan_bits(instruction) || is_choice(&instruction) || is_fabs(&instruction)) continue;
+    revealing.insert(&instruction);
+    pending.push_back(&instruction);
+  }
+  while (!pending.empty()) {
+    const Instruction* next = pending.back();
+    pending.pop_back();
+    for (const Value* operand : next->operands()) {
+      if ((is_choice(operand) || is_fabs(operand)) && revealing.insert(operand).second) {
+        pending.push_back(llvm::cast<Instruction>(operand));
+      }
+    }
+  }
+  return revealing;
+}
+
+}  // namespace
+
+void define_integer_arithmetic(llvm::Function& function) {
+  for (Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    llvm::IRBuilder<> builder(&instruction);
+    Value* replacement = nullptr;
+    if (instruction.isShift()) {
+      const unsigned bits = instruction.getType()->getScalarSizeInBits();
+      if (!llvm::isPowerOf2_32(bits)) continue;
+      instruction.setOperand(1, builder.CreateAnd(instruction.getOperand(1), bits - 1));
+    } else if (instruction.isIntDivRem()) {
+      replacement = safe_division(instruction, builder);
+    } else if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction)) {
+      replacement = saturating_conversion(llvm::cast<llvm::CastInst>(instruction), builder);
+    }
+    if (replacement == nullptr) continue;
+    instruction.replaceAllUsesWith(replacement);
+    instruction.eraseFromParent();
+  }
+}
+
+void canonicalise_nans(llvm::Function& function) {
+  const llvm::SetVector<Instruction*> computed = computed_floats(function);
+  const llvm::SmallPtrSet<const Value*, 32> revealing = revealing_users(function);
+  for (Instruction* value : computed) {
+    const auto reveals = [&](llvm::Use& use) {
+      auto* user = llvm::cast<Instruction>(use.getUser());
+      return revealing.contains(user) && !computed.contains(user);
+    };
+    if (llvm::none_of(value->uses(), reveals)) continue;
+    llvm::IRBuilder<> builder(function.getContext());
+    builder.SetInsertPoint(*value->getInsertionPointAfterDef());
+    Value* fixed = builder.CreateSelect(builder.CreateFCmpUNO(value, value),
+                                        ConstantFP::getQNaN(value->getType()), value);
+    value->replaceUsesWithIf(fixed, reveals);
+  }
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,25 @@
+// Helps the vectoriser with the loop over elements, which entry_source() puts in rp_loop.
+#pragma once
+
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Module.h>
+
+#include "backends/cpu/jit/host.h"
+#include "backends/cpu/jit/jit.h"
+
+namespace reprise::cpu {
+
+// Before any optimisation: marks the loop, and the entry's own variables, to be found again.
+void mark_element_loop(llvm::Module& module);
+
+// Turns a load or store whose address is either an element or rp_sink into a conditional one, which
+// can be vectorised with a mask.
+void bypass_sink(llvm::Function& function);
+
+// Just before vectorisation: says that elements are independent, and how to vectorise them.
+void prepare_element_loop(llvm::Function& function, llvm::LoopInfo& loops, const Host& host);
+
+// Of the optimised entry.
+Cost estimate_cost(llvm::Function& entry);
+
+}  // namespace reprise::cpu

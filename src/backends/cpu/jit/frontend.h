@@ -1,0 +1,17 @@
+// C++ source to LLVM IR, by Clang.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <llvm/IR/Module.h>
+
+#include "backends/cpu/jit/host.h"
+
+namespace reprise::cpu {
+
+// The module is not optimised. Clang sees no file system. Throws its diagnostics on an error.
+std::unique_ptr<llvm::Module> parse_source(const std::string& source, bool fast_math,
+                                           const Host& host, llvm::LLVMContext& context);
+
+}  // namespace reprise::cpu

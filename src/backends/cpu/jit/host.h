@@ -1,0 +1,30 @@
+// The processor that code is compiled for.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <llvm/Target/TargetMachine.h>
+
+namespace reprise::cpu {
+
+struct Host {
+  // The host's own processor, or the x86-64 level that REPRISE_CPU names.
+  static Host detect();
+
+  // Not thread-safe, so each compile makes its own.
+  std::unique_ptr<llvm::TargetMachine> create_machine() const;
+
+  std::string triple;
+  std::string cpu;
+  // As in "+avx2", sorted.
+  std::vector<std::string> features;
+  // As in "cpu-x86_64-znver4-0123abcd". It covers all of the above.
+  std::string target;
+  // Of the widest vectors that SLEEF has functions for, or 0.
+  unsigned vector_bits = 0;
+  bool has_fma = true;
+};
+
+}  // namespace reprise::cpu

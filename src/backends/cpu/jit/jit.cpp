@@ -1,0 +1,87 @@
+#include "backends/cpu/jit/jit.h"
+
+#include <exception>
+#include <future>
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/Support/thread.h>
+
+#include "backends/cpu/jit/frontend.h"
+#include "backends/cpu/jit/linker.h"
+#include "backends/cpu/jit/optimiser.h"
+#include "graph/error.h"
+
+namespace reprise::cpu {
+namespace {
+
+// Clang recurses as deep as an expression is long. Only the pages it touches are ever committed.
+constexpr unsigned kCompilerStackBytes = 1U << 30;
+
+template <class Work>
+auto on_deep_stack(Work work) {
+  std::packaged_task<decltype(work())()> task(std::move(work));
+  llvm::thread(std::optional(kCompilerStackBytes), [&] { task(); }).join();
+  return task.get_future().get();
+}
+
+// Clang may split a constant array that ends in zeros into a struct of pieces.
+void append_words(const llvm::Constant& constant, std::vector<uint32_t>& words) {
+  if (const auto* word = llvm::dyn_cast<llvm::ConstantInt>(&constant)) {
+    return words.push_back(static_cast<uint32_t>(word->getZExtValue()));
+  }
+  for (unsigned i = 0; const llvm::Constant* part = constant.getAggregateElement(i); ++i) {
+    append_words(*part, words);
+  }
+}
+
+class LlvmJit final : public Jit {
+ public:
+  explicit LlvmJit(void (*raise)(uint32_t)) : host_(Host::detect()), linker_(host_, raise) {}
+
+  const std::string& target() const override { return host_.target; }
+  const std::string& version() const override { return version_; }
+
+  Description describe(const std::string& source) override {
+    return on_deep_stack([&] {
+      llvm::LLVMContext context;
+      const std::unique_ptr<llvm::Module> module = parse_source(source, false, host_, context);
+      const llvm::GlobalVariable* signature = module->getNamedGlobal("rp_signature");
+      if (signature == nullptr || !signature->hasInitializer()) {
+        fail(RP_ERROR_COMPILE, "the source leaves a comment, bracket or #if open");
+      }
+      Description description;
+      append_words(*signature->getInitializer(), description.words);
+      keep_reachable(*module, "rp_probe");
+      description.raises = module->getFunction("rp_raise") != nullptr;
+      return description;
+    });
+  }
+
+  std::string compile(const std::string& source, bool fast_math) override {
+    return on_deep_stack([&] {
+      llvm::LLVMContext context;
+      const std::unique_ptr<llvm::Module> module = parse_source(source, fast_math, host_, context);
+      const llvm::Function* entry = module->getFunction("rp_entry");
+      if (entry == nullptr || entry->isDeclaration()) {
+        fail(RP_ERROR_COMPILE, "the source leaves a comment, bracket or #if open");
+      }
+      return build_object(*module, fast_math, host_);
+    });
+  }
+
+  std::unique_ptr<Module> load(const std::string& object) override { return linker_.load(object); }
+
+ private:
+  const Host host_;
+  const std::string version_ = "LLVM " LLVM_VERSION_STRING " " REPRISE_JIT_DIGEST;
+  Linker linker_;
+};
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] Jit* reprise_open_jit(void (*raise)(uint32_t)) {
+  return new LlvmJit(raise);
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,50 @@
+// What libreprise_llvm offers. Only that library links LLVM and Clang, and it is loaded on first
+// use.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace reprise::cpu {
+
+// Linked machine code. It is unmapped when this is destroyed.
+class Module {
+ public:
+  virtual ~Module() = default;
+  virtual void* symbol(const char* name) const = 0;
+};
+
+// What compile() adds to a module as `rp_cost`.
+struct Cost {
+  // A rough time for one element, from its instructions.
+  float nanoseconds;
+  // Whether the kernel has loops or calls, so that the time may be far longer.
+  uint32_t is_open_ended;
+};
+
+// Thread-safe. Failures are thrown as Error.
+class Jit {
+ public:
+  struct Description {
+    std::vector<uint32_t> words;
+    bool raises;
+  };
+
+  virtual ~Jit() = default;
+
+  virtual const std::string& target() const = 0;
+  virtual const std::string& version() const = 0;
+
+  // Takes the result of signature_source().
+  virtual Description describe(const std::string& source) = 0;
+  // Takes the result of entry_source(), and returns an object file.
+  virtual std::string compile(const std::string& source, bool fast_math) = 0;
+  virtual std::unique_ptr<Module> load(const std::string& object) = 0;
+};
+
+// The library's one export, `reprise_open_jit`. `raise` is what kernels call as rp_raise.
+using OpenJit = Jit* (*)(void (*raise)(uint32_t));
+
+}  // namespace reprise::cpu

@@ -1,0 +1,154 @@
+#include "backends/cpu/jit/optimiser.h"
+
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/IPO/GlobalDCE.h>
+#include <llvm/Transforms/IPO/Internalize.h>
+
+#include "backends/cpu/jit/arithmetic.h"
+#include "backends/cpu/jit/element_loop.h"
+#include "backends/cpu/jit/vector_math.h"
+#include "graph/error.h"
+
+namespace reprise::cpu {
+namespace {
+
+// A call that is left stops the vectoriser, so nearly everything is inlined.
+constexpr int kInlineThreshold = 5000;
+// Kernels run on the caller's stack and on the workers'.
+constexpr uint64_t kMaxStackBytes = 256 << 10;
+
+struct CallbackPass : llvm::PassInfoMixin<CallbackPass> {
+  llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager&) const {
+    callback(function);
+    return llvm::PreservedAnalyses::none();
+  }
+  std::function<void(llvm::Function&)> callback;
+};
+
+// Without one, LLVM prints a diagnostic and exits on an error.
+struct ErrorCollector : llvm::DiagnosticHandler {
+  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+    if (const auto* stack = llvm::dyn_cast<llvm::DiagnosticInfoStackSize>(&info)) {
+      error = absl::StrCat("the kernel's local variables take ", stack->getStackSize(),
+                           " bytes, but the limit is ", kMaxStackBytes);
+    } else if (info.getSeverity() == llvm::DS_Error) {
+      llvm::raw_string_ostream stream(error);
+      llvm::DiagnosticPrinterRawOStream printer(stream);
+      info.print(printer);
+    }
+    return true;
+  }
+  std::string error;
+};
+
+void set_attributes(llvm::Module& module, const Host& host) {
+  const std::string bits = std::to_string(std::max(host.vector_bits, 128U));
+  for (llvm::Function& function : module) {
+    if (function.getName() == "rp_raise") {
+      function.setOnlyAccessesInaccessibleMemory();
+      function.setWillReturn();
+    }
+    if (function.isDeclaration()) continue;
+    function.addFnAttr("prefer-vector-width", bits);
+    function.addFnAttr("min-legal-vector-width", bits);
+    function.addFnAttr("warn-stack-size", std::to_string(kMaxStackBytes));
+  }
+}
+
+void optimise(llvm::Module& module, bool fast_math, const Host& host,
+              llvm::TargetMachine& machine) {
+  llvm::BumpPtrAllocator arena;
+  llvm::StringSaver names(arena);
+  llvm::TargetLibraryInfoImpl library(machine.getTargetTriple());
+  bind_math(module, host, names, library);
+  set_attributes(module, host);
+  mark_element_loop(module);
+  for (llvm::Function& function : module) define_integer_arithmetic(function);
+
+  llvm::PipelineTuningOptions tuning;
+  tuning.SLPVectorization = true;
+  tuning.InlinerThreshold = kInlineThreshold;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerVectorizerStartEPCallback(
+      [&](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
+        passes.addPass(CallbackPass{{}, [&](llvm::Function& function) {
+                                      bypass_sink(function);
+                                      if (!fast_math) canonicalise_nans(function);
+                                      const llvm::DominatorTree dominators(function);
+                                      llvm::LoopInfo loops(dominators);
+                                      prepare_element_loop(function, loops, host);
+                                    }});
+      });
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+}
+
+void add_cost(llvm::Module& module) {
+  const Cost cost = estimate_cost(*module.getFunction("rp_entry"));
+  llvm::Constant* bytes = llvm::ConstantDataArray::getString(
+      module.getContext(), {reinterpret_cast<const char*>(&cost), sizeof(cost)}, false);
+  auto* global =
+      llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal("rp_cost", bytes->getType()));
+  global->setInitializer(bytes);
+  global->setConstant(true);
+  global->setAlignment(llvm::Align(alignof(Cost)));
+}
+
+bool is_provided(const llvm::GlobalValue& symbol) {
+  const llvm::StringRef name = symbol.getName();
+  return name.starts_with("llvm.") || name.starts_with("rp_math_") || name == "rp_raise";
+}
+
+}  // namespace
+
+void keep_reachable(llvm::Module& module, llvm::StringRef root) {
+  // The sink stays external so that stores to it, which nothing reads, keep their form.
+  llvm::internalizeModule(module, [&](const llvm::GlobalValue& symbol) {
+    return symbol.getName() == root || symbol.getName() == "rp_sink";
+  });
+  llvm::ModuleAnalysisManager unused;
+  llvm::GlobalDCEPass().run(module, unused);
+  for (const llvm::GlobalValue& symbol : module.global_values()) {
+    if (symbol.isDeclaration() && !is_provided(symbol)) {
+      fail(RP_ERROR_COMPILE, llvm::demangle(symbol.getName()), " is used but not defined");
+    }
+    if (symbol.isThreadLocal() || symbol.getName() == "llvm.global_ctors") {
+      fail(RP_ERROR_COMPILE, "a kernel's global variables must be constants");
+    }
+  }
+}
+
+std::string build_object(llvm::Module& module, bool fast_math, const Host& host) {
+  auto handler = std::make_unique<ErrorCollector>();
+  const std::string& error = handler->error;
+  module.getContext().setDiagnosticHandler(std::move(handler));
+  const std::unique_ptr<llvm::TargetMachine> machine = host.create_machine();
+  keep_reachable(module, "rp_entry");
+  optimise(module, fast_math, host, *machine);
+  add_cost(module);
+
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
+  passes.run(module);
+  if (!error.empty()) fail(RP_ERROR_COMPILE, error);
+  return object.str().str();
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,19 @@
+// LLVM IR to an object file.
+#pragma once
+
+#include <string>
+
+#include <llvm/IR/Module.h>
+
+#include "backends/cpu/jit/host.h"
+
+namespace reprise::cpu {
+
+// Drops all that the function `root` does not reach, and refuses a module that then needs a
+// definition it lacks.
+void keep_reachable(llvm::Module& module, llvm::StringRef root);
+
+// The object exports rp_entry and rp_cost.
+std::string build_object(llvm::Module& module, bool fast_math, const Host& host);
+
+}  // namespace reprise::cpu

@@ -1,0 +1,98 @@
+#include "backends/cpu/launch.h"
+
+#include <atomic>
+#include <chrono>
+
+#include "backends/cpu/primitives/parallel.h"
+#include "backends/cpu/primitives/primitives.h"
+
+namespace reprise::cpu {
+namespace {
+
+constexpr float kNanosecondsPerByte = 0.012F;
+// Threads split at multiples of this many elements, so that they share no cache line or vector.
+constexpr int64_t kSplitUnit = 64;
+// A kernel with loops is timed on this share of its elements, once it might be worth threads.
+constexpr int64_t kProbeShare = 32;
+constexpr float kAssumedTrips = 64;
+
+float memory_nanoseconds(const Pipeline& pipeline) {
+  int64_t bytes = 0;
+  for (const Port& port : pipeline.ports) {
+    bytes += size_of(port.type) * ((port.load ? 1 : 0) + (port.store ? 1 : 0));
+  }
+  return kNanosecondsPerByte * float(bytes);
+}
+
+class LowestFault {
+ public:
+  void add(uint32_t code) {
+    uint32_t known = code_.load(std::memory_order_relaxed);
+    while (code < known && !code_.compare_exchange_weak(known, code, std::memory_order_relaxed)) {
+    }
+  }
+  uint32_t get() const { return code_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint32_t> code_{kNoFault};
+};
+
+}  // namespace
+
+BoundPipeline::BoundPipeline(const Step& step, const Pipeline& pipeline, const CpuCode& code)
+    : step_(step),
+      entry_(code.entry),
+      element_nanoseconds_(std::max(code.cost.nanoseconds, memory_nanoseconds(pipeline))),
+      span_count_(pipeline.span_count()),
+      raises_(pipeline.raises()),
+      is_open_ended_(code.cost.is_open_ended != 0) {
+  const float longest = element_nanoseconds_ * (is_open_ended_ ? kAssumedTrips : 1);
+  serial_width_ = std::max<int64_t>(1, static_cast<int64_t>(kParallelNanoseconds / longest));
+}
+
+uint32_t BoundPipeline::run_range(const int64_t* frame, int64_t begin, int64_t end,
+                                  void* tile) const {
+  const uint32_t code = entry_(frame, step_.ports.data(), begin, end, tile);
+  if (!raises_) return code;
+  const uint32_t reason = take_raised();
+  return reason == kNoFault ? code : std::min(code, span_count_ + reason);
+}
+
+uint32_t BoundPipeline::run_parallel(const int64_t* frame, int64_t begin, int64_t end) const {
+  const int64_t unit = end - begin >= 16 * kSplitUnit ? kSplitUnit : 1;
+  LowestFault fault;
+  parallel_for((end - begin + unit - 1) / unit, [&](int64_t first, int64_t last) {
+    fault.add(run_range(frame, begin + first * unit, std::min(begin + last * unit, end), nullptr));
+  });
+  return fault.get();
+}
+
+uint32_t BoundPipeline::run(const int64_t* frame) const {
+  const int64_t width = frame[step_.width];
+  if (width <= serial_width_ || thread_count() == 1) return run_range(frame, 0, width, nullptr);
+  if (nanoseconds(width) >= kParallelNanoseconds) return run_parallel(frame, 0, width);
+
+  const int64_t probed = (width + kProbeShare - 1) / kProbeShare;
+  const auto start = std::chrono::steady_clock::now();
+  const uint32_t code = run_range(frame, 0, probed, nullptr);
+  const std::chrono::duration<float, std::nano> time = std::chrono::steady_clock::now() - start;
+  const bool is_long = time.count() * float(width - probed) > kParallelNanoseconds * float(probed);
+  return std::min(code, is_long ? run_parallel(frame, probed, width)
+                                : run_range(frame, probed, width, nullptr));
+}
+
+uint32_t BoundPipeline::reduce(const int64_t* frame) const {
+  const int64_t width = frame[step_.width];
+  LowestFault fault;
+  reduce_produced(
+      {step_.type, std::get<Reduce>(step_.op).reducer, width,
+       frame[step_.args[Reduce::kBlock].value]},
+      [&](int64_t begin, int64_t end, void* tile) {
+        fault.add(run_range(frame, begin, end, tile));
+      },
+      width > serial_width_, reinterpret_cast<void*>(frame[step_.args[Reduce::kOut].value]),
+      reinterpret_cast<void*>(frame[step_.workspace]));
+  return fault.get();
+}
+
+}  // namespace reprise::cpu

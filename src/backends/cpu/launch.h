@@ -1,0 +1,38 @@
+// Runs a pipeline over its width, on one thread or on all.
+#pragma once
+
+#include "backends/cpu/cpu_compiler.h"
+
+namespace reprise::cpu {
+
+// Work that takes less than this is not worth waking a worker for.
+inline constexpr float kParallelNanoseconds = 15'000;
+
+// A step's pipeline, bound to its code. Each method returns the lowest fault code, or kNoFault.
+class BoundPipeline {
+ public:
+  BoundPipeline(const Step& step, const Pipeline& pipeline, const CpuCode& code);
+
+  Entry entry() const { return entry_; }
+  // Up to this width, one call of entry() is all that run() does.
+  int64_t plain_width() const { return raises_ ? 0 : serial_width_; }
+  float nanoseconds(int64_t width) const { return element_nanoseconds_ * float(width); }
+
+  uint32_t run(const int64_t* frame) const;
+  // For a step that reduces what the pipeline produces.
+  uint32_t reduce(const int64_t* frame) const;
+
+ private:
+  uint32_t run_range(const int64_t* frame, int64_t begin, int64_t end, void* tile) const;
+  uint32_t run_parallel(const int64_t* frame, int64_t begin, int64_t end) const;
+
+  const Step& step_;
+  Entry entry_;
+  float element_nanoseconds_;
+  int64_t serial_width_;
+  uint32_t span_count_;
+  bool raises_;
+  bool is_open_ended_;
+};
+
+}  // namespace reprise::cpu

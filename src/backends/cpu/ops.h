@@ -1,0 +1,16 @@
+// Every op but launch, on the CPU.
+#pragma once
+
+#include <optional>
+
+#include "backends/program.h"
+
+namespace reprise::cpu {
+
+bool needs_workspace(const Step& step);
+int64_t workspace_bytes(const Step& step, const int64_t* frame);
+
+// Stores the step's count, if it has one, but leaves Step::then to the caller.
+std::optional<Fault> run_op(const Step& step, int64_t* frame);
+
+}  // namespace reprise::cpu

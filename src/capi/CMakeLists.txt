@@ -1,0 +1,25 @@
+target_sources(reprise_core PRIVATE
+  boundary.cpp
+  buffers.cpp
+  devices.cpp
+  freeze.cpp
+  kernels.cpp
+  ops.cpp
+  replay.cpp
+  sizes.cpp
+  values.cpp)
+set_property(SOURCE boundary.cpp TARGET_DIRECTORY reprise_core
+  PROPERTY COMPILE_DEFINITIONS REPRISE_VERSION="${PROJECT_VERSION}")
+
+# libreprise is all of the core, with only the C API exported.
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int reprise_no_code;\n")
+add_library(reprise SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+add_library(reprise::reprise ALIAS reprise)
+target_link_libraries(reprise PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,reprise_core>)
+target_include_directories(reprise INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# It stays loaded, as its worker threads and thread-local data outlive any dlclose.
+target_link_options(reprise PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:-Bsymbolic-functions,--as-needed,-z,nodelete)
+set_target_properties(reprise PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
+add_dependencies(reprise reprise_llvm)

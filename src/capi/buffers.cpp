@@ -1,0 +1,109 @@
+#include "capi/handles.h"
+
+using namespace reprise;
+
+namespace {
+
+// Calls `make(stream)` for a buffer to return through `result`.
+template <class Make>
+rp_status return_buffer(rp_stream* stream, rp_buffer** result, const char* name, Make make) {
+  clear(result);
+  return on_stream(stream, [&](Stream& self) {
+    rp_buffer*& to = required(result, name);
+    to = to_handle(make(self).detach());
+  });
+}
+
+void check_data(const void* data, int64_t width) {
+  if (width > 0) required(static_cast<const char*>(data), "data");
+}
+
+}  // namespace
+
+rp_status rp_buffer_create(rp_stream* stream, rp_type type, rp_size width, rp_buffer** buffer) {
+  return return_buffer(stream, buffer, "buffer",
+                       [&](Stream& self) { return self.create(checked_type(type), width); });
+}
+
+rp_status rp_buffer_from_host(rp_stream* stream, rp_type type, const void* data, int64_t width,
+                              rp_buffer** buffer) {
+  return return_buffer(stream, buffer, "buffer", [&](Stream& self) {
+    check_data(data, width);
+    BufferRef made = self.create(checked_type(type), rp_size_constant(width));
+    self.upload(*made, data, width);
+    return made;
+  });
+}
+
+rp_status rp_memcpy_from_host(rp_stream* stream, rp_buffer* out, const void* data, int64_t width) {
+  return on_stream(stream, [&](Stream& self) {
+    check_data(data, width);
+    self.upload(required(out, "out"), data, width);
+  });
+}
+
+rp_status rp_buffer_wrap(rp_device* device, rp_type type, void* data, int64_t width,
+                         const rp_wrap_options* options, rp_buffer** buffer) {
+  clear(buffer);
+  return guarded([&] {
+    rp_buffer*& result = required(buffer, "buffer");
+    Device& owner = required(device, "device");
+    const Type element = checked_type(type);
+    const int64_t bytes = checked_bytes(element, width);
+    check_data(data, width);
+    if (bytes > 0 && reinterpret_cast<uintptr_t>(data) % size_of(element) != 0) {
+      fail(RP_ERROR_ARGUMENT, "data is not aligned to the ", size_of(element), " bytes of ",
+           name_of(element));
+    }
+    if (bytes > 0) owner.check_memory(data, bytes);
+    result = to_handle(Buffer::wrap(owner, element, data, width, read_options(options)).detach());
+  });
+}
+
+rp_status rp_buffer_view(rp_stream* stream, rp_buffer* buffer, rp_size offset, rp_size width,
+                         rp_buffer** view) {
+  return return_buffer(stream, view, "view", [&](Stream& self) {
+    return self.view(required(buffer, "buffer"), offset, width);
+  });
+}
+
+rp_buffer* rp_buffer_retain(rp_buffer* buffer) {
+  if (buffer != nullptr) from_handle(buffer)->retain();
+  return buffer;
+}
+
+void rp_buffer_release(rp_buffer* buffer) {
+  if (buffer != nullptr) from_handle(buffer)->release();
+}
+
+rp_type rp_buffer_type(const rp_buffer* buffer) {
+  if (buffer == nullptr) return -1;
+  return static_cast<rp_type>(reinterpret_cast<const Buffer*>(buffer)->type());
+}
+
+rp_device* rp_buffer_device(const rp_buffer* buffer) {
+  if (buffer == nullptr) return nullptr;
+  return to_handle(&reinterpret_cast<const Buffer*>(buffer)->device());
+}
+
+rp_status rp_buffer_width(rp_stream* stream, rp_buffer* buffer, rp_size* width) {
+  return on_stream(stream, [&](Stream& self) {
+    rp_size& result = required(width, "width");
+    result = self.width(required(buffer, "buffer"));
+  });
+}
+
+rp_status rp_buffer_read(rp_stream* stream, rp_buffer* buffer, void* data, int64_t width) {
+  return on_stream(stream, [&](Stream& self) {
+    check_data(data, width);
+    self.read(required(buffer, "buffer"), data, width);
+  });
+}
+
+rp_status rp_buffer_data(rp_stream* stream, rp_buffer* buffer, void** data) {
+  clear(data);
+  return on_stream(stream, [&](Stream& self) {
+    void*& result = required(data, "data");
+    result = self.address(required(buffer, "buffer"));
+  });
+}

@@ -1,0 +1,93 @@
+// Making a recording, and asking about its signature.
+#include "capi/handles.h"
+#include "graph/limits.h"
+
+using namespace reprise;
+
+namespace {
+
+const Recording& contents(const rp_recording* recording) {
+  return required(recording, "recording").frozen->recording();
+}
+
+}  // namespace
+
+rp_status rp_freeze_start(rp_stream* stream, rp_input* inputs, size_t input_count) {
+  return on_stream(stream, [&](Stream& self) {
+    if (input_count > limits::kInputs) {
+      fail(RP_ERROR_LIMIT, "a recording has at most ", limits::kInputs, " inputs");
+    }
+    const std::span all = required(inputs, input_count, "inputs");
+    for (size_t i = 0; i < all.size(); ++i) {
+      check_value(all[i].value, [&] { return absl::StrCat("input ", i); }, false);
+    }
+    self.start(all);
+  });
+}
+
+rp_status rp_freeze_constant(rp_stream* stream, rp_buffer* buffer) {
+  return on_stream(stream, [&](Stream& self) { self.constant(required(buffer, "buffer")); });
+}
+
+rp_status rp_freeze_pause(rp_stream* stream) {
+  return on_stream(stream, [](Stream& self) { self.pause(); });
+}
+
+rp_status rp_freeze_resume(rp_stream* stream) {
+  return on_stream(stream, [](Stream& self) { self.resume(); });
+}
+
+rp_status rp_freeze_abort(rp_stream* stream) {
+  return on_stream(stream, [](Stream& self) { self.abort(); });
+}
+
+bool rp_freeze_is_recording(const rp_stream* stream) {
+  return stream != nullptr && stream->is_recording();
+}
+
+rp_status rp_freeze_stop(rp_stream* stream, const rp_output* outputs, size_t output_count,
+                         const rp_freeze_options* options, rp_recording** recording) {
+  clear(recording);
+  const rp_status status = on_stream(stream, [&](Stream& self) {
+    rp_recording*& result = required(recording, "recording");
+    result = new rp_recording{self.stop(required(outputs, output_count, "outputs"),
+                                        read_options(options).disabled_passes)};
+  });
+  if (stream != nullptr) stream->abort();
+  return status;
+}
+
+void rp_freeze_destroy(rp_recording* recording) { delete recording; }
+
+size_t rp_recording_input_count(const rp_recording* recording) {
+  return recording != nullptr ? contents(recording).inputs.size() : 0;
+}
+
+size_t rp_recording_output_count(const rp_recording* recording) {
+  return recording != nullptr ? contents(recording).outputs.size() : 0;
+}
+
+size_t rp_recording_op_count(const rp_recording* recording) {
+  return recording != nullptr ? contents(recording).ops.size() : 0;
+}
+
+rp_status rp_recording_input(const rp_recording* recording, size_t index, rp_input_info* info) {
+  return guarded([&] {
+    const Recording& all = contents(recording);
+    const Input& input = item(all.inputs, index, "inputs");
+    write_info(info, "info",
+               {0, input.name.c_str(), static_cast<rp_kind>(input.value.kind),
+                static_cast<rp_type>(input.value.type),
+                input.value.is_buffer() && all.slots[input.value.slot].written});
+  });
+}
+
+rp_status rp_recording_output(const rp_recording* recording, size_t index, rp_output_info* info) {
+  return guarded([&] {
+    const Recording& all = contents(recording);
+    const Output& output = item(all.outputs, index, "outputs");
+    write_info(info, "info",
+               {0, output.name.c_str(), static_cast<rp_type>(output.value.type),
+                all.sizes[output.value.size].stage > 0});
+  });
+}

@@ -1,0 +1,59 @@
+// What the opaque handles are. An rp_device is a Device, and an rp_buffer a Buffer.
+#pragma once
+
+#include <memory>
+
+#include "capi/boundary.h"
+#include "record/stream.h"
+
+struct rp_stream : reprise::Stream {
+  using Stream::Stream;
+};
+
+struct rp_kernel {
+  std::shared_ptr<const reprise::Kernel> kernel;
+};
+
+struct rp_recording {
+  std::shared_ptr<const reprise::Frozen> frozen;
+};
+
+struct rp_context {
+  std::shared_ptr<const reprise::Frozen> frozen;
+  reprise::Context context;
+};
+
+namespace reprise {
+
+inline Device& required(rp_device* device, const char* name) {
+  return required(from_handle(device), name);
+}
+
+inline Buffer& required(rp_buffer* buffer, const char* name) {
+  return required(from_handle(buffer), name);
+}
+
+// As guarded(), and passes the stream to `body`. A failure drops the recording in progress.
+template <class Body>
+rp_status on_stream(rp_stream* stream, Body body) noexcept {
+  const rp_status status = guarded([&] { body(required(stream, "stream")); });
+  if (status != RP_OK && stream != nullptr) [[unlikely]] {
+    stream->fail_call(status, rp_last_error());
+  }
+  return status;
+}
+
+// Throws unless the value is a buffer, a scalar, a size or, if allowed, rp_value_new().
+void check_value(const rp_value& value, absl::FunctionRef<std::string()> name, bool allow_new);
+
+// Issues an op, and stores what it made through each rp_value_new() among its arguments. Returns
+// the buffers that it made besides. Call clear_results() first, and check the arguments.
+Results issue_op(Stream& stream, const OpKind& op, Arguments args);
+void clear_results(std::span<const rp_value> args);
+
+// An optional size, as an op's argument.
+inline Argument optional_size(const rp_size* size, const char* name) {
+  return {size != nullptr ? rp_value_size(*size) : rp_value{}, name};
+}
+
+}  // namespace reprise

@@ -1,0 +1,8 @@
+target_sources(reprise_core PRIVATE
+  direct.cpp
+  recorder.cpp
+  reissue.cpp
+  seat.cpp
+  stream.cpp
+  stream_freeze.cpp
+  stream_sizes.cpp)

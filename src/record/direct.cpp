@@ -1,0 +1,109 @@
+#include "record/direct.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "graph/builder.h"
+#include "replay/replayer.h"
+
+namespace reprise {
+namespace {
+
+class DirectCall {
+ public:
+  explicit DirectCall(std::optional<size_t> number) : builder_(Builder::for_direct_call(number)) {}
+
+  Results run(const Lane& lane, const OpKind& op, std::span<const Argument> args,
+              const std::string& label) {
+    Statement statement{op, std::vector<ValueId>(args.size()), label};
+    // Inputs come before all other values.
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (args[i].value.kind != RP_KIND_BUFFER) continue;
+      statement.args[i] = take_with_targets(args[i].buffer(), name_of(args[i], i));
+    }
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (args[i].value.kind != RP_KIND_BUFFER) statement.args[i] = literal(args[i].value);
+    }
+    const ValueId first = builder_.add(std::move(statement));
+    for (ValueId id = first; id < builder_.value_count(); ++id) {
+      if (builder_.value(id).is_buffer()) builder_.add_output({}, id);
+    }
+    return replay(lane, std::holds_alternative<Copy>(op));
+  }
+
+ private:
+  // Buffers over the very same range share a slot, which is what lets an op work in place.
+  ValueId take(Buffer& buffer, std::string name) {
+    Statement statement{TakeInput{std::move(name), Kind::kBuffer, buffer.type()}};
+    const auto [same, is_new] =
+        by_range_.try_emplace({buffer.data(), buffer.width(), buffer.type()}, inputs_.size());
+    if (!is_new) statement.args = {same->second};
+    if (is_new) slot_buffers_.push_back(&buffer);
+    inputs_.push_back(value_of(buffer));
+    return builder_.add(std::move(statement));
+  }
+
+  // An aggregate lists all that it reaches, so one inside it need only be marked as an aggregate.
+  ValueId take_with_targets(Buffer& buffer, const std::string& name) {
+    const ValueId id = take(buffer, name);
+    if (!buffer.holds_addresses()) return id;
+    for (const Target& target : buffer.targets()) {
+      const ValueId target_id = take(*target.buffer, "a buffer that " + name + " addresses");
+      builder_.add_target(id, target_id, target.is_mutable);
+      if (target.buffer->holds_addresses()) builder_.add_target(target_id, target_id, false);
+    }
+    return id;
+  }
+
+  ValueId literal(const rp_value& value) {
+    if (value.kind == RP_KIND_NONE) return kAbsentValue;
+    if (value.kind == RP_KIND_NEW) return kNewValue;
+    return builder_.add({literal_of(value)});
+  }
+
+  Results replay(const Lane& lane, bool inputs_overlap) {
+    const Recording& recording = builder_.recording();
+    const Plan plan = make_plan(recording, lane.device.backend(), {RP_PASS_ALL, inputs_overlap});
+    const Prepared prepared(plan, lane, {});
+    absl::InlinedVector<rp_buffer*, 2> outputs(recording.outputs.size());
+    Results results(outputs.size());
+    try {
+      Replayer(recording, prepared, /*reused=*/false).run(lane, inputs_, nullptr, outputs.data());
+    } catch (const Error& error) {
+      // The checks of inputs name no op, as a recording has many.
+      const std::string& title = recording.ops[0].title;
+      if (std::string_view(error.what()).starts_with(title)) throw;
+      fail(error.status(), title, ": ", error.what());
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      results[i] = BufferRef::adopt(from_handle(outputs[i]));
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      keep_targets(recording.slots[recording.outputs[i].value.slot], *results[i]);
+    }
+    return results;
+  }
+
+  void keep_targets(const Slot& slot, Buffer& aggregate) const {
+    if (slot.targets.empty()) return;
+    std::vector<Target> targets;
+    targets.reserve(slot.targets.size());
+    for (const Operand& target : slot.targets) {
+      targets.push_back({BufferRef::share(*slot_buffers_[target.slot]), writes(target.access)});
+    }
+    aggregate.set_targets(std::move(targets));
+  }
+
+  Builder builder_;
+  absl::InlinedVector<rp_value, 8> inputs_;
+  absl::InlinedVector<Buffer*, 8> slot_buffers_;
+  absl::flat_hash_map<std::tuple<const std::byte*, int64_t, Type>, ValueId> by_range_;
+};
+
+}  // namespace
+
+Results run_direct(const Lane& lane, const OpKind& op, std::span<const Argument> args,
+                   const std::string& label, std::optional<size_t> number) {
+  return DirectCall(number).run(lane, op, args, label);
+}
+
+}  // namespace reprise

@@ -1,0 +1,17 @@
+// A direct call is a recording of one op, replayed once. So it is checked and run by the same code.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "record/argument.h"
+#include "replay/prepared.h"
+
+namespace reprise {
+
+// Returns the buffers that the op made, in order. `number` is that of the op in a recording in
+// progress, for messages.
+Results run_direct(const Lane& lane, const OpKind& op, std::span<const Argument> args,
+                   const std::string& label, std::optional<size_t> number);
+
+}  // namespace reprise

@@ -1,0 +1,96 @@
+#include "record/recorder.h"
+
+#include <atomic>
+
+namespace reprise {
+namespace {
+
+uint64_t next_epoch() {
+  static std::atomic<uint64_t> count{0};
+  return count++ % UINT32_MAX + 1;
+}
+
+}  // namespace
+
+Recorder::Recorder(std::span<rp_input> inputs) : epoch_(next_epoch()) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const rp_value& value = inputs[i].value;
+    const std::string name = inputs[i].name != nullptr ? inputs[i].name : absl::StrCat("in", i);
+    if (value.kind != RP_KIND_BUFFER) {
+      const Literal number = literal_of(value);
+      builder_.add({TakeInput{name, number.kind, number.type}});
+      continue;
+    }
+    Buffer& buffer = *from_handle(value.as.buffer);
+    if (buffer.holds_addresses()) {
+      fail(RP_ERROR_ARGUMENT, name, " holds addresses, which cannot enter a recording");
+    }
+    Statement statement{TakeInput{name, Kind::kBuffer, buffer.type()}};
+    if (tracks(buffer)) statement.args = {buffers_.at(buffer.identity())};
+    track(buffer, builder_.add(std::move(statement)));
+  }
+  for (ValueId id = 0; id < inputs.size(); ++id) {
+    rp_value& value = inputs[id].value;
+    if (value.kind != RP_KIND_BUFFER) value.as.size = tracked(value.as.size.bits_, id);
+  }
+}
+
+ValueId Recorder::find(const rp_value& value, absl::FunctionRef<std::string()> what) {
+  if (value.kind == RP_KIND_NONE) return kAbsentValue;
+  if (value.kind == RP_KIND_NEW) return kNewValue;
+  if (value.kind == RP_KIND_BUFFER) {
+    const auto known = buffers_.find(from_handle(value.as.buffer)->identity());
+    if (known != buffers_.end()) return known->second;
+    fail(RP_ERROR_STATE, what(), " is a buffer that is neither an input of the recording nor made ",
+         "inside it; pass it as an input, or declare it a constant");
+  }
+  const uint64_t origin = value.as.size.origin_;
+  if (origin == kConstantOrigin) {
+    const Literal literal = literal_of(value);
+    const std::tuple key{literal.kind, literal.type, literal.bits};
+    if (!literals_.contains(key)) literals_.emplace(key, builder_.add({literal}));
+    return literals_.at(key);
+  }
+  if (origin >> 32 != epoch_) {
+    fail(RP_ERROR_STATE, what(), " was derived outside the recording, which cannot tell how; ",
+         "derive it inside, pass it as an input, or make a constant of its number");
+  }
+  return static_cast<ValueId>(origin);
+}
+
+ValueId Recorder::add(Action action, std::span<Argument> args, const std::string& label) {
+  Statement statement{std::move(action), {}, label};
+  statement.args.reserve(args.size());
+  for (size_t i = 0; i < args.size(); ++i) {
+    const ValueId id = find(
+        args[i].value, [&] { return builder_.title_of(statement) + ": " + name_of(args[i], i); });
+    statement.args.push_back(id);
+    if (args[i].value.kind == RP_KIND_BUFFER) {
+      args[i].name = name_of(builder_.value(id), builder_.recording().slots);
+    }
+  }
+  return builder_.add(std::move(statement));
+}
+
+const Operand& Recorder::operand(const rp_value& value, const std::string& what) {
+  const ValueId id = find(value, [&] { return what; });
+  if (id >= builder_.value_count()) fail(RP_ERROR_ARGUMENT, what, " is not a value");
+  return builder_.value(id);
+}
+
+bool Recorder::depends_on_data(const rp_value& number, const std::string& what) {
+  const ExprId size = operand(number, what).size;
+  return builder_.recording().sizes[size].stage > 0;
+}
+
+Recording Recorder::finish(std::span<const rp_output> outputs) && {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string name = outputs[i].name != nullptr ? outputs[i].name : absl::StrCat("out", i);
+    if (outputs[i].buffer == nullptr) fail(RP_ERROR_ARGUMENT, "output ", name, " is null");
+    builder_.add_output(name,
+                        find(rp_value_buffer(outputs[i].buffer), [&] { return "output " + name; }));
+  }
+  return std::move(builder_).finish();
+}
+
+}  // namespace reprise

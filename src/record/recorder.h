@@ -1,0 +1,42 @@
+// A recording in progress: turns the caller's buffers, scalars and sizes into the builder's values.
+#pragma once
+
+#include <span>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "graph/builder.h"
+#include "record/argument.h"
+
+namespace reprise {
+
+// It holds no buffer, so temporaries are freed as they would be in a direct run.
+class Recorder {
+ public:
+  // On success, replaces each scalar and size by one that it tracks.
+  explicit Recorder(std::span<rp_input> inputs);
+
+  // Renames the buffers among `args` as the recording knows them. Returns the first result.
+  ValueId add(Action action, std::span<Argument> args, const std::string& label = {});
+
+  void track(Buffer& buffer, ValueId id) { buffers_.try_emplace(buffer.identity(), id); }
+  rp_size tracked(int64_t bits, ValueId id) const { return {bits, epoch_ << 32 | id}; }
+  bool tracks(Buffer& buffer) const { return buffers_.contains(buffer.identity()); }
+
+  // `what` names the value in the error that an unknown one gets.
+  const Operand& operand(const rp_value& value, const std::string& what);
+  bool depends_on_data(const rp_value& number, const std::string& what);
+  size_t op_count() const { return builder_.recording().ops.size(); }
+
+  Recording finish(std::span<const rp_output> outputs) &&;
+
+ private:
+  ValueId find(const rp_value& value, absl::FunctionRef<std::string()> what);
+
+  const uint64_t epoch_;
+  Builder builder_;
+  absl::flat_hash_map<uint64_t, ValueId> buffers_;
+  absl::flat_hash_map<std::tuple<Kind, Type, int64_t>, ValueId> literals_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,15 @@
+// Makes a recording's calls again on a stream, which is how it becomes part of another recording.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "record/stream.h"
+
+namespace reprise {
+
+// The inputs have passed a dry run. Returns the outputs.
+std::vector<BufferRef> reissue(Stream& stream, const Recording& recording,
+                               std::span<const rp_value> inputs);
+
+}  // namespace reprise

@@ -1,0 +1,107 @@
+#include "record/stream.h"
+
+#include "graph/limits.h"
+#include "record/direct.h"
+
+namespace reprise {
+namespace {
+
+int64_t pool_bytes(const rp_stream_options& options, const Queue& queue) {
+  if (options.pool_bytes == 0) return queue.default_pool_bytes();
+  return static_cast<int64_t>(std::min<uint64_t>(options.pool_bytes, INT64_MAX));
+}
+
+}  // namespace
+
+Stream::Stream(Device& device, const rp_stream_options& options)
+    : queue_(device.open_queue(options)),
+      pool_(Pool::open(device, queue_, pool_bytes(options, *queue_))),
+      lane_{device, *queue_, *pool_} {}
+
+Stream::~Stream() { queue_->close(); }
+
+void Stream::set_label(std::string label) {
+  if (label.size() > limits::kNameBytes) {
+    fail(RP_ERROR_LIMIT, "a name or label has at most ", limits::kNameBytes, " bytes");
+  }
+  label_ = std::move(label);
+}
+
+ValueId Stream::record(Action action, Arguments args, const std::string& label) {
+  return is_recording() ? recorder_->add(std::move(action), args, label) : kAbsentValue;
+}
+
+Results Stream::issue(const OpKind& op, Arguments args) {
+  const std::string label = std::exchange(label_, {});
+  if (!is_recording()) return run_direct(lane_, op, args, label, std::nullopt);
+  const size_t number = recorder_->op_count();
+  ValueId id = recorder_->add(op, args, label);
+  Results results = run_direct(lane_, op, args, label, number);
+  for (const BufferRef& result : results) recorder_->track(*result, id++);
+  return results;
+}
+
+void Stream::upload(Buffer& out, const void* data, int64_t width) {
+  const int64_t bytes = checked_bytes(out.type(), width);
+  if (out.width() != width) {
+    fail(RP_ERROR_GUARD, "the destination has width ", out.width(),
+         " but is to be written with width ", width);
+  }
+  const auto* begin = static_cast<const char*>(data);
+  issue(Upload{std::make_shared<const std::string>(begin, begin + bytes)},
+        {{value_of(out), "the destination"}});
+}
+
+BufferRef Stream::create(Type type, rp_size width) {
+  const ValueId id = record(Create{type}, {{rp_value_size(width), "the width"}});
+  BufferRef buffer = pool_->create(type, width.bits_);
+  if (is_recording()) recorder_->track(*buffer, id);
+  return buffer;
+}
+
+BufferRef Stream::view(Buffer& buffer, rp_size offset, rp_size width) {
+  check_device(buffer);
+  const ValueId id = record(View{}, {{value_of(buffer), "the buffer"},
+                                     {rp_value_size(offset), "the offset"},
+                                     {rp_value_size(width), "the width"}});
+  if (buffer.holds_addresses()) {
+    fail(RP_ERROR_ARGUMENT, "the buffer holds addresses, so it has no views");
+  }
+  if (offset.bits_ < 0 || width.bits_ < 0 || width.bits_ > buffer.width() - offset.bits_) {
+    fail(RP_ERROR_GUARD, "a view at offset ", offset.bits_, " with width ", width.bits_,
+         " does not fit in a buffer of width ", buffer.width());
+  }
+  BufferRef view = pool_->view(buffer, offset.bits_, width.bits_);
+  if (is_recording()) recorder_->track(*view, id);
+  return view;
+}
+
+void Stream::read(Buffer& buffer, void* data, int64_t width) {
+  refuse_while_recording("read a buffer on the host");
+  check_device(buffer);
+  queue_->wait();
+  if (buffer.width() != width) {
+    fail(RP_ERROR_GUARD, "the buffer has width ", buffer.width(), " but is read with width ",
+         width);
+  }
+  if (width > 0) queue_->read(data, buffer.data(), buffer.bytes());
+}
+
+void* Stream::address(Buffer& buffer) {
+  refuse_while_recording("take a buffer's address");
+  return buffer.data();
+}
+
+void Stream::check_device(const Buffer& buffer) const {
+  if (&buffer.device() == &lane_.device) return;
+  fail(RP_ERROR_ARGUMENT, "the buffer is on ", buffer.device().name(), " but the stream is on ",
+       lane_.device.name());
+}
+
+void Stream::refuse_while_recording(const char* what) const {
+  if (!is_recording()) return;
+  fail(RP_ERROR_STATE, "cannot ", what, " while recording, as a replay could not repeat what is ",
+       "done with it; pause the recording first");
+}
+
+}  // namespace reprise

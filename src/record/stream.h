@@ -1,0 +1,95 @@
+// Runs calls directly, and also records them between start() and stop(). Each call is recorded
+// before it runs, so one that breaks a recording rule writes nothing.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "record/recorder.h"
+#include "record/seat.h"
+#include "replay/frozen.h"
+
+namespace reprise {
+
+// Arguments are well formed: no null buffer, and no unknown kind or type.
+class alignas(64) Stream {
+ public:
+  Stream(Device& device, const rp_stream_options& options);
+  ~Stream();
+
+  const Lane& lane() const { return lane_; }
+  void set_label(std::string label);
+
+  // Returns the buffers that the op made.
+  Results issue(const OpKind& op, Arguments args);
+  void upload(Buffer& out, const void* data, int64_t width);
+
+  // Sizes and scalars: stream_sizes.cpp.
+  rp_size width(Buffer& buffer);
+  rp_size apply(SizeOp op, rp_size a, rp_size b);
+  // A guard that the caller reads or branches on cannot take a run-time count.
+  void guard(Guard guard, const rp_value& a, const rp_value& b);
+  rp_size size_from_element(Buffer& buffer, rp_size index, rp_size bound);
+
+  // Buffers.
+  BufferRef create(Type type, rp_size width);
+  BufferRef view(Buffer& buffer, rp_size offset, rp_size width);
+  void read(Buffer& buffer, void* data, int64_t width);
+  void* address(Buffer& buffer);
+
+  // Recording: stream_freeze.cpp.
+  bool is_recording() const { return recorder_ != nullptr && pauses_ == 0; }
+  void start(std::span<rp_input> inputs);
+  void constant(Buffer& buffer);
+  void pause() { ++pauses_; }
+  void resume();
+  void abort() noexcept;
+  // Forgets the label, and drops the recording in progress unless paused. stop() reports why.
+  void fail_call(rp_status status, const char* message) noexcept;
+  // Call abort() afterwards, whether or not it succeeded.
+  std::shared_ptr<const Frozen> stop(std::span<const rp_output> outputs, uint32_t disabled_passes);
+
+  // As rp_freeze_replay. `context` and `into` may be null.
+  void replay(const Frozen& frozen, Context* context, std::span<const rp_value> inputs,
+              rp_buffer* const* into, rp_buffer** outputs) {
+    if (is_recording() || into != nullptr) [[unlikely]] {
+      return replay_with_copies(frozen, context, inputs, into, outputs);
+    }
+    if (context != nullptr) {
+      return frozen.replayer(*context, lane_).run(lane_, inputs, nullptr, outputs);
+    }
+    const Frozen::Lease lease(frozen, seat_.number());
+    frozen.replayer(*lease, lane_).run(lane_, inputs, nullptr, outputs);
+  }
+
+ private:
+  void replay_with_copies(const Frozen& frozen, Context* context, std::span<const rp_value> inputs,
+                          rp_buffer* const* into, rp_buffer** outputs);
+  void replay_nested(const Frozen& frozen, Context& context, std::span<const rp_value> inputs,
+                     rp_buffer** outputs);
+  BufferRef copy_into(Buffer& out, Buffer& result, bool may_be_wider);
+  // Adds a statement if recording, and returns its first result.
+  ValueId record(Action action, Arguments args, const std::string& label = {});
+  rp_size derived(int64_t bits, ValueId id) const;
+  void drop(rp_status status, const char* message) noexcept;
+  void check_device(const Buffer& buffer) const;
+  void refuse_while_recording(const char* what) const;
+
+  const std::shared_ptr<Queue> queue_;
+  const Pool::Owner pool_;
+  const Lane lane_;
+  const Seat seat_;
+  std::unique_ptr<Recorder> recorder_;
+  int64_t pauses_ = 0;
+  // Why the last recording was dropped.
+  rp_status dropped_ = RP_OK;
+  std::string dropped_message_;
+  std::string label_;
+};
+
+// The direct forms of size arithmetic and guards, which need no stream.
+int64_t apply_now(SizeOp op, int64_t a, int64_t b);
+void require_now(SizeOp guard, int64_t a, int64_t b, const std::string& label);
+
+}  // namespace reprise
