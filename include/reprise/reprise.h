@@ -258,6 +258,9 @@ RP_API void rp_buffer_release(rp_buffer* buffer);
 RP_API rp_type rp_buffer_type(const rp_buffer* buffer);
 RP_API rp_device* rp_buffer_device(const rp_buffer* buffer);
 
+/* Whether it is memory that was wrapped as read-only, or a view of that. False for NULL. */
+RP_API bool rp_buffer_is_read_only(const rp_buffer* buffer);
+
 /* The width, as a size. It takes the stream so that a recording sees every use of a width. Waits
  * if queued work has yet to decide the width. */
 RP_API rp_status rp_buffer_width(rp_stream* stream, rp_buffer* buffer, rp_size* width);

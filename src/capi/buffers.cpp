@@ -86,6 +86,10 @@ rp_device* rp_buffer_device(const rp_buffer* buffer) {
   return to_handle(&reinterpret_cast<const Buffer*>(buffer)->device());
 }
 
+bool rp_buffer_is_read_only(const rp_buffer* buffer) {
+  return buffer != nullptr && reinterpret_cast<const Buffer*>(buffer)->read_only();
+}
+
 rp_status rp_buffer_width(rp_stream* stream, rp_buffer* buffer, rp_size* width) {
   return on_stream(stream, [&](Stream& self) {
     rp_size& result = required(width, "width");
