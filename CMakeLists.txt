@@ -9,8 +9,11 @@ set(REPRISE_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
 include(cmake/Settings.cmake)
 
+enable_testing()
 add_subdirectory(src)
 if(REPRISE_BUILD_TESTS)
-  enable_testing()
   add_subdirectory(tests)
+endif()
+if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCH)
+  add_subdirectory(examples)
 endif()

@@ -1,0 +1,24 @@
+find_package(CLI11 REQUIRED)
+
+# The examples' headers, which the benchmarks use too.
+add_library(examples INTERFACE)
+target_include_directories(examples INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(examples INTERFACE reprise)
+
+add_library(pathtracer STATIC pathtracer/tracer.cpp)
+target_link_libraries(pathtracer PUBLIC examples)
+
+add_executable(demo pathtracer/main.cpp)
+target_link_libraries(demo PRIVATE pathtracer CLI11::CLI11 stb)
+add_test(NAME demo COMMAND demo --small --output ${CMAKE_CURRENT_BINARY_DIR}/demo.png)
+
+add_executable(quickstart quickstart.c)
+target_link_libraries(quickstart PRIVATE reprise)
+add_test(NAME quickstart COMMAND quickstart)
+set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "^1 3 6 10 15\n$")
+
+foreach(name adjoint hessian resample sampler)
+  add_executable(${name} ${name}/main.cpp)
+  target_link_libraries(${name} PRIVATE examples)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

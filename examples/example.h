@@ -1,0 +1,36 @@
+// What the workload examples share.
+#pragma once
+
+#include <cstdio>
+#include <random>
+
+#include <reprise/reprise.hpp>
+
+namespace example {
+
+inline void require(bool holds, const std::string& claim) {
+  if (!holds) throw std::runtime_error("expected that " + claim);
+}
+
+template <class T>
+std::vector<T> uniform(std::mt19937& random, size_t count, T low, T high) {
+  std::vector<T> values(count);
+  for (T& value : values) value = std::uniform_real_distribution<T>(low, high)(random);
+  return values;
+}
+
+// The body of main(). The one optional argument names the device.
+inline int run(int argc, char** argv, void (*body)(rp::Stream&)) try {
+  if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
+    std::fprintf(stderr, "usage: %s [cpu | cuda:N]\n", argv[0]);
+    return 2;
+  }
+  rp::Stream stream(rp::Device(argc == 2 ? argv[1] : "cpu"));
+  body(stream);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s: %s\n", argv[0], error.what());
+  return 1;
+}
+
+}  // namespace example
