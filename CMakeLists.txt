@@ -10,6 +10,11 @@ set(REPRISE_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 include(cmake/Settings.cmake)
 
 enable_testing()
+# Every test inherits this from CTest, and so stays out of the user's kernel cache.
+file(CONFIGURE OUTPUT test_environment.cmake
+  CONTENT [[set(ENV{REPRISE_CACHE_DIR} "@PROJECT_BINARY_DIR@/kernel-cache")]] @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/test_environment.cmake)
+
 add_subdirectory(src)
 if(REPRISE_BUILD_TESTS)
   add_subdirectory(tests)

@@ -23,6 +23,8 @@ class Compiler {
   virtual const std::string& target() const = 0;
   // Changes whenever the same source might compile to other code.
   virtual const std::string& version() const = 0;
+  // A compiler may put off loading its libraries until it is given work. This does so now.
+  virtual void load() {}
 
   // Compiles the result of signature_source().
   virtual Signature describe(const std::string& source) = 0;

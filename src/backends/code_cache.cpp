@@ -1,6 +1,7 @@
 #include "backends/code_cache.h"
 
 #include <atomic>
+#include <cstring>
 #include <mutex>
 
 #include <absl/container/flat_hash_map.h>
@@ -27,6 +28,7 @@ struct Registry {
   absl::flat_hash_map<LoadKey, std::weak_ptr<Entry>> entries;
   std::atomic<uint64_t> compiles{0};
   std::atomic<uint64_t> loaded{0};
+  std::atomic<CodeObserver> observer{nullptr};
 };
 
 // Never destroyed: kernels may be released by static destructors.
@@ -50,35 +52,116 @@ std::shared_ptr<Entry> entry_for(const LoadKey& key) {
   return entry;
 }
 
+std::string name_of(const Pipeline& pipeline, const Step& step) {
+  std::vector<std::string> names;
+  names.reserve(pipeline.stages.size() + 1);
+  for (const Stage& stage : pipeline.stages) names.push_back(stage.kernel->source().name);
+  if (std::holds_alternative<Reduce>(step.op)) names.emplace_back(Reduce::kName);
+  return join_names(names);
+}
+
+std::shared_ptr<const Binary> obtain(const CacheRequest& request, const StoredBinaries& stored,
+                                     absl::FunctionRef<std::string()> compile,
+                                     CodeHistory& history) {
+  history.generated = now_ns();
+  const auto found = stored.empty() ? stored.end() : stored.find(request.key());
+  const auto timed_compile = [&] {
+    ++registry().compiles;
+    history.compile_begin = now_ns();
+    std::string bytes = compile();
+    history.compile_end = now_ns();
+    return bytes;
+  };
+  const CacheAnswer answer = found != stored.end()
+                                 ? CacheAnswer{found->second, RP_CACHE_HIT_RECORDING}
+                                 : find_or_compile(request, timed_compile);
+  history.target = request.target;
+  history.key = hex_of(answer.binary->key);
+  history.cache = answer.result;
+  return answer.binary;
+}
+
+std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipeline, const Step& step,
+                                     const StoredBinaries& stored, CodeHistory& history) {
+  const std::string& target = compiler.target();
+  const std::string& version = compiler.version();
+  history = {name_of(pipeline, step)};
+  if (pipeline.is_foreign()) {
+    const Kernel& kernel = *pipeline.stages[0].kernel;
+    return obtain(
+        {hex_of(kernel.digest()), "foreign", target, version}, stored,
+        [&] { return compiler.compile_foreign(kernel); }, history);
+  }
+  const std::string source = compiler.generate(pipeline, step);
+  return obtain(
+      {source, pipeline.fast_math() ? "fast" : "", target, version}, stored,
+      [&] { return compiler.compile(source, pipeline.fast_math()); }, history);
+}
+
+std::shared_ptr<const CodeHistory> publish(CodeHistory history) {
+  history.end = now_ns();
+  auto shared = std::make_shared<const CodeHistory>(std::move(history));
+  if (const CodeObserver observer = registry().observer) observer(shared);
+  return shared;
+}
+
+// In the cache a signature is `raises`, then the words of parse_signature().
+std::string encode(const Signature& signature) {
+  std::vector<uint32_t> words = signature_words(signature);
+  words.insert(words.begin(), signature.raises ? 1 : 0);
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0])};
+}
+
+Signature decode(const std::string& bytes) {
+  std::vector<uint32_t> words(bytes.size() / sizeof(uint32_t));
+  std::memcpy(words.data(), bytes.data(), words.size() * sizeof(words[0]));
+  return parse_signature(std::span(words).subspan(1), words[0] != 0);
+}
+
 }  // namespace
 
 std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource source) {
-  ++registry().compiles;
-  Signature signature = compiler.describe(signature_source(source));
-  return std::make_shared<const Kernel>(std::move(source), std::move(signature));
+  const std::string& target = compiler.target();
+  const std::string& version = compiler.version();
+  CodeHistory history{.name = source.name, .signature = true};
+  const std::string text = signature_source(source);
+  const std::shared_ptr<const Binary> signature = obtain(
+      {text, "signature", target, version}, {}, [&] { return encode(compiler.describe(text)); },
+      history);
+  publish(std::move(history));
+  return std::make_shared<const Kernel>(std::move(source), decode(signature->bytes));
+}
+
+std::shared_ptr<const Kernel> create_foreign_kernel(Device& device, ForeignSource source) {
+  auto kernel = std::make_shared<const Kernel>(std::move(source));
+  load_code(device, {.stages = {{kernel}}}, {Launch{kernel}}, {});
+  return kernel;
 }
 
 std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Pipeline& pipeline,
                                          const Step& step, const StoredBinaries& stored) {
-  const std::string source = compiler.generate(pipeline, step);
-  const Digest key = digest_of(
-      {source, pipeline.fast_math() ? "fast" : "", compiler.target(), compiler.version()});
-  if (const auto found = stored.find(key); found != stored.end()) return found->second;
-  ++registry().compiles;
-  return std::make_shared<const Binary>(
-      Binary{key, compiler.target(), compiler.compile(source, pipeline.fast_math())});
+  CodeHistory history;
+  std::shared_ptr<const Binary> binary = obtain(compiler, pipeline, step, stored, history);
+  publish(std::move(history));
+  return binary;
 }
 
 std::shared_ptr<const LoadedCode> load_code(Device& device, const Pipeline& pipeline,
                                             const Step& step, const StoredBinaries& stored) {
   const auto* reduce = std::get_if<Reduce>(&step.op);
-  const std::shared_ptr<Entry> entry = entry_for(
-      {&device, pipeline.digest(), reduce != nullptr ? static_cast<int>(reduce->reducer) : -1});
+  // A foreign kernel's ports follow from the kernel, so it can be loaded before it is wired.
+  const Digest digest =
+      pipeline.is_foreign() ? pipeline.stages[0].kernel->digest() : pipeline.digest();
+  const std::shared_ptr<Entry> entry =
+      entry_for({&device, digest, reduce != nullptr ? static_cast<int>(reduce->reducer) : -1});
   {
     const std::lock_guard lock(entry->loading);
     if (entry->code == nullptr) {
-      entry->binary = binary_for(device.compiler(), pipeline, step, stored);
-      entry->code = device.load(entry->binary->bytes);
+      CodeHistory history;
+      entry->binary = obtain(device.compiler(), pipeline, step, stored, history);
+      std::shared_ptr<const Code> code = device.load(entry->binary->bytes);
+      entry->history = publish(std::move(history));
+      entry->code = std::move(code);
       ++registry().loaded;
     }
   }
@@ -86,8 +169,10 @@ std::shared_ptr<const LoadedCode> load_code(Device& device, const Pipeline& pipe
   return entry;
 }
 
-void clear_code_cache() {}
+void clear_code_cache() { clear_memory_cache(); }
 
 CodeStats code_stats() { return {registry().compiles, registry().loaded}; }
+
+void observe_code(CodeObserver observer) { registry().observer = observer; }
 
 }  // namespace reprise

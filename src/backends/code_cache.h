@@ -6,15 +6,10 @@
 #include <string>
 
 #include "backends/backend.h"
+#include "backends/cache/binary_cache.h"
+#include "backends/code_history.h"
 
 namespace reprise {
-
-struct Binary {
-  // Of the generated source, its options, the target and the compiler's version.
-  Digest key;
-  std::string target;
-  std::string bytes;
-};
 
 // Binaries that came with a saved recording, by key.
 using StoredBinaries = std::map<Digest, std::shared_ptr<const Binary>>;
@@ -22,9 +17,12 @@ using StoredBinaries = std::map<Digest, std::shared_ptr<const Binary>>;
 struct LoadedCode {
   std::shared_ptr<const Binary> binary;
   std::shared_ptr<const Code> code;
+  std::shared_ptr<const CodeHistory> history;
 };
 
 std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource source);
+// Also loads it, as only that shows whether the device can run it.
+std::shared_ptr<const Kernel> create_foreign_kernel(Device& device, ForeignSource source);
 
 // `step` runs `pipeline`. Compiles only if the binary is neither stored nor cached.
 std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Pipeline& pipeline,

@@ -100,6 +100,17 @@ Signature parse_signature(std::span<const uint32_t> words, bool raises) {
   return signature;
 }
 
+std::vector<uint32_t> signature_words(const Signature& signature) {
+  std::vector<uint32_t> words;
+  words.reserve(signature.params.size());
+  for (const Param& param : signature.params) {
+    words.push_back((static_cast<uint32_t>(param.kind) + 1) |
+                    static_cast<uint32_t>(param.type) << 3 | (param.other_spelling ? 1U << 7 : 0) |
+                    param.struct_bytes << 8);
+  }
+  return words;
+}
+
 bool is_passed(const Port& port) {
   if (port.mode == Port::Mode::kElement) return port.load || port.store || port.feeds_reduction;
   return port.mode != Port::Mode::kLiteral;

@@ -14,6 +14,7 @@ namespace reprise {
 //                               whether it refers to rp_raise
 std::string signature_source(const KernelSource& source);
 Signature parse_signature(std::span<const uint32_t> words, bool raises);
+std::vector<uint32_t> signature_words(const Signature& signature);
 
 // The prelude and the stages' sources, then
 //   void rp_element(int64_t i, uint32_t& fault, <ports>)

@@ -1,10 +1,13 @@
 target_sources(reprise_core PRIVATE
   boundary.cpp
   buffers.cpp
+  cache.cpp
   devices.cpp
+  foreign.cpp
   freeze.cpp
   kernels.cpp
   ops.cpp
+  profile.cpp
   replay.cpp
   sizes.cpp
   values.cpp)

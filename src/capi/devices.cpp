@@ -21,7 +21,9 @@ rp_status rp_device_target(rp_device* device, const char** target) {
   clear(target);
   return guarded([&] {
     const char*& result = required(target, "target");
-    result = required(device, "device").compiler().target().c_str();
+    Compiler& compiler = required(device, "device").compiler();
+    compiler.load();
+    result = compiler.target().c_str();
   });
 }
 

@@ -51,6 +51,9 @@ void check_value(const rp_value& value, absl::FunctionRef<std::string()> name, b
 Results issue_op(Stream& stream, const OpKind& op, Arguments args);
 void clear_results(std::span<const rp_value> args);
 
+// Checks the arguments of a launch, up to its width.
+Arguments launch_arguments(const Kernel& kernel, const rp_value* args, size_t arg_count);
+
 // An optional size, as an op's argument.
 inline Argument optional_size(const rp_size* size, const char* name) {
   return {size != nullptr ? rp_value_size(*size) : rp_value{}, name};

@@ -23,6 +23,19 @@ Results issue_op(Stream& stream, const OpKind& op, Arguments args) {
   return results;
 }
 
+Arguments launch_arguments(const Kernel& kernel, const rp_value* args, size_t arg_count) {
+  if (arg_count != kernel.arguments().size()) {
+    fail(RP_ERROR_ARGUMENT, kernel.source().name, " takes ", kernel.arguments().size(),
+         " arguments but was given ", arg_count);
+  }
+  Arguments all;
+  for (const rp_value& arg : required(args, arg_count, "args")) {
+    check_value(arg, [&] { return absl::StrCat("argument ", all.size()); }, true);
+    all.push_back({arg});
+  }
+  return all;
+}
+
 }  // namespace reprise
 
 using namespace reprise;
@@ -53,15 +66,7 @@ rp_status rp_launch(rp_stream* stream, rp_kernel* kernel, const rp_value* args, 
   if (args != nullptr) clear_results({args, arg_count});
   return on_stream(stream, [&](Stream& self) {
     const std::shared_ptr<const Kernel>& launched = required(kernel, "kernel").kernel;
-    if (arg_count != launched->arguments().size()) {
-      fail(RP_ERROR_ARGUMENT, launched->source().name, " takes ", launched->arguments().size(),
-           " arguments but was given ", arg_count);
-    }
-    Arguments all;
-    for (const rp_value& arg : required(args, arg_count, "args")) {
-      check_value(arg, [&] { return absl::StrCat("argument ", all.size()); }, true);
-      all.push_back({arg});
-    }
+    Arguments all = launch_arguments(*launched, args, arg_count);
     all.push_back(optional_size(read_options(options).width, "the width"));
     issue_op(self, Launch{launched}, std::move(all));
   });

@@ -9,5 +9,11 @@ target_sources(reprise_core PRIVATE
   passes/fusion.cpp
   plan.cpp
   prepared.cpp
+  profile/profiler.cpp
+  profile/step_facts.cpp
+  profile/trace.cpp
   replayer.cpp
   wiring.cpp)
+
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(reprise_core PRIVATE nlohmann_json::nlohmann_json)

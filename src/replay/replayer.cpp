@@ -4,6 +4,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "replay/profile/profiler.h"
+
 namespace reprise {
 namespace {
 
@@ -161,8 +163,11 @@ void Replayer::run(const Lane& lane, std::span<const rp_value> inputs, rp_buffer
   for (const Instruction& view : plan_.addresses) {
     evaluate({SizeOp::kAddress, view.typed.type}, frame[view.a], frame[view.b], frame[view.result]);
   }
+  const Run run{prepared_.executable, reused_ ? &state_ : nullptr, frame, foreign_};
   const std::shared_ptr<LateSizes> late =
-      lane.queue.run({prepared_.executable, reused_ ? &state_ : nullptr, frame, foreign_});
+      profiling.load(std::memory_order_relaxed)
+          ? run_profiled(checker_.recording(), prepared_, lane.queue, run, /*direct=*/!reused_)
+          : lane.queue.run(run);
 
   for (size_t i = 0; i < results_.size(); ++i) {
     const Plan::Output& output = plan_.outputs[i];

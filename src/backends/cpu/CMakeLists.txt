@@ -2,5 +2,6 @@ add_subdirectory(jit)
 add_subdirectory(primitives)
 
 target_sources(reprise_core PRIVATE
-  cpu_backend.cpp cpu_compiler.cpp cpu_queue.cpp entry_source.cpp executable.cpp launch.cpp ops.cpp)
+  cpu_backend.cpp cpu_compiler.cpp cpu_queue.cpp entry_source.cpp executable.cpp launch.cpp
+  object_loader.cpp ops.cpp processor.cpp)
 target_link_libraries(reprise_core PUBLIC reprise_cpu_primitives ${CMAKE_DL_LIBS})

@@ -1,13 +1,20 @@
 #include "backends/cpu/cpu_compiler.h"
 
 #include <dlfcn.h>
+#include <sys/stat.h>
 
+#include <cstdlib>
 #include <filesystem>
 
+#include "backends/cache/binary_cache.h"
+#include "backends/cpu/object_loader.h"
+#include "backends/cpu/processor.h"
 #include "backends/kernel_source.h"
 
 namespace reprise::cpu {
 namespace {
+
+constexpr const char* kJitName = "libreprise_llvm.so";
 
 constinit thread_local uint32_t raised = kNoFault;
 
@@ -28,9 +35,8 @@ const std::filesystem::path& own_folder() {
 
 Jit* open_jit() {
   // A program that links the core statically finds it through its run path instead.
-  constexpr const char* kName = "libreprise_llvm.so";
-  const std::filesystem::path beside = own_folder() / kName;
-  void* library = dlopen(std::filesystem::exists(beside) ? beside.c_str() : kName, RTLD_LAZY);
+  const std::filesystem::path beside = own_folder() / kJitName;
+  void* library = dlopen(std::filesystem::exists(beside) ? beside.c_str() : kJitName, RTLD_LAZY);
   if (library == nullptr) {
     fail(RP_ERROR_UNAVAILABLE, "CPU kernels need LLVM, Clang and SLEEF (on Debian, install ",
          "libllvm19, libclang-cpp19 and libsleef3): ", dlerror());
@@ -38,13 +44,38 @@ Jit* open_jit() {
   return reinterpret_cast<OpenJit>(dlsym(library, "reprise_open_jit"))(&raise);
 }
 
+// The target and the version, on a line each. They are cached like code, so that a process which
+// finds all its code in the cache need not load LLVM to ask.
+std::string identify_jit() {
+  const auto ask = [] { return jit().target() + "\n" + jit().version(); };
+  const std::filesystem::path library = own_folder() / kJitName;
+  const std::string processor = processor_fingerprint();
+  struct stat file{};
+  if (processor.empty() || stat(library.c_str(), &file) != 0) return ask();
+  const char* level = std::getenv("REPRISE_CPU");
+  const std::string build = absl::StrCat(file.st_size, " ", file.st_mtim.tv_sec, " ",
+                                         file.st_mtim.tv_nsec, " ", file.st_ctim.tv_sec);
+  return find_or_compile({library.native(), level != nullptr ? level : "", processor, build}, ask)
+      .binary->bytes;
+}
+
+std::unique_ptr<Module> link(const std::string& object) {
+  std::unique_ptr<Module> module = load_plain_object(object, &raise);
+  return module != nullptr ? std::move(module) : jit().load(object);
+}
+
 class CpuCompiler final : public Compiler {
  public:
-  const std::string& target() const override { return jit_.target(); }
-  const std::string& version() const override { return jit_.version(); }
+  explicit CpuCompiler(const std::string& identity)
+      : target_(identity.substr(0, identity.find('\n'))),
+        version_(identity.substr(target_.size() + 1)) {}
+
+  const std::string& target() const override { return target_; }
+  const std::string& version() const override { return version_; }
+  void load() override { jit(); }
 
   Signature describe(const std::string& source) override {
-    const Jit::Description description = jit_.describe(source);
+    const Jit::Description description = jit().describe(source);
     return parse_signature(description.words, description.raises);
   }
 
@@ -53,17 +84,22 @@ class CpuCompiler final : public Compiler {
   }
 
   std::string compile(const std::string& source, bool fast_math) override {
-    return jit_.compile(source, fast_math);
+    return jit().compile(source, fast_math);
+  }
+
+  std::string compile_foreign(const Kernel& kernel) override {
+    return jit().compile_foreign(kernel);
   }
 
  private:
-  Jit& jit_ = jit();
+  const std::string target_;
+  const std::string version_;
 };
 
 }  // namespace
 
 CpuCode::CpuCode(const std::string& binary)
-    : module(jit().load(binary)),
+    : module(link(binary)),
       entry(reinterpret_cast<Entry>(module->symbol("rp_entry"))),
       cost(*static_cast<const Cost*>(module->symbol("rp_cost"))) {}
 
@@ -73,7 +109,7 @@ Jit& jit() {
 }
 
 Compiler& compiler() {
-  static Compiler& instance = *new CpuCompiler;
+  static Compiler& instance = *new CpuCompiler(identify_jit());
   return instance;
 }
 

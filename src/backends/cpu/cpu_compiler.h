@@ -17,7 +17,7 @@ struct CpuCode final : Code {
   const Cost cost;
 };
 
-// Both load libreprise_llvm on first use.
+// Loads libreprise_llvm on first use.
 Jit& jit();
 Compiler& compiler();
 

@@ -46,6 +46,10 @@ std::shared_ptr<LateSizes> CpuQueue::run(const Run& run) {
   return nullptr;
 }
 
+void CpuQueue::run_timed(const Run& run, std::span<TimedStep> steps) {
+  static_cast<const CpuExecutable&>(*run.executable).run_timed(run.frame, steps);
+}
+
 void CpuQueue::read(void* host, const std::byte* device, int64_t bytes) {
   copy(host, device, bytes);
 }

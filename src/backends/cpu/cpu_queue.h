@@ -12,6 +12,7 @@ class CpuQueue final : public Queue {
   int64_t default_pool_bytes() const override;
 
   std::shared_ptr<LateSizes> run(const Run& run) override;
+  void run_timed(const Run& run, std::span<TimedStep> steps) override;
   void read(void* host, const std::byte* device, int64_t bytes) override;
   void write(std::byte* device, const void* host, int64_t bytes) override;
   void wait() override {}

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "backends/code_history.h"
 #include "backends/cpu/ops.h"
 #include "backends/cpu/primitives/parallel.h"
 
@@ -100,6 +101,15 @@ size_t CpuExecutable::run_wave(size_t first, int64_t* frame) const {
   });
   if (earliest) throw program_->error(*earliest);
   return end;
+}
+
+void CpuExecutable::run_timed(int64_t* frame, std::span<TimedStep> steps) const {
+  int64_t now = now_ns();
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].begin = now;
+    if (const std::optional<Fault> fault = run_step(i, frame)) throw program_->error(*fault);
+    steps[i].end = now = now_ns();
+  }
 }
 
 void CpuExecutable::run(int64_t* frame) const {

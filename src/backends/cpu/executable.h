@@ -16,6 +16,7 @@ class CpuExecutable final : public Executable {
 
   // Throws the fault of the first step that has one.
   void run(int64_t* frame) const;
+  void run_timed(int64_t* frame, std::span<TimedStep> steps) const;
 
  private:
   // All that a small launch needs, kept dense.

@@ -7,6 +7,8 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/Support/thread.h>
 
+#include "backends/cpu/jit/foreign_entry.h"
+#include "backends/cpu/jit/foreign_module.h"
 #include "backends/cpu/jit/frontend.h"
 #include "backends/cpu/jit/linker.h"
 #include "backends/cpu/jit/optimiser.h"
@@ -67,6 +69,18 @@ class LlvmJit final : public Jit {
         fail(RP_ERROR_COMPILE, "the source leaves a comment, bracket or #if open");
       }
       return build_object(*module, fast_math, host_);
+    });
+  }
+
+  std::string compile_foreign(const Kernel& kernel) override {
+    return on_deep_stack([&] {
+      llvm::LLVMContext context;
+      const std::unique_ptr<llvm::Module> module =
+          read_foreign_module(kernel.source(), host_, context);
+      add_foreign_entry(*module, kernel);
+      fit_to_host(*module, host_);
+      // This only leaves its NaNs as they are: its own flags say what else may change.
+      return build_object(*module, /*fast_math=*/true, host_);
     });
   }
 

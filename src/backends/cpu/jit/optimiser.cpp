@@ -110,6 +110,8 @@ void add_cost(llvm::Module& module) {
 }
 
 bool is_provided(const llvm::GlobalValue& symbol) {
+  const auto* function = llvm::dyn_cast<llvm::Function>(&symbol);
+  if (function != nullptr && function->hasFnAttribute(kProvidedAttribute)) return true;
   const llvm::StringRef name = symbol.getName();
   return name.starts_with("llvm.") || name.starts_with("rp_math_") || name == "rp_raise";
 }

@@ -9,6 +9,9 @@
 
 namespace reprise::cpu {
 
+// Marks a declared function that the linker will find.
+inline constexpr const char* kProvidedAttribute = "reprise.provided";
+
 // Drops all that the function `root` does not reach, and refuses a module that then needs a
 // definition it lacks.
 void keep_reachable(llvm::Module& module, llvm::StringRef root);

@@ -1,0 +1,13 @@
+// Calls a foreign function in the way that the CPU runs every pipeline.
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+#include "graph/kernel.h"
+
+namespace reprise::cpu {
+
+// Checks the function against the kernel's parameters, and defines `rp_entry`, an Entry.
+void add_foreign_entry(llvm::Module& module, const Kernel& kernel);
+
+}  // namespace reprise::cpu
