@@ -1,6 +1,9 @@
 #include "backends/kernel_source.h"
 
+#include <algorithm>
+
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>
 
@@ -15,6 +18,32 @@ namespace {
 
 using absl::StrAppend;
 using absl::SubstituteAndAppend;
+
+bool may_name(const std::string& text, const char* function) {
+  // The preprocessor can put a name together from pieces.
+  return absl::StrContains(text, function) || absl::StrContains(text, "##") ||
+         absl::StrContains(text, '\\');
+}
+
+std::string prelude_for(const std::vector<const std::string*>& texts) {
+  std::string out;
+  const auto define = [&](const char* start, std::initializer_list<const char*> functions) {
+    StrAppend(&out, "#define ", start);
+    for (const char* function : functions) {
+      if (std::ranges::any_of(texts, [&](const auto* text) { return may_name(*text, function); })) {
+        StrAppend(&out, " X(", function, ")");
+      }
+    }
+    out += '\n';
+  };
+  define("RP_UNARY_LIBRARY_MATH(X)",
+         {"sin",   "cos",   "tan",   "asin", "acos", "atan",   "sinh",  "cosh", "tanh",
+          "asinh", "acosh", "atanh", "exp",  "exp2", "exp10",  "expm1", "log",  "log2",
+          "log10", "log1p", "cbrt",  "erf",  "erfc", "tgamma", "lgamma"});
+  define("RP_BINARY_LIBRARY_MATH(X)", {"pow", "atan2", "hypot", "fmod"});
+  define("RP_UNARY_EXACT_MATH(X) X(sqrt) X(fabs)", {"floor", "ceil", "trunc", "round", "rint"});
+  return out + kKernelPrelude;
+}
 
 // The math functions come in through a nested namespace, so that they overload with the source's
 // own functions and yet a kernel may share a name with one. The blank line ends a final comment or
@@ -77,7 +106,7 @@ const char* variable_type(Type type) {
 const char* memory_type(Type type) { return variable_type(type == Type::kBool ? Type::kU8 : type); }
 
 std::string signature_source(const KernelSource& source) {
-  std::string out = kKernelPrelude;
+  std::string out = prelude_for({&source.text});
   append_user_source(source, 0, out);
   SubstituteAndAppend(&out, R"(extern "C" {
 extern RP_GLOBAL const rp::detail::Descriptor rp_signature;
@@ -126,7 +155,8 @@ std::string element_arguments(const Pipeline& pipeline) {
 }
 
 std::string element_source(const Pipeline& pipeline) {
-  std::string out = kKernelPrelude;
+  std::vector<const std::string*> texts;
+  std::string out;
   std::string body;
   std::string parameters;
   for (size_t k = 0; k < pipeline.ports.size(); ++k) {
@@ -156,12 +186,15 @@ std::string element_source(const Pipeline& pipeline) {
   for (const Stage& stage : pipeline.stages) {
     const auto [entry, is_new] =
         source_numbers.try_emplace(stage.kernel->text_digest(), source_numbers.size());
-    if (is_new) append_user_source(stage.kernel->source(), entry->second, out);
+    if (is_new) {
+      texts.push_back(&stage.kernel->source().text);
+      append_user_source(stage.kernel->source(), entry->second, out);
+    }
     append_call(stage, entry->second, fault_code, body);
   }
   StrAppend(&out, "RP_INLINE void rp_element(int64_t i, uint32_t& fault", parameters, ") {\n", body,
             "}\n");
-  return out;
+  return prelude_for(texts) + out;
 }
 
 }  // namespace reprise

@@ -42,12 +42,10 @@ constexpr bool kIsReal = kSame<T, float> || kSame<T, double>;
 
 }  // namespace rp::detail
 
-// The math functions that each platform provides for float and double, in rp::detail.
-// clang-format off
-#define RP_UNARY_LIBRARY_MATH(X) \
-  X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) \
-  X(exp) X(exp2) X(exp10) X(expm1) X(log) X(log2) X(log10) X(log1p) X(cbrt) X(erf) X(erfc) \
-  X(tgamma) X(lgamma)
-#define RP_BINARY_LIBRARY_MATH(X) X(pow) X(atan2) X(hypot) X(fmod)
-#define RP_UNARY_EXACT_MATH(X) X(sqrt) X(fabs) X(floor) X(ceil) X(trunc) X(round) X(rint)
-// clang-format on
+// These apply X to each math function that a platform provides for float and double, in rp::detail.
+// Declaring them all would double the time of a parse, so the generator lists those a source names.
+#ifndef RP_UNARY_LIBRARY_MATH
+#define RP_UNARY_LIBRARY_MATH(X)
+#define RP_BINARY_LIBRARY_MATH(X)
+#define RP_UNARY_EXACT_MATH(X) X(sqrt) X(fabs)
+#endif
