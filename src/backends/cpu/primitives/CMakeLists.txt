@@ -17,7 +17,7 @@ reprise_add_isa(portable)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   reprise_add_isa(avx2 -mavx2 -mbmi -mpopcnt)
   reprise_add_isa(avx512
-    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi2 -mbmi -mbmi2 -mpopcnt)
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mbmi -mbmi2 -mpopcnt)
 endif()
 
 # ThreadSanitizer cannot see the synchronisation inside libtbb, so parallel.cpp states it instead.

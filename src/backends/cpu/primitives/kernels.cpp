@@ -24,7 +24,7 @@ Isa best_isa() {
   if (!avx2) return Isa::kPortable;
   const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("bmi2");
+                      __builtin_cpu_supports("bmi2");
   return avx512 ? Isa::kAvx512 : Isa::kAvx2;
 }
 

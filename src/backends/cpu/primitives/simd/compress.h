@@ -9,7 +9,7 @@ namespace reprise::cpu::REPRISE_ISA {
 
 // Bit i says whether mask[i] is true, for i below `count` <= 64.
 inline uint64_t true_bits(const uint8_t* mask, int64_t count) {
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
   const __m512i bytes =
       count == 64 ? _mm512_loadu_si512(mask) : _mm512_maskz_loadu_epi8(_bzhi_u64(-1, count), mask);
   return _mm512_test_epi8_mask(bytes, bytes);
@@ -49,7 +49,7 @@ struct BitLists {
 
 // Appends `base` plus the position of each set bit, and returns the new end. Reads the low
 // kListStep bits and may write as many entries.
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
 inline constexpr int kListStep = 16;
 
 inline uint32_t* list_bits(uint16_t bits, uint32_t base, uint32_t* out) {

@@ -10,7 +10,7 @@ inline void prefetch(const void* at, int64_t bytes_ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead));
 }
 
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
 
 // With few buckets it is quicker to compare 64 keys with each bucket than to visit each key.
 inline constexpr int64_t kFewBuckets = 32;
@@ -56,8 +56,10 @@ inline bool count_batch(const uint32_t* keys, int buckets, uint32_t* counts) {
   return _mm512_cmpge_epu32_mask(batch.largest, _mm512_set1_epi32(buckets)) == 0;
 }
 
-inline void scatter_batch(const uint32_t* keys, uint32_t begin, int buckets, uint32_t* cursors,
-                          uint32_t* permutation) {
+// The first processors with AVX-512 cannot compress bytes.
+[[gnu::target("avx512vbmi2")]] inline void scatter_batch(const uint32_t* keys, uint32_t begin,
+                                                         int buckets, uint32_t* cursors,
+                                                         uint32_t* permutation) {
   const KeyBatch batch(keys + begin);
   const auto lanes = __m512i(kLaneNumbers<Vector<uint8_t>>);
   for (int bucket = 0; bucket < buckets; ++bucket) {
@@ -87,7 +89,7 @@ inline void scatter_batch(const uint32_t* keys, uint32_t begin, int buckets, uin
 inline bool count_keys(const uint32_t* __restrict keys, int64_t width, uint32_t buckets,
                        uint32_t* __restrict counts) {
   int64_t i = 0;
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
   for (; buckets <= kFewBuckets && i + kBatch <= width; i += kBatch) {
     if (!count_batch(keys + i, buckets, counts)) return false;
   }
@@ -104,9 +106,10 @@ inline void scatter_keys(const uint32_t* __restrict keys, int64_t begin, int64_t
                          [[maybe_unused]] uint32_t buckets, bool uncached,
                          uint32_t* __restrict cursors, uint32_t* __restrict permutation) {
   int64_t i = begin;
-#if defined(__AVX512VBMI2__)
-  for (; buckets <= kFewBuckets && i + kBatch <= end; i += kBatch)
-    scatter_batch(keys, i, buckets, cursors, permutation);
+#if defined(__AVX512VL__)
+  if (buckets <= kFewBuckets && __builtin_cpu_supports("avx512vbmi2")) {
+    for (; i + kBatch <= end; i += kBatch) scatter_batch(keys, i, buckets, cursors, permutation);
+  }
 #endif
   if (uncached) {
     // There are too many streams for the processor to prefetch by itself.

@@ -14,7 +14,7 @@
 
 namespace reprise::cpu::REPRISE_ISA {
 
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
 inline constexpr int kVectorBytes = 64;
 #elif defined(__AVX2__)
 inline constexpr int kVectorBytes = 32;
@@ -94,7 +94,7 @@ struct ShiftedIn {
 // Lane i is lane `from[i]` of `v`, modulo the number of lanes.
 template <class V>
 V permute(V v, Indices<V> from) {
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
   if constexpr (kLanesOf<V> == 16)
     return V(_mm512_maskz_permutexvar_epi32(-1, __m512i(from), __m512i(v)));
   return V(_mm512_maskz_permutexvar_epi64(-1, __m512i(from), __m512i(v)));
@@ -139,7 +139,7 @@ void store(V v, T* to) {
 // Touches only the first `count` <= lanes elements. The other lanes are zero.
 template <class V, class T>
 V load_first(const T* from, int count) {
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
   const unsigned mask = (1U << count) - 1;
   if constexpr (sizeof(T) == 8) return V(_mm512_maskz_loadu_epi64(mask, from));
   if constexpr (sizeof(T) == 4) return V(_mm512_maskz_loadu_epi32(mask, from));
@@ -161,7 +161,7 @@ V load_first(const T* from, int count) {
 
 template <class V, class T>
 void store_first(V v, T* to, int count) {
-#if defined(__AVX512VBMI2__)
+#if defined(__AVX512VL__)
   const unsigned mask = (1U << count) - 1;
   if constexpr (sizeof(T) == 8) _mm512_mask_storeu_epi64(to, mask, __m512i(v));
   if constexpr (sizeof(T) == 4) _mm512_mask_storeu_epi32(to, mask, __m512i(v));
