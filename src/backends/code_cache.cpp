@@ -81,6 +81,15 @@ std::shared_ptr<const Binary> obtain(const CacheRequest& request, const StoredBi
   return answer.binary;
 }
 
+// The launch was checked against the signature, so code with another must not run.
+void check_claim(Compiler& compiler, const Kernel& kernel) {
+  const Signature actual = create_kernel(compiler, kernel.source())->signature();
+  if (actual.params != kernel.signature().params || (actual.raises && !kernel.signature().raises)) {
+    fail(RP_ERROR_FORMAT, "kernel ", kernel.source().name, " was saved with a signature that its ",
+         "source does not have on ", compiler.target());
+  }
+}
+
 std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipeline, const Step& step,
                                      const StoredBinaries& stored, CodeHistory& history) {
   const std::string& target = compiler.target();
@@ -93,9 +102,14 @@ std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipelin
         [&] { return compiler.compile_foreign(kernel); }, history);
   }
   const std::string source = compiler.generate(pipeline, step);
+  const CacheRequest request{source, pipeline.fast_math() ? "fast" : "", target, version};
+  if (stored.empty() || !stored.contains(request.key())) {
+    for (const Stage& stage : pipeline.stages) {
+      if (stage.kernel->signature().claimed) check_claim(compiler, *stage.kernel);
+    }
+  }
   return obtain(
-      {source, pipeline.fast_math() ? "fast" : "", target, version}, stored,
-      [&] { return compiler.compile(source, pipeline.fast_math()); }, history);
+      request, stored, [&] { return compiler.compile(source, pipeline.fast_math()); }, history);
 }
 
 std::shared_ptr<const CodeHistory> publish(CodeHistory history) {

@@ -29,12 +29,14 @@ class Builder {
   // Tells a direct call that the input `aggregate` addresses the input `target`.
   void add_target(ValueId aggregate, ValueId target, bool is_mutable);
 
+  // What messages would call the statement if it were added next.
+  std::string title_of(const Statement& statement) const;
+
   ValueId value_count() const { return static_cast<ValueId>(values_.size()); }
   const Operand& value(ValueId id) const { return values_[id]; }
   const Recording& recording() const { return recording_; }
   Recording finish() && { return std::move(recording_); }
   // What the messages about the next statement open with.
-  std::string title_of(const Statement& statement) const;
 
  private:
   void check_name(const std::string& name, const char* what,

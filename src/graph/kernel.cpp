@@ -36,6 +36,16 @@ bool reaches_outside(const std::string& text) {
                              [&](const char* word) { return absl::StrContains(rest, word); });
 }
 
+// Part of a kernel's identity, so that a false claim never finds the true kernel's code.
+std::string text_of(const Signature& signature) {
+  std::string text = signature.raises ? "raises" : "";
+  for (const auto& [kind, type, other_spelling, struct_bytes] : signature.params) {
+    absl::StrAppend(&text, " ", static_cast<int>(kind), name_of(type), other_spelling ? "'" : ":",
+                    struct_bytes);
+  }
+  return text;
+}
+
 }  // namespace
 
 KernelSource::KernelSource(std::string text, std::string name, bool fast_math, bool unchecked)
@@ -58,7 +68,7 @@ Kernel::Kernel(KernelSource source, Signature signature)
       signature_(std::move(signature)),
       text_digest_(digest_of({source_.text})),
       digest_(digest_of({source_.text, source_.name, source_.fast_math ? "fast" : "",
-                         source_.unchecked ? "unchecked" : ""})),
+                         source_.unchecked ? "unchecked" : "", text_of(signature_)})),
       needs_own_unit_(reaches_outside(source_.text)) {
   if (signature_.params.size() > limits::kKernelParams) {
     fail(RP_ERROR_LIMIT, "a kernel has at most ", limits::kKernelParams, " parameters");

@@ -23,12 +23,15 @@ struct Param {
   // Spelt `char` or `long long`, which C++ keeps apart from the fixed-width type of that size.
   bool other_spelling = false;
   uint32_t struct_bytes = 0;
+  friend bool operator==(const Param&, const Param&) = default;
 };
 
 struct Signature {
   std::vector<Param> params;
   // It uses rp::Ref or rp::Stack, which report faults outside its parameters.
   bool raises = false;
+  // It came from a file, and no compiler has compared it with the source.
+  bool claimed = false;
 };
 
 // Validated: `name` is safe to write into generated source.

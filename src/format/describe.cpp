@@ -1,0 +1,210 @@
+#include "format/describe.h"
+
+#include <map>
+
+#include "format/code.h"
+#include "format/format.h"
+#include "format/tables.h"
+
+namespace reprise::format {
+namespace {
+
+template <class Enum, size_t kCount>
+const char* pick(Enum value, const char* const (&names)[kCount]) {
+  return names[static_cast<size_t>(value)];
+}
+
+const char* word_for(Type type) { return name_of(type); }
+const char* word_for(Operator op) { return name_of(op); }
+const char* word_for(Kind kind) { return pick(kind, {"", "buffer", "scalar", "size"}); }
+const char* word_for(Slot::Origin origin) {
+  return pick(origin, {"input", "constant", "temporary"});
+}
+const char* word_for(Access access) {
+  return pick(access, {"address", "read", "write", "read_write", "scatter"});
+}
+const char* word_for(FieldKind kind) {
+  return pick(kind, {"value", "element", "address", "mutable_address", "ref", "mutable_ref"});
+}
+const char* word_for(ParamKind kind) {
+  return pick(kind, {"value", "in_out", "out", "span", "mutable_span", "struct", "index"});
+}
+const char* word_for(ForeignKind kind) {
+  return pick(kind, {"value", "in", "in_out", "out", "span", "mutable_span", "struct", "width",
+                     "index", "begin", "end"});
+}
+
+// The `io` of schema.h, which adds the fields to an object.
+struct FieldPrinter {
+  void number(const char* name, auto value) { object[name] = value; }
+  void flag(const char* name, bool value) { object[name] = value; }
+  void choice(const char* name, auto value, auto /*first*/, auto /*last*/) {
+    object[name] = word_for(value);
+  }
+  void blob(const char* name, const Bytes& bytes) { object[name] = bytes->size(); }
+  void kernel(const char* name, const std::shared_ptr<const Kernel>& kernel) {
+    object[name] = tables.index_of(*kernel);
+  }
+  void list(const char* name, const auto& items, size_t /*limit*/) {
+    Json& array = object[name] = Json::array();
+    for (const auto& item : items) {
+      FieldPrinter printer{tables, array.emplace_back()};
+      walk(printer, item);
+    }
+  }
+
+  const Tables& tables;
+  Json& object;
+};
+
+Json describe_kernel(const Kernel& kernel, bool with_source) {
+  const KernelSource& source = kernel.source();
+  Json params = Json::array();
+  const auto add_params = [&](const auto& list) {
+    for (const auto& param : list) {
+      params.push_back({{"kind", word_for(param.kind)}, {"type", word_for(param.type)}});
+    }
+  };
+  const bool foreign = kernel.foreign() != nullptr;
+  foreign ? add_params(*kernel.foreign()) : add_params(kernel.signature().params);
+  Json json{{"name", source.name},           {"foreign", foreign},
+            {"fast_math", source.fast_math}, {"unchecked", source.unchecked},
+            {"params", std::move(params)},   {"source_bytes", source.text.size()}};
+  // A foreign kernel may be machine code.
+  const bool is_text = source.text.find('\0') >= source.text.find_last_not_of('\0');
+  if (with_source) json["source"] = is_text ? Json(source.text.c_str()) : Json();
+  return json;
+}
+
+Json describe_code(const Frozen& frozen) {
+  std::map<std::string, std::pair<size_t, size_t>> totals;
+  for (const auto& [key, binary] : code_of(frozen, {})) {
+    auto& [count, bytes] = totals[binary->target];
+    ++count;
+    bytes += binary->bytes.size();
+  }
+  Json code = Json::array();
+  for (const auto& [target, total] : totals) {
+    code.push_back({{"target", target}, {"binaries", total.first}, {"bytes", total.second}});
+  }
+  return code;
+}
+
+Json describe_input(const Recording& recording, const Input& input) {
+  const Operand& value = input.value;
+  return {
+      {"name", input.name},
+      {"kind", word_for(value.kind)},
+      {"type", word_for(value.type)},
+      {"written", value.is_buffer() && recording.slots[value.slot].written},
+      {"same_as", input.same_as == kNone ? Json() : Json(recording.inputs[input.same_as].name)}};
+}
+
+Json describe_output(const Recording& recording, const Output& output) {
+  const Operand& value = output.value;
+  return {{"name", output.name},
+          {"type", word_for(value.type)},
+          {"width", recording.sizes.text(value.size)},
+          {"data_dependent", recording.sizes[value.size].stage > 0},
+          {"buffer", value.slot}};
+}
+
+Json describe_buffer(const Recording& recording, const Slot& slot) {
+  return {{"name", slot.name},
+          {"origin", word_for(slot.origin)},
+          {"type", word_for(slot.type)},
+          {"width", recording.sizes.text(slot.width)}};
+}
+
+Json describe_operand(const Recording& recording, const Operand& operand) {
+  const Sizes& sizes = recording.sizes;
+  if (!operand.is_buffer()) {
+    return {{"value", value_text(sizes, operand.size, operand.type)},
+            {"type", word_for(operand.type)}};
+  }
+  Json json{{"buffer", operand.slot}, {"access", word_for(operand.access)}};
+  if (!is_whole(operand, recording.slots[operand.slot])) {
+    json["offset"] = sizes.text(operand.offset);
+    json["width"] = sizes.text(operand.size);
+  }
+  return json;
+}
+
+Json describe_op(const Recording& recording, const Tables& tables, const Op& op,
+                 const std::string& label) {
+  Json json{{"op", ""}, {"label", label}, {"fields", Json::object()}};
+  std::span<const Operand> operands = op.operands;
+  std::visit(
+      [&]<class T>(const T& kind) {
+        json["op"] = T::kName;
+        FieldPrinter printer{tables, json["fields"]};
+        walk(printer, kind);
+        if constexpr (std::is_same_v<T, Launch>) json["width"] = recording.sizes.text(op.width);
+        if constexpr (requires { T::kBlock; }) {
+          const ExprId block = operands[T::kBlock].size;
+          if (block != kZero) json["fields"]["block"] = recording.sizes.text(block);
+          operands = operands.first(T::kBlock);
+        }
+      },
+      op.kind);
+  if (op.count != kNone) json["count"] = recording.sizes.text(op.count);
+  Json& list = json["operands"] = Json::array();
+  for (const Operand& operand : operands) list.push_back(describe_operand(recording, operand));
+  return json;
+}
+
+Json describe_ops(const Recording& recording, const Tables& tables) {
+  Json ops = Json::array();
+  for (const Statement& statement : recording.statements) {
+    if (!std::holds_alternative<OpKind>(statement.action)) continue;
+    ops.push_back(describe_op(recording, tables, recording.ops[ops.size()], statement.label));
+  }
+  return ops;
+}
+
+}  // namespace
+
+std::string value_text(const Sizes& sizes, ExprId id, Type type) {
+  return sizes.is_constant(id) ? number_text(type, sizes[id].constant) : sizes.text(id);
+}
+
+std::string describe(const Frozen& frozen, const rp_describe_options& options) {
+  const Recording& recording = frozen.recording();
+  const Tables tables(recording);
+  const auto each = [&](const auto& items, auto describe_item) {
+    Json array = Json::array();
+    for (const auto& item : items) array.push_back(describe_item(recording, item));
+    return array;
+  };
+  uint64_t constant_bytes = 0;
+  for (const Slot& slot : recording.slots) {
+    if (slot.origin == Slot::Origin::kConstant) constant_bytes += slot.bytes->size();
+  }
+
+  Json json{{"device", frozen.device()},
+            {"disabled_passes", frozen.disabled_passes()},
+            {"op_count", recording.ops.size()},
+            {"constant_bytes", constant_bytes}};
+  // An ordered object copies its values when it grows.
+  json.get_ref<Json::object_t&>().reserve(16);
+  json["inputs"] = each(recording.inputs, describe_input);
+  json["outputs"] = each(recording.outputs, describe_output);
+  json["guards"] = describe_guards(recording);
+  json["kernels"] = each(tables.kernels(), [&](const Recording&, const Kernel* kernel) {
+    return describe_kernel(*kernel, options.sources);
+  });
+  json["code"] = describe_code(frozen);
+  if (options.ops) {
+    json["buffers"] = each(recording.slots, describe_buffer);
+    json["ops"] = describe_ops(recording, tables);
+  }
+  if (options.plan) {
+    const std::string device = options.device != nullptr ? options.device : frozen.device();
+    json["plan"] = describe_plan(recording, frozen.plan(backend_for_device(device)));
+    json["plan"]["device"] = device;
+  }
+  // Names and sources are whatever bytes the user gave.
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace reprise::format

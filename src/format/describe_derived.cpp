@@ -1,0 +1,125 @@
+// The parts of a description that a recording and a plan do not keep, and so are derived again.
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "format/describe.h"
+#include "graph/builder.h"
+#include "replay/frame_layout.h"
+
+namespace reprise::format {
+namespace {
+
+// Empty if only an overflow can make the expression fail. `type` is that of a guard's sides.
+std::string condition_of(const Sizes& sizes, const Expr& expr, Type type) {
+  const auto a = [&] { return value_text(sizes, expr.a, type); };
+  const auto b = [&] { return value_text(sizes, expr.b, type); };
+  const SizeOp op = expr.typed.op;
+  if (is_guard(op)) return absl::StrCat(a(), " ", symbol_of(op), " ", b());
+  if (op == SizeOp::kBroadcast) return absl::StrCat(a(), " == ", b(), ", or either is 1");
+  if (op == SizeOp::kConvert && is_integer(expr.typed.type)) {
+    return absl::StrCat(a(), " fits in ", name_of(expr.typed.type));
+  }
+  const bool divides = op >= SizeOp::kFloorDiv && op <= SizeOp::kRem;
+  return divides && !sizes.is_constant(expr.b) ? b() + " != 0" : "";
+}
+
+// For each scratch block, the steps that use it.
+std::vector<std::vector<uint32_t>> users_of_blocks(const Plan& plan) {
+  absl::flat_hash_map<Cell, size_t> block_at;
+  for (size_t i = 0; i < plan.blocks.size(); ++i) block_at[plan.blocks[i].address] = i;
+  const auto add_views = [&](const std::vector<Instruction>& instructions) {
+    for (const Instruction& view : instructions) {
+      if (view.typed.op != SizeOp::kAddress || !block_at.contains(view.a)) continue;
+      const size_t block = block_at[view.a];
+      block_at[view.result] = block;
+    }
+  };
+  add_views(plan.addresses);
+
+  std::vector<std::vector<uint32_t>> users(plan.blocks.size());
+  for (uint32_t i = 0; i < plan.program->steps.size(); ++i) {
+    const Step& step = plan.program->steps[i];
+    const auto use = [&](Cell cell) {
+      const auto found = block_at.find(cell);
+      if (found == block_at.end()) return;
+      std::vector<uint32_t>& steps = users[found->second];
+      if (steps.empty() || steps.back() != i) steps.push_back(i);
+    };
+    for (const Arg& arg : step.args) use(arg.value);
+    for (const Arg& port : step.ports) use(port.value);
+    use(step.workspace);
+    add_views(step.then);
+  }
+  return users;
+}
+
+Json describe_scratch(const Sizes& sizes, const Plan& plan) {
+  Plan unused_plan;
+  Program unused_program;
+  const FrameLayout layout(sizes, unused_plan, unused_program);
+  absl::flat_hash_map<Cell, ExprId> size_at;
+  for (ExprId id = 0; id < sizes.size(); ++id) size_at.try_emplace(layout.cell(id), id);
+
+  const std::vector<std::vector<uint32_t>> users = users_of_blocks(plan);
+  Json blocks = Json::array();
+  for (const Plan::Block& block : plan.blocks) {
+    Json holds = Json::array();
+    for (const Plan::Extent& extent : block.extents) {
+      holds.push_back(
+          {{"type", name_of(extent.type)}, {"width", sizes.text(size_at.at(extent.width))}});
+    }
+    blocks.push_back({{"holds", std::move(holds)},
+                      {"workspace_of", block.workspaces},
+                      {"steps", users[blocks.size()]}});
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Json describe_guards(const Recording& recording) {
+  Json guards = Json::array();
+  Builder builder;
+  const Sizes& sizes = builder.recording().sizes;
+  for (const Statement& statement : recording.statements) {
+    const ExprId first = sizes.size();
+    const std::string origin = builder.title_of(statement);
+    const bool is_op = std::holds_alternative<OpKind>(statement.action);
+    const Type type = std::holds_alternative<Guard>(statement.action)
+                          ? builder.value(statement.args[0]).type
+                          : Type::kI64;
+    builder.add(statement);
+    for (ExprId id = first; id < sizes.size(); ++id) {
+      std::string condition = condition_of(sizes, sizes[id], type);
+      if (condition.empty()) continue;
+      guards.push_back(
+          {{"condition", std::move(condition)},
+           {"origin",
+            is_op || statement.label.empty() ? origin : origin + " (" + statement.label + ")"},
+           {"data_dependent", sizes[id].stage > 0}});
+    }
+  }
+  return guards;
+}
+
+Json describe_plan(const Recording& recording, const Plan& plan) {
+  std::vector<bool> runs(recording.ops.size());
+  Json steps = Json::array();
+  for (const Step& step : plan.program->steps) {
+    for (const uint32_t op : step.ops) runs[op] = true;
+    const char* why = plan.unfused[steps.size()];
+    steps.push_back(
+        {{"ops", step.ops}, {"after", step.after}, {"unfused", why != nullptr ? why : Json()}});
+  }
+  Json removed = Json::array();
+  for (size_t op = 0; op < runs.size(); ++op) {
+    if (!runs[op]) removed.push_back(op);
+  }
+  return {{"device", nullptr},
+          {"steps", std::move(steps)},
+          {"removed", std::move(removed)},
+          {"scratch", describe_scratch(recording.sizes, plan)}};
+}
+
+}  // namespace reprise::format

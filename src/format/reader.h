@@ -1,0 +1,116 @@
+// Reads a payload's fields and trusts none: every length is checked against the bytes that are
+// left before anything is allocated, and every enumerator and index against its range.
+#pragma once
+
+#include <istream>
+#include <string_view>
+
+#include <cereal/archives/portable_binary.hpp>
+
+#include "format/schema.h"
+
+namespace reprise::format {
+
+class Reader {
+ public:
+  explicit Reader(std::string_view payload) : source_(payload) {}
+
+  std::string_view rest() const { return source_.rest(); }
+
+  template <class T>
+  T read(const char* name) {
+    require_left(name, sizeof(T));
+    T value;
+    archive_(value);
+    return value;
+  }
+
+  // Of items that follow, which take a byte or more each.
+  uint32_t count(const char* name, size_t limit = UINT32_MAX) {
+    const auto count = read<uint32_t>(name);
+    if (count > limit) {
+      fail(RP_ERROR_LIMIT, "the length of the ", name, " is ", count, " but the limit is ", limit);
+    }
+    require_left(name, count);
+    return count;
+  }
+
+  std::string text(const char* name, size_t limit = limits::kNameBytes) {
+    std::string value(source_.take(count(name, limit)));
+    if (value.find('\0') != std::string::npos) malformed("the ", name, " has a null byte");
+    return value;
+  }
+
+  std::string bytes(const char* name) {
+    const auto size = read<uint64_t>(name);
+    require_left(name, size);
+    return std::string(source_.take(size));
+  }
+
+  // The `io` of schema.h.
+  template <class T>
+  void number(const char* name, T& value) {
+    value = read<T>(name);
+  }
+  void flag(const char* name, bool& value) { choice(name, value, false, true); }
+  template <class Enum>
+  void choice(const char* name, Enum& value, Enum first, Enum last) {
+    const int code = read<uint8_t>(name);
+    if (code > static_cast<int>(last) - static_cast<int>(first)) {
+      malformed(code, " is not a valid ", name);
+    }
+    value = static_cast<Enum>(static_cast<int>(first) + code);
+  }
+  void text(const char* name, std::string& value, size_t limit) { value = text(name, limit); }
+  void bytes(const char* name, std::string& value) { value = bytes(name); }
+  void list(const char* name, auto& items, size_t limit) {
+    items.resize(count(name, limit));
+    for (auto& item : items) walk(*this, item);
+  }
+  void blob(const char* /*name*/, Bytes& bytes) { bytes = entry("blob", blobs); }
+  void kernel(const char* /*name*/, std::shared_ptr<const Kernel>& kernel) {
+    kernel = entry("kernel", kernels);
+  }
+
+  template <class... Parts>
+  [[noreturn]] static void malformed(const Parts&... parts) {
+    fail(RP_ERROR_FORMAT, parts...);
+  }
+
+  std::vector<Bytes> blobs;
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+
+ private:
+  class Source : public std::streambuf {
+   public:
+    explicit Source(std::string_view bytes) {
+      if (!bytes.starts_with('\1')) malformed("it is not a little-endian archive");
+      char* begin = const_cast<char*>(bytes.data());
+      setg(begin, begin, begin + bytes.size());
+    }
+
+    std::string_view rest() const { return {gptr(), egptr()}; }
+
+    std::string_view take(size_t size) {
+      setg(eback(), gptr() + size, egptr());
+      return {gptr() - size, size};
+    }
+  };
+
+  void require_left(const char* name, uint64_t bytes) const {
+    if (bytes > rest().size()) malformed("it ends within the ", name);
+  }
+
+  template <class T>
+  T entry(const char* name, const std::vector<T>& table) {
+    const auto index = read<uint32_t>(name);
+    if (index >= table.size()) malformed("there is no ", name, " ", index);
+    return table[index];
+  }
+
+  Source source_;
+  std::istream stream_{&source_};
+  cereal::PortableBinaryInputArchive archive_{stream_};
+};
+
+}  // namespace reprise::format
