@@ -1,0 +1,142 @@
+#include "array.h"
+
+#include "call.h"
+
+namespace reprise::python {
+
+PyTypeObject* array_type = nullptr;
+
+void Array::move_to(Stream& stream) const {
+  if (usage == nullptr || usage->stream.get() == &stream || stream.device() != device()) return;
+  if (stream.native() == 0 || stream.native() != usage->stream->native()) wait();
+  usage->stream = stream.shared_from_this();
+}
+
+void Array::wait() const {
+  // Another thread may move the array while this one waits.
+  if (usage != nullptr) std::shared_ptr(usage->stream)->wait();
+}
+
+void* Array::data() const {
+  void* address = nullptr;
+  Thread::current().stream(device()).run(usage != nullptr, [&](rp_stream* stream) {
+    return rp_buffer_data(stream, buffer.get(), &address);
+  });
+  return address;
+}
+
+int64_t Array::plain_width() const {
+  int64_t width = 0;
+  Thread::current().stream(device()).run(usage != nullptr, [&](rp_stream* stream) {
+    rp_size size{};
+    const rp_status status = rp_buffer_width(stream, buffer.get(), &size);
+    return status != RP_OK ? status : rp_size_read(stream, size, &width);
+  });
+  return width;
+}
+
+nb::object make_array(rp::Buffer buffer, Stream* stream) {
+  nb::object object = nb::inst_alloc(array_type);
+  auto* array = new (nb::inst_ptr<Array>(object)) Array{std::move(buffer)};
+  nb::inst_mark_ready(object);
+  if (stream != nullptr && !stream->on_host()) {
+    array->usage = std::make_shared<Usage>(Usage{stream->shared_from_this()});
+  }
+  return object;
+}
+
+namespace {
+
+nb::object width_of(nb::handle self) {
+  if (!Thread::current().is_recording()) return nb::int_(as_array(self).plain_width());
+  Call call;
+  rp_buffer* buffer = call.buffer(self);
+  rp_size width{};
+  call.run_briefly([&](rp_stream* stream) { return rp_buffer_width(stream, buffer, &width); });
+  return from_package("_numbers", "Size")(Symbol{rp_value_size(width)});
+}
+
+nb::object view_of(nb::handle self, nb::handle offset, nb::handle width) {
+  Call call;
+  rp_buffer* buffer = call.buffer(self);
+  const rp_size first = call.size(offset);
+  const rp_size count = call.size(width);
+  rp_buffer* view = nullptr;
+  call.run_briefly([&](rp_stream* stream) { return rp_buffer_view(stream, buffer, first, count, &view); });
+  nb::object result = make_array(rp::Buffer(view), nullptr);
+  const Array& array = as_array(self);
+  as_array(result).usage = array.usage;
+  as_array(result).is_copy = array.is_copy;
+  as_array(result).is_constant = array.is_constant && !Thread::current().is_recording();
+  return result;
+}
+
+void read_into(nb::handle self, nb::handle host) {
+  const nb::object destination = import_array(host);
+  void* data = as_array(destination).data();
+  const int64_t width = as_array(destination).plain_width();
+  as_array(self).wait();
+  Call call;
+  rp_buffer* buffer = call.buffer(self);
+  call.run([&](rp_stream* stream) { return rp_buffer_read(stream, buffer, data, width); });
+}
+
+// A method that is written in _arrays.py.
+auto in_python(const char* name) {
+  return [name](nb::handle self) { return from_package("_arrays", name)(self); };
+}
+
+constexpr const char* kArrayDoc =
+    "A typed, flat array on a device.\n\n"
+    "Ops make them, and rp.asarray wraps other libraries' arrays. Its memory is shared through\n"
+    "DLPack and, on the CPU, the buffer protocol. array[a:b] is a view.";
+
+}  // namespace
+
+void bind_array(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)},
+                                      {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
+                                      {0, nullptr}};
+  nb::class_<Array> array(module, "Array", kArrayDoc, nb::type_slots(slots), nb::is_final(), nb::pooled());
+  array_type = reinterpret_cast<PyTypeObject*>(array.ptr());
+  array.attr("__module__") = "reprise";
+  array
+      .def_prop_ro("width", width_of, "The number of elements: an int, or a Size while recording.")
+      .def_prop_ro(
+          "dtype",
+          [](const Array& self) -> nb::object { return from_package("_types", "DTYPES")[self.buffer.type()]; },
+          "The element type, as a NumPy dtype.")
+      .def_prop_ro(
+          "device", [](const Array& self) { return rp_device_name(self.device()); },
+          "\"cpu\" or \"cuda:N\".")
+      .def_prop_ro(
+          "read_only", [](const Array& self) { return rp_buffer_is_read_only(self.buffer.get()); },
+          "Whether ops refuse to write it.")
+      .def("view", view_of, nb::arg("offset"), nb::arg("width"),
+           "Elements [offset, offset + width). Unlike a slice, it refuses a range past the end.")
+      .def("numpy", in_python("to_numpy"),
+           "A NumPy array that shares the memory on the CPU, and is a copy from a GPU.")
+      .def("item", in_python("item"), "The only element, as a Python number.")
+      .def("__getitem__", [](nb::handle self, nb::handle index) { return from_package("_arrays", "subscript")(self, index); })
+      .def("__len__", [](nb::handle self) { return nb::int_(width_of(self)); })
+      .def("__bool__", [](nb::handle self) { return nb::bool_(self.attr("item")()); })
+      .def("__repr__", in_python("describe"))
+      .def("__reduce__", in_python("pickle"))
+      .def(
+          "__array__",
+          [](nb::handle self, nb::handle dtype, nb::handle copy) { return from_package("_arrays", "convert")(self, dtype, copy); },
+          nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
+      .def("__dlpack__", export_dlpack, nb::kw_only(), nb::arg("stream") = nb::none(),
+           nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(),
+           nb::arg("copy") = nb::none())
+      .def("__dlpack_device__", dlpack_device);
+
+  module.def("can_import", can_import, nb::arg().none());
+  module.def("import_array", import_array, nb::arg().none());
+  module.def("read_only_alias", read_only_alias);
+  module.def("read_into", read_into);
+  module.def("check_readable", [](const Array& self) { self.data(); });
+  module.def("mark_constant", [](Array& self) { self.is_constant = true; });
+}
+
+}  // namespace reprise::python

@@ -1,0 +1,60 @@
+// rp.Array, and its exchange with other libraries.
+#pragma once
+
+#include "stream.h"
+
+namespace reprise::python {
+
+// The stream that last used some memory on a GPU. An array shares it with its views.
+struct Usage {
+  std::shared_ptr<Stream> stream;
+};
+
+struct Array {
+  ~Array() {
+    buffer = {};
+    Loan::end_released();
+  }
+
+  rp_device* device() const { return rp_buffer_device(buffer.get()); }
+  // Makes it safe to use on `stream`, by waiting if it was last used on another native stream.
+  void move_to(Stream& stream) const;
+  // Waits for its contents, and reports the data errors of the stream that made them.
+  void wait() const;
+  // These two are refused while recording.
+  void* data() const;
+  int64_t plain_width() const;
+
+  rp::Buffer buffer;
+  // Null on the CPU, where an op has finished when it returns.
+  std::shared_ptr<Usage> usage;
+  // A recording captures it by value when it is used.
+  bool is_constant = false;
+  // It stands in for memory that could not be used in place.
+  bool is_copy = false;
+};
+
+extern PyTypeObject* array_type;
+
+inline bool is_array(nb::handle object) { return Py_TYPE(object.ptr()) == array_type; }
+inline Array& as_array(nb::handle object) { return *nb::inst_ptr<Array>(object); }
+
+// An rp.Array of a buffer that was last used on `stream`, or is on the CPU if that is null.
+nb::object make_array(rp::Buffer buffer, Stream* stream);
+
+// Whether the object has the buffer protocol or DLPack.
+bool can_import(nb::handle object);
+// The rp.Array that shares the object's memory or, if it is strided, a read-only copy.
+nb::object import_array(nb::handle object);
+// The same memory, refusing writes.
+nb::object read_only_alias(const Array& array);
+// The element type of a buffer protocol view, or -1.
+rp_type type_of_view(const Py_buffer& view);
+
+int get_buffer(PyObject* self, Py_buffer* view, int flags);
+void release_buffer(PyObject* self, Py_buffer* view);
+nb::tuple dlpack_device(const Array& array);
+nb::object export_dlpack(nb::handle self, nb::handle stream, nb::handle max_version,
+                         nb::handle dl_device, nb::handle copy);
+
+}  // namespace reprise::python

@@ -1,0 +1,120 @@
+// Lends an rp.Array's memory to other libraries.
+#include <cstdlib>
+#include <cstring>
+
+#include "array.h"
+#include "dlpack.h"
+
+namespace reprise::python {
+namespace {
+
+// By rp_type. NumPy takes "l" for its int64, and "q" for a distinct type of the same size.
+constexpr const char* kFormats[] = {"?", "b", "B", "h", "H", "i", "I", "l", "L", "e", "f", "d"};
+static_assert(sizeof(long) == 8);
+
+// Holds no Python object, so the consumer may delete it on any thread.
+template <class Managed>
+struct Export {
+  Managed managed{};
+  rp::Buffer buffer;
+  int64_t width = 0;
+  int64_t stride = 1;
+};
+
+nb::dlpack::device device_of(const Array& array) {
+  if (array.device() == cpu_device()) return {dlpack::kCpu, 0};
+  return {dlpack::kCuda, std::atoi(std::strchr(rp_device_name(array.device()), ':') + 1)};
+}
+
+template <class Managed>
+nb::object make_capsule(const Array& array, uint64_t flags) {
+  auto lent = std::make_unique<Export<Managed>>();
+  lent->buffer = array.buffer;
+  Managed& managed = lent->managed;
+  managed.tensor = {array.data(), device_of(array), 1, dlpack::dtype_of(array.buffer.type()),
+                    &lent->width, &lent->stride};
+  lent->width = array.plain_width();
+  managed.context = lent.get();
+  managed.deleter = [](Managed* self) {
+    delete static_cast<Export<Managed>*>(self->context);
+    if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) Loan::end_released();
+  };
+  if constexpr (std::is_same_v<Managed, dlpack::Versioned>) {
+    managed.version = {1, 0};
+    managed.flags = flags;
+  }
+  nb::object capsule = owned(PyCapsule_New(&managed, Managed::kName, [](PyObject* self) {
+    if (PyCapsule_IsValid(self, Managed::kName) == 0) return;
+    auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(self, Managed::kName));
+    unused->deleter(unused);
+  }));
+  std::ignore = lent.release();
+  return capsule;
+}
+
+// The protocol's None is the default stream, and -1 asks for no ordering.
+void order_before(const Array& array, nb::handle consumer) {
+  if (array.usage == nullptr) return;
+  const auto native = consumer.is_none() ? intptr_t{kDefaultNativeStream} : nb::cast<intptr_t>(consumer);
+  if (native == 0) throw nb::value_error("stream 0 is ambiguous; the default stream is 1");
+  if (native != -1 && static_cast<uintptr_t>(native) != array.usage->stream->native()) array.wait();
+}
+
+}  // namespace
+
+int get_buffer(PyObject* self, Py_buffer* view, int flags) try {
+  view->obj = nullptr;
+  const Array& array = as_array(self);
+  if (array.device() != cpu_device()) {
+    PyErr_SetString(PyExc_BufferError, "the array is not on the CPU; numpy() makes a copy there");
+    return -1;
+  }
+  void* data = array.data();
+  auto width = std::make_unique<Py_ssize_t>(array.plain_width());
+  const auto element_bytes = static_cast<Py_ssize_t>(rp_type_size(array.buffer.type()));
+  // Some consumers take a null address for a failure, even at width 0.
+  alignas(8) static char nothing;
+  if (PyBuffer_FillInfo(view, self, data != nullptr ? data : &nothing, *width * element_bytes,
+                        rp_buffer_is_read_only(array.buffer.get()), flags) != 0) {
+    return -1;
+  }
+  view->itemsize = element_bytes;
+  if (view->format != nullptr) view->format = const_cast<char*>(kFormats[array.buffer.type()]);
+  if (view->shape != nullptr) view->shape = width.get();
+  view->internal = width.release();
+  return 0;
+} catch (...) {
+  restore_error();
+  return -1;
+}
+
+void release_buffer(PyObject*, Py_buffer* view) { delete static_cast<Py_ssize_t*>(view->internal); }
+
+nb::tuple dlpack_device(const Array& array) {
+  const nb::dlpack::device device = device_of(array);
+  return nb::make_tuple(device.device_type, device.device_id);
+}
+
+nb::object export_dlpack(nb::handle self, nb::handle stream, nb::handle max_version,
+                         nb::handle dl_device, nb::handle copy) {
+  nb::object source = nb::borrow(self);
+  if (!dl_device.is_none() && !nb::tuple(dl_device).equal(dlpack_device(as_array(self)))) {
+    if (copy.is(Py_False) || !nb::tuple(dl_device).equal(nb::make_tuple(int{dlpack::kCpu}, 0))) {
+      throw nb::buffer_error("the array can only be exported on its device, or copied to the CPU");
+    }
+    source = import_array(self.attr("numpy")());
+  } else if (copy.is(Py_True)) {
+    source = from_package("_ops", "copy")(self);
+  }
+  const Array& array = as_array(source);
+  order_before(array, stream);
+  const bool read_only = rp_buffer_is_read_only(array.buffer.get());
+  if (!max_version.is_none() && nb::cast<int>(max_version[0]) >= 1) {
+    return make_capsule<dlpack::Versioned>(array, (read_only ? uint64_t{dlpack::kReadOnly} : 0) |
+                                                      (source.is(self) ? 0 : uint64_t{dlpack::kIsCopied}));
+  }
+  if (read_only) throw nb::buffer_error("a read-only array needs DLPack 1.0 or later");
+  return make_capsule<dlpack::Legacy>(array, 0);
+}
+
+}  // namespace reprise::python

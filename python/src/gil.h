@@ -1,0 +1,45 @@
+// The library and the GIL. No library call ever needs the GIL, so none can deadlock with it.
+#pragma once
+
+#include "support.h"
+
+namespace reprise::python {
+
+// Runs a scope without the GIL, unless the process is about to fork or exit.
+class Unlocked {
+ public:
+  explicit Unlocked(bool worthwhile = true) {
+    if (worthwhile) release();
+  }
+  ~Unlocked() {
+    if (state_ != nullptr) acquire();
+  }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+
+  // Waits until no thread is in such a scope, and makes calls keep the GIL until allow(). A child
+  // of fork then inherits no lock that the library holds.
+  static void forbid();
+  static void allow();
+
+ private:
+  void release();
+  void acquire();
+
+  PyThreadState* state_ = nullptr;
+};
+
+// Another library's memory, on loan to a buffer. It is destroyed with the GIL held.
+class Loan {
+ public:
+  virtual ~Loan() = default;
+
+  // For rp_wrap_options. From any thread, it queues the loan for end_released().
+  static void release(void* loan) noexcept;
+  static void end_released() noexcept;
+
+ private:
+  Loan* next_ = nullptr;
+};
+
+}  // namespace reprise::python

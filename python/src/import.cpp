@@ -1,0 +1,227 @@
+// Wraps other libraries' arrays.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "array.h"
+#include "dlpack.h"
+
+namespace reprise::python {
+namespace {
+
+struct Layout {
+  std::byte* data;
+  rp_type type;
+  bool read_only;
+  // The one that the data is ready on. Null on the CPU.
+  Stream* stream = nullptr;
+  std::span<const int64_t> shape;
+  // Null for C order.
+  const int64_t* strides;
+  int64_t stride_bytes;
+};
+
+struct ViewLoan final : Loan {
+  ~ViewLoan() override { PyBuffer_Release(&view); }
+  Py_buffer view{};
+};
+
+template <class Managed>
+struct TensorLoan final : Loan {
+  explicit TensorLoan(Managed* managed) : managed(managed) {}
+  ~TensorLoan() override {
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  }
+  Managed* managed;
+};
+
+[[noreturn]] void refuse_elements(nb::handle object) {
+  const nb::object dtype = nb::getattr(object, "dtype", nb::getattr(object, "format", nb::str("?")));
+  fail(RP_ERROR_TYPE, "the " + type_name(object) + " holds " + nb::str(dtype).c_str() +
+                          ", but elements must be bool, 8- to 64-bit integers or 16- to 64-bit "
+                          "floats, in this machine's byte order");
+}
+
+nb::object wrap(const Layout& layout, rp_type type, void* data, int64_t width,
+                std::unique_ptr<Loan> loan) {
+  const rp_wrap_options options{sizeof(options), Loan::release, loan.get(), layout.read_only};
+  rp_device* device = layout.stream != nullptr ? layout.stream->device() : cpu_device();
+  rp_buffer* buffer = nullptr;
+  rp::check(rp_buffer_wrap(device, type, data, width, &options, &buffer));
+  std::ignore = loan.release();
+  return make_array(rp::Buffer(buffer), layout.stream);
+}
+
+// Hands all the bytes that the array spans to Python, which picks the elements from them.
+nb::object copy_strided(const Layout& layout, std::unique_ptr<Loan> loan) {
+  const auto element_bytes = static_cast<int64_t>(rp_type_size(layout.type));
+  nb::list shape;
+  nb::list strides;
+  int64_t first = 0;
+  int64_t end = element_bytes;
+  int64_t packed = element_bytes;
+  for (size_t i = layout.shape.size(); i-- > 0; packed *= layout.shape[i]) {
+    const int64_t stride = layout.strides != nullptr ? layout.strides[i] * layout.stride_bytes : packed;
+    (stride < 0 ? first : end) += stride * (layout.shape[i] - 1);
+    shape.insert(0, layout.shape[i]);
+    strides.insert(0, stride);
+  }
+  const nb::object bytes = wrap(layout, RP_U8, layout.data + first, end - first, std::move(loan));
+  nb::object copy = from_package("_arrays", "pack")(bytes, -first, shape, strides, layout.type);
+  as_array(copy).is_copy = true;
+  return copy;
+}
+
+nb::object adopt(const Layout& layout, std::unique_ptr<Loan> loan) {
+  const auto element_bytes = static_cast<int64_t>(rp_type_size(layout.type));
+  int64_t width = 1;
+  bool usable = (reinterpret_cast<int64_t>(layout.data) & (element_bytes - 1)) == 0;
+  for (size_t i = layout.shape.size(); i-- > 0; width *= layout.shape[i]) {
+    usable &= layout.strides == nullptr || layout.shape[i] == 1 ||
+              layout.strides[i] * layout.stride_bytes == width * element_bytes;
+  }
+  if (width == 0) return wrap(layout, layout.type, nullptr, 0, std::move(loan));
+  if (!usable) return copy_strided(layout, std::move(loan));
+  return wrap(layout, layout.type, layout.data, width, std::move(loan));
+}
+
+// Null if the object will not give a view, as one on a GPU does not.
+nb::object import_view(nb::handle object) {
+  auto loan = std::make_unique<ViewLoan>();
+  if (PyObject_GetBuffer(object.ptr(), &loan->view, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const Py_buffer& view = loan->view;
+  const rp_type type = type_of_view(view);
+  if (type < 0) refuse_elements(object);
+  const Layout layout{.data = static_cast<std::byte*>(view.buf),
+                      .type = type,
+                      .read_only = view.readonly != 0,
+                      .shape = {view.shape, static_cast<size_t>(view.ndim)},
+                      .strides = view.strides,
+                      .stride_bytes = 1};
+  return adopt(layout, std::move(loan));
+}
+
+template <class Managed>
+nb::object import_tensor(nb::handle object, Managed* managed, Stream* stream) {
+  auto loan = std::make_unique<TensorLoan<Managed>>(managed);
+  bool read_only = false;
+  if constexpr (std::is_same_v<Managed, dlpack::Versioned>) {
+    if (managed->version.major != 1) fail(RP_ERROR_TYPE, "only DLPack 0.x and 1.x are supported");
+    // A write to the producer's own copy would be lost.
+    read_only = (managed->flags & (dlpack::kReadOnly | dlpack::kIsCopied)) != 0;
+  }
+  const dlpack::Tensor& tensor = managed->tensor;
+  rp_type type = RP_F64;
+  while (type >= RP_BOOL && dlpack::dtype_of(type) != tensor.dtype) --type;
+  if (type < 0) refuse_elements(object);
+  return adopt({.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
+                .type = type,
+                .read_only = read_only,
+                .stream = stream,
+                .shape = {tensor.shape, static_cast<size_t>(tensor.ndim)},
+                .strides = tensor.strides,
+                .stride_bytes = tensor.dtype.bits / 8},
+               std::move(loan));
+}
+
+template <class Managed>
+Managed* consume(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), Managed::kName) == 0) return nullptr;
+  void* managed = PyCapsule_GetPointer(capsule.ptr(), Managed::kName);
+  PyCapsule_SetName(capsule.ptr(), Managed::kUsedName);
+  return static_cast<Managed*>(managed);
+}
+
+// DLPack's C interface saves the microseconds of PyTorch's __dlpack__. Null where that method has
+// something to do: streams to order, or an error to explain.
+nb::object import_through_c(nb::handle object) {
+  static const nb::handle api_name = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
+  static const nb::handle grad_name = PyUnicode_InternFromString("requires_grad");
+  const nb::object capsule = nb::getattr(object.type(), api_name, nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), dlpack::ExchangeApi::kName) == 0) return {};
+  const auto* api = static_cast<const dlpack::ExchangeApi*>(
+      PyCapsule_GetPointer(capsule.ptr(), dlpack::ExchangeApi::kName));
+  if (api->version.major != 1 || nb::getattr(object, grad_name, nb::none()).is(Py_True)) return {};
+  dlpack::Versioned* managed = nullptr;
+  if (api->export_unsynchronised(object.ptr(), &managed) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  if (managed->tensor.device.device_type == dlpack::kCpu) return import_tensor(object, managed, nullptr);
+  const TensorLoan give_back(managed);
+  return {};
+}
+
+// The stream for the producer to order its work before.
+Stream* consuming_stream(nb::handle object) {
+  const nb::object device = object.attr("__dlpack_device__")();
+  const int kind = nb::cast<int>(nb::int_(device[0]));
+  if (kind == dlpack::kCpu || kind == dlpack::kCudaHost) return nullptr;
+  if (kind != dlpack::kCuda && kind != dlpack::kCudaManaged) {
+    fail(RP_ERROR_ARGUMENT, "the " + type_name(object) + " is on DLPack device type " +
+                                std::to_string(kind) + ", which is not supported");
+  }
+  rp_device* gpu = find_device("cuda:" + std::to_string(nb::cast<int>(device[1])));
+  Thread& thread = Thread::current();
+  Stream& stream = thread.stream(gpu);
+  return stream.native() != 0 && stream.device() == gpu ? &stream : &thread.default_stream(gpu);
+}
+
+nb::object import_capsule(nb::handle object) {
+  Stream* stream = consuming_stream(object);
+  const nb::object native = stream != nullptr ? nb::cast(stream->native()) : nb::none();
+  const nb::object capsule = from_package("_arrays", "dlpack_capsule")(object, native);
+  if (auto* managed = consume<dlpack::Versioned>(capsule)) return import_tensor(object, managed, stream);
+  if (auto* managed = consume<dlpack::Legacy>(capsule)) return import_tensor(object, managed, stream);
+  fail(RP_ERROR_TYPE, type_name(object) + ".__dlpack__ did not give an unused DLPack capsule");
+}
+
+}  // namespace
+
+rp_type type_of_view(const Py_buffer& view) {
+  const char* format = view.format != nullptr ? view.format : "B";
+  if (*format == '@' || *format == '=' || *format == '<') ++format;
+  if (format[0] == '\0' || format[1] != '\0') return -1;
+  const int doublings = std::countr_zero(static_cast<size_t>(view.itemsize));
+  switch (*format) {
+    case '?': return RP_BOOL;
+    case 'e': return RP_F16;
+    case 'f': return RP_F32;
+    case 'd': return RP_F64;
+    default:
+      if (std::strchr("bhilqn", *format) != nullptr) return RP_I8 + 2 * doublings;
+      return std::strchr("BHILQN", *format) != nullptr ? RP_U8 + 2 * doublings : -1;
+  }
+}
+
+bool can_import(nb::handle object) {
+  return PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object.type(), "__dlpack__");
+}
+
+nb::object import_array(nb::handle object) {
+  if (is_array(object)) return nb::borrow(object);
+  nb::object array;
+  if (PyObject_CheckBuffer(object.ptr()) != 0) array = import_view(object);
+  if (!array.is_valid()) array = import_through_c(object);
+  if (array.is_valid()) return array;
+  if (nb::hasattr(object.type(), "__dlpack__")) return import_capsule(object);
+  fail(RP_ERROR_TYPE, "expected an array with DLPack or the buffer protocol but got " +
+                          type_name(object) + "; rp.asarray converts lists and numbers");
+}
+
+nb::object read_only_alias(const Array& array) {
+  // A view would be as writable as its buffer, so this wraps the address.
+  struct BufferLoan final : Loan {
+    explicit BufferLoan(const Array& array) : owner(array) {}
+    Array owner;
+  };
+  const Layout layout{.read_only = true,
+                      .stream = array.usage != nullptr ? array.usage->stream.get() : nullptr};
+  return wrap(layout, array.buffer.type(), array.data(), array.plain_width(),
+              std::make_unique<BufferLoan>(array));
+}
+
+}  // namespace reprise::python

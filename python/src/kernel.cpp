@@ -1,0 +1,108 @@
+// Kernels and launches. _kernel.py has their public classes.
+#include <algorithm>
+#include <vector>
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <reprise/foreign.h>
+
+#include "call.h"
+
+namespace reprise::python {
+namespace {
+
+struct Kernel {
+  explicit Kernel(rp_kernel* made) : handle(made), params(rp_kernel_param_count(made)) {
+    for (size_t i = 0; i < params.size(); ++i) {
+      params[i].struct_size = sizeof(rp_param_info);
+      rp::check(rp_kernel_param(made, i, &params[i]));
+    }
+  }
+
+  rp::Kernel handle;
+  std::vector<rp_param_info> params;
+};
+
+Kernel compile(const std::string& device, const std::string& source, const std::string& name,
+               bool fast_math, bool unchecked) {
+  const rp_kernel_options options{sizeof(options), fast_math, unchecked};
+  rp_kernel* made = nullptr;
+  const Unlocked unlocked;
+  rp::check(rp_kernel_create(find_device(device), source.c_str(), name.c_str(), &options, &made));
+  return Kernel(made);
+}
+
+// Each parameter is (kind, type).
+Kernel adopt(const std::string& device, const nb::bytes& code, const std::string& name,
+             const nb::list& params) {
+  std::vector<rp_foreign_param> plain;
+  for (const nb::handle param : params) {
+    plain.push_back({nb::cast<rp_foreign_kind>(param[0]), nb::cast<rp_type>(param[1])});
+  }
+  const void* data = code.data();
+  const size_t bytes = code.size();
+  rp_kernel* made = nullptr;
+  const Unlocked unlocked;
+  rp::check(rp_kernel_create_foreign(find_device(device), data, bytes, name.c_str(), plain.data(),
+                                     plain.size(), &made));
+  return Kernel(made);
+}
+
+nb::list params_of(const Kernel& kernel) {
+  nb::list params;
+  for (const rp_param_info& param : kernel.params) params.append(nb::make_tuple(param.kind, param.type));
+  return params;
+}
+
+// `args` has every argument, or all but the outputs. `geometry` is None, or has three grid extents,
+// three block extents and the shared bytes. Returns the outputs.
+nb::list launch(const Kernel& kernel, const nb::tuple& args, nb::handle width, nb::handle geometry,
+                const std::optional<std::string>& label) {
+  const size_t count = kernel.params.size();
+  const bool allocate = args.size() != count;
+  Call call;
+  Small<rp_value> values;
+  Small<rp_buffer*> made(count);
+  for (size_t i = 0, given = 0; i < count; ++i) {
+    const bool is_new = allocate && kernel.params[i].kind == RP_PARAM_OUT;
+    values.push_back(is_new ? rp_value_new(&made[i]) : call.value(args[given++]));
+  }
+
+  rp_size sizes[8];
+  rp_foreign_launch_options foreign{sizeof(foreign), call.optional_size(width, sizes[7])};
+  const rp_launch_options options{sizeof(options), foreign.width};
+  const bool is_foreign = !geometry.is_none();
+  if (is_foreign) {
+    for (size_t i = 0; i < 3; ++i) {
+      foreign.grid[i] = call.optional_size(geometry[i], sizes[i]);
+      foreign.block[i] = call.optional_size(geometry[3 + i], sizes[3 + i]);
+    }
+    foreign.shared_bytes = call.optional_size(geometry[6], sizes[6]);
+  }
+  call.run(
+      [&](rp_stream* stream) {
+        rp_kernel* handle = kernel.handle.get();
+        return is_foreign ? rp_launch_foreign(stream, handle, values.data(), count, &foreign)
+                          : rp_launch(stream, handle, values.data(), count, &options);
+      },
+      label ? label->c_str() : nullptr);
+
+  nb::list outputs;
+  for (size_t i = 0; i < count; ++i) {
+    if (kernel.params[i].kind == RP_PARAM_OUT) outputs.append(call.result(values[i], made[i]));
+  }
+  return outputs;
+}
+
+}  // namespace
+
+void bind_kernel(nb::module_& module) {
+  const auto any = nb::arg().none();
+  nb::class_<Kernel>(module, "Kernel")
+      .def_static("compile", compile)
+      .def_static("adopt", adopt)
+      .def("params", params_of)
+      .def("launch", launch, any, any, any, any);
+}
+
+}  // namespace reprise::python

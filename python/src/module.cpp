@@ -1,0 +1,85 @@
+// reprise._core: the errors and process-wide calls, and the list of the other parts.
+#include <cstring>
+
+#include <nanobind/stl/string.h>
+
+#include "stream.h"
+
+namespace reprise::python {
+namespace {
+
+void set_error(const rp::Error& error) noexcept {
+  try {
+    // A compiler's message may quote part of a character.
+    const nb::object message = owned(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
+    const nb::object type = from_package("_errors", "class_of")(rp_status_name(error.status()));
+    PyErr_SetObject(type.ptr(), message.ptr());
+  } catch (...) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void translate(const std::exception_ptr& exception, void*) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const rp::Error& error) {
+    set_error(error);
+  }
+}
+
+const char* target(const std::string& device) {
+  const Unlocked unlocked;
+  const char* text = nullptr;
+  rp::check(rp_device_target(find_device(device), &text));
+  return text;
+}
+
+nb::tuple stats() {
+  const rp_stats now = rp::stats();
+  return nb::make_tuple(now.compiles, now.live_kernels, now.allocations, now.live_bytes,
+                        now.pooled_bytes, now.peak_bytes);
+}
+
+}  // namespace
+
+void restore_error() noexcept {
+  try {
+    throw;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const rp::Error& error) {
+    set_error(error);
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+NB_MODULE(_core, module) {
+  // Arrays that a module's globals still hold at exit are not leaks.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+
+  bind_stream(module);
+  bind_numbers(module);
+  bind_array(module);
+  bind_ops(module);
+  bind_kernel(module);
+  bind_recording(module);
+  bind_flatten(module);
+  bind_dispatcher(module);
+  bind_profile(module);
+
+  module.def("version", rp_version);
+  module.def("target", target);
+  module.def("stats", stats);
+  module.def("reset_peak", rp_stats_reset_peak);
+  module.def("clear_caches", [] { rp::check(rp_clear_caches()); });
+  module.def("thread_count", rp_thread_count);
+  module.def("set_thread_count", [](int32_t count) { rp::check(rp_set_thread_count(count)); });
+  module.def("keep_gil", Unlocked::forbid);
+  module.def("allow_gil_release", Unlocked::allow);
+}
+
+}  // namespace reprise::python

@@ -1,0 +1,300 @@
+#include "recording.h"
+
+#include <chrono>
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <reprise/file.h>
+
+namespace reprise::python {
+namespace {
+
+using Text = std::optional<std::string>;
+using Names = std::vector<std::string>;
+using Freed = std::unique_ptr<void, decltype(&rp_free)>;
+
+// Taking the GIL back from another thread costs about this much.
+constexpr std::chrono::microseconds kBriefReplay(3);
+
+enum Step { kLiteral, kArgument, kTuple, kList, kDict, kCall };
+
+struct Context {
+  rp::Context handle;
+  bool busy = false;
+};
+
+// Returns the values as the recording tracks them.
+nb::list start(const std::string& device, const Names& names, const nb::list& values) {
+  Call call(find_device(device));
+  std::vector<rp_input> inputs;
+  for (size_t i = 0; i < names.size(); ++i) inputs.push_back({names[i].c_str(), call.value(values[i])});
+  Stream& stream = call.stream();
+  call.run([&](rp_stream* handle) { return rp_freeze_start(handle, inputs.data(), inputs.size()); });
+  call.thread().recorder = stream.shared_from_this();
+  nb::list tracked;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const rp_value& value = inputs[i].value;
+    tracked.append(value.kind == RP_KIND_BUFFER ? nb::object(values[i]) : nb::cast(Symbol{value}));
+  }
+  return tracked;
+}
+
+Recording stop(const Names& names, const nb::list& arrays, uint32_t disabled_passes) {
+  Call call;
+  std::vector<rp_output> outputs;
+  for (size_t i = 0; i < names.size(); ++i) outputs.push_back({names[i].c_str(), call.buffer(arrays[i])});
+  const rp_freeze_options options{sizeof(options), disabled_passes};
+  rp_recording* made = nullptr;
+  const std::shared_ptr<Stream> recorder = call.thread().recorder;
+  call.stream();
+  recorder->run(true, [&](rp_stream* stream) {
+    return rp_freeze_stop(stream, outputs.data(), outputs.size(), &options, &made);
+  });
+  call.thread().recorder = nullptr;
+  return Recording(made);
+}
+
+void abort_recording() {
+  if (const auto recorder = std::exchange(Thread::current().recorder, nullptr)) {
+    recorder->run(false, rp_freeze_abort);
+  }
+  Loan::end_released();
+}
+
+// Returns whether there was a recording to pause.
+bool pause() {
+  Thread& thread = Thread::current();
+  if (!thread.is_recording()) return false;
+  thread.recorder->run(false, rp_freeze_pause);
+  return true;
+}
+
+void capture(nb::handle array) {
+  Call call;
+  rp_buffer* buffer = call.buffer(array);
+  call.run([&](rp_stream* stream) { return rp_freeze_constant(stream, buffer); });
+}
+
+// A saved recording has exact scalar types, where Python has only int and float.
+rp_value input_value(Call& call, nb::handle object, const rp_input_info& input) {
+  if (input.kind == RP_KIND_BUFFER) return call.value(object);
+  const std::optional<rp_value> number = number_value(object);
+  if (!number) {
+    fail(RP_ERROR_TYPE, std::string(input.name) + " must be a number but is " + type_name(object));
+  }
+  if (number->kind == input.kind && (input.kind == RP_KIND_SIZE || number->type == input.type)) return *number;
+  if (input.kind == RP_KIND_SIZE) return rp_value_size(call.size(object));
+  const nb::object bytes = from_package("_numbers", "pack")(object, input.type, input.name);
+  return rp_value_scalar(input.type, nb::cast<nb::bytes>(bytes).data());
+}
+
+void expect_inputs(const Recording& recording, const nb::tuple& args) {
+  if (args.size() == recording.inputs().size()) return;
+  fail(RP_ERROR_ARGUMENT, "the recording has " + std::to_string(recording.inputs().size()) +
+                              " inputs but was given " + std::to_string(args.size()));
+}
+
+nb::object replay(Recording& recording, const nb::tuple& args, nb::handle recipe, nb::handle into,
+                  Context* context) {
+  expect_inputs(recording, args);
+  Call call;
+  Small<rp_value> inputs;
+  for (size_t i = 0; i < args.size(); ++i) inputs.push_back(input_value(call, args[i], recording.inputs()[i]));
+  Small<rp_buffer*> supplied;
+  if (!into.is_none()) {
+    for (const nb::handle array : into) supplied.push_back(array.is_none() ? nullptr : call.buffer(array));
+    if (supplied.size() != rp_recording_output_count(recording.get())) {
+      fail(RP_ERROR_ARGUMENT, "`into` needs one entry for each output");
+    }
+  }
+  const rp_replay_options options{sizeof(options), context != nullptr ? context->handle.get() : nullptr,
+                                  supplied.empty() ? nullptr : supplied.data()};
+  if (context != nullptr && std::exchange(context->busy, true)) {
+    fail(RP_ERROR_STATE, "another thread is replaying with this context");
+  }
+  const auto free_context = [](Context* used) { used->busy = false; };
+  const std::unique_ptr<Context, decltype(free_context)> in_use(context);
+  Small<nb::object> outputs;
+  call.check(recording.replay(call, inputs, &options, outputs));
+  return build(recipe, outputs, {});
+}
+
+// A buffer input is given as its width.
+nb::tuple dry_run(const Recording& recording, const nb::tuple& args, const Text& device) {
+  expect_inputs(recording, args);
+  Call call;
+  Small<rp_value> inputs;
+  for (size_t i = 0; i < args.size(); ++i) {
+    const rp_input_info& input = recording.inputs()[i];
+    const bool is_width = input.kind == RP_KIND_BUFFER && PyLong_Check(nb::object(args[i]).ptr());
+    inputs.push_back(is_width ? rp_value_width(nb::cast<int64_t>(args[i])) : input_value(call, args[i], input));
+  }
+  std::vector<int64_t> widths(rp_recording_output_count(recording.get()));
+  const rp_dry_run_options options{sizeof(options), nullptr, device ? device->c_str() : nullptr};
+  rp_dry_run_report report = RP_INIT(rp_dry_run_report);
+  call.check(rp_freeze_dry_run(recording.get(), inputs.data(), inputs.size(), widths.data(),
+                               widths.size(), &options, &report));
+  return nb::make_tuple(widths, report.scratch_bytes, report.output_bytes, report.input_bytes,
+                        report.constant_bytes);
+}
+
+nb::list inputs_of(const Recording& recording) {
+  nb::list inputs;
+  for (const rp_input_info& input : recording.inputs()) {
+    inputs.append(nb::make_tuple(input.name, input.kind, input.type, input.written));
+  }
+  return inputs;
+}
+
+nb::list outputs_of(const Recording& recording) {
+  nb::list outputs;
+  for (size_t i = 0; i < rp_recording_output_count(recording.get()); ++i) {
+    rp_output_info output = RP_INIT(rp_output_info);
+    rp::check(rp_recording_output(recording.get(), i, &output));
+    outputs.append(nb::make_tuple(output.name, output.type, output.data_dependent));
+  }
+  return outputs;
+}
+
+// Writes to `path` or, if that is None, returns the bytes.
+nb::object save(const Recording& recording, nb::handle path, const Names& targets) {
+  std::vector<const char*> names;
+  for (const std::string& target : targets) names.push_back(target.c_str());
+  const rp_save_options options{sizeof(options), names.data(), names.size()};
+  const char* file = path.is_none() ? nullptr : nb::cast<nb::bytes>(path).c_str();
+  void* data = nullptr;
+  size_t size = 0;
+  {
+    const Unlocked unlocked;
+    rp::check(file != nullptr ? rp_recording_save(recording.get(), file, &options)
+                              : rp_recording_save_memory(recording.get(), &options, &data, &size));
+  }
+  const Freed freed(data, rp_free);
+  return file != nullptr ? nb::none() : nb::object(nb::bytes(data, size));
+}
+
+Recording load(const nb::bytes& source, bool is_path) {
+  const char* data = source.c_str();
+  const size_t size = source.size();
+  rp_recording* made = nullptr;
+  const Unlocked unlocked;
+  rp::check(is_path ? rp_recording_load(data, &made) : rp_recording_load_memory(data, size, &made));
+  return Recording(made);
+}
+
+nb::str describe(const Recording& recording, const Text& device, bool ops, bool plan, bool sources) {
+  const rp_describe_options options{sizeof(options), device ? device->c_str() : nullptr, ops, plan, sources};
+  char* json = nullptr;
+  rp::check(rp_recording_describe(recording.get(), &options, &json));
+  const Freed freed(json, rp_free);
+  return nb::str(json);
+}
+
+Context make_context(const Recording& recording) {
+  rp_context* made = nullptr;
+  rp::check(rp_context_create(recording.get(), &made));
+  return {rp::Context(made)};
+}
+
+}  // namespace
+
+Recording::Recording(rp_recording* handle)
+    : handle_(handle),
+      inputs_(rp_recording_input_count(handle), RP_INIT(rp_input_info)),
+      output_count_(rp_recording_output_count(handle)) {
+  for (size_t i = 0; i < inputs_.size(); ++i) rp::check(rp_recording_input(handle, i, &inputs_[i]));
+}
+
+rp_status Recording::replay(Call& call, std::span<const rp_value> inputs,
+                            const rp_replay_options* options, Small<nb::object>& outputs) {
+  Stream& stream = call.stream();
+  // A call to a GPU's driver may block, and is never brief.
+  const bool timed = stream.on_host() && call.thread().recorder == nullptr;
+  Load load;
+  if (timed) {
+    stream.attempt(false, [&](rp_stream* handle) {
+      for (const rp_value& input : inputs) {
+        if (input.kind == RP_KIND_SCALAR) continue;
+        rp_size size = input.as.size;
+        int64_t number = 0;
+        if (input.kind == RP_KIND_BUFFER) rp_buffer_width(handle, input.as.buffer, &size);
+        rp_size_read(handle, size, &number);
+        uint64_t& largest = input.kind == RP_KIND_BUFFER ? load.widths : load.sizes;
+        largest = std::max<uint64_t>(largest, std::max<int64_t>(number, 0));
+      }
+      return RP_OK;
+    });
+  }
+  const bool brief = timed && brief_ && load.widths / 2 <= brief_->widths && load.sizes / 2 <= brief_->sizes;
+
+  Small<rp_buffer*> made(output_count_);
+  std::chrono::steady_clock::duration elapsed{};
+  const rp_status status = stream.attempt(!brief, [&](rp_stream* handle) {
+    const auto begin = std::chrono::steady_clock::now();
+    const rp_status result = rp_freeze_replay(handle, get(), inputs.data(), inputs.size(),
+                                              made.data(), made.size(), options);
+    elapsed = std::chrono::steady_clock::now() - begin;
+    return result;
+  });
+  if (status != RP_OK) return status;
+
+  if (timed && elapsed < kBriefReplay) {
+    const Load known = brief_.value_or(Load{});
+    brief_ = {std::max(known.widths, load.widths), std::max(known.sizes, load.sizes)};
+  } else if (brief) {
+    brief_.reset();
+  }
+  Small<rp::Buffer> buffers(made.begin(), made.end());
+  for (rp::Buffer& buffer : buffers) outputs.push_back(make_array(std::move(buffer), &stream));
+  return RP_OK;
+}
+
+nb::object build(nb::handle recipe, std::span<const nb::object> outputs,
+                 std::span<const nb::object> containers) {
+  if (PyLong_CheckExact(recipe.ptr())) return outputs[PyLong_AsSize_t(recipe.ptr())];
+  const auto step = static_cast<Step>(PyLong_AsLong(PyTuple_GET_ITEM(recipe.ptr(), 0)));
+  PyObject* detail = PyTuple_GET_ITEM(recipe.ptr(), 1);
+  if (step == kLiteral) return nb::borrow(detail);
+  if (step == kArgument) return containers[PyLong_AsSize_t(detail)];
+
+  const Py_ssize_t count = PyTuple_GET_SIZE(recipe.ptr()) - 2;
+  const auto part = [&](Py_ssize_t i) { return build(PyTuple_GET_ITEM(recipe.ptr(), i + 2), outputs, containers); };
+  if (step == kDict) {
+    nb::dict result;
+    for (Py_ssize_t i = 0; i < count; ++i) result[nb::handle(PyTuple_GET_ITEM(detail, i))] = part(i);
+    return result;
+  }
+  nb::object parts = owned(PyTuple_New(count));
+  for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(parts.ptr(), i, part(i).release().ptr());
+  if (step == kTuple) return parts;
+  return owned(step == kList ? PySequence_List(parts.ptr()) : PyObject_Call(detail, parts.ptr(), nullptr));
+}
+
+void bind_recording(nb::module_& module) {
+  const auto any = nb::arg().none();
+  nb::class_<Context>(module, "Context", "The sizes and scratch memory of one replay at a time.")
+      .attr("__module__") = "reprise";
+  nb::class_<Recording>(module, "Recording")
+      .def_static("load", load)
+      .def("save", save, any, any)
+      .def("inputs", inputs_of)
+      .def("outputs", outputs_of)
+      .def("op_count", [](const Recording& self) { return rp_recording_op_count(self.get()); })
+      .def("replay", replay, any, any, any, any)
+      .def("dry_run", dry_run, any, any)
+      .def("describe", describe, any, any, any, any)
+      .def("context", make_context);
+
+  module.def("start", start);
+  module.def("stop", stop);
+  module.def("abort", abort_recording);
+  module.def("pause", pause);
+  module.def("resume", [] { Thread::current().stream(nullptr).run(false, rp_freeze_resume); });
+  module.def("is_recording", [] { return Thread::current().is_recording(); });
+  module.def("capture", capture);
+  module.def("build", [](nb::handle recipe, const std::vector<nb::object>& outputs,
+                         const std::vector<nb::object>& containers) { return build(recipe, outputs, containers); });
+}
+
+}  // namespace reprise::python

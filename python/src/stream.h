@@ -1,0 +1,73 @@
+// Streams, and which of them a Python thread is using.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "gil.h"
+
+namespace reprise::python {
+
+// DLPack and the driver both name the legacy default stream so.
+inline constexpr uintptr_t kDefaultNativeStream = 1;
+
+rp_device* cpu_device();
+rp_device* find_device(const std::string& name);
+
+// Created and destroyed with the GIL held.
+class Stream : public std::enable_shared_from_this<Stream> {
+ public:
+  // `owner` is whatever keeps the native stream alive.
+  Stream(rp_device* device, const rp_stream_options& options, nb::object owner = {});
+  ~Stream();
+
+  rp_device* device() const { return device_; }
+  bool on_host() const { return on_host_; }
+  // 0 if the library made the native stream, or there is none.
+  uintptr_t native() const { return native_; }
+  bool is_recording() const { return rp_freeze_is_recording(handle_); }
+
+  // Calls `call(handle)`, which must not touch Python, and returns its status.
+  rp_status attempt(bool release_gil, auto&& call) {
+    const Unlocked unlocked(release_gil);
+    const std::lock_guard lock(mutex_);
+    return call(handle_);
+  }
+  void run(bool release_gil, auto&& call) { rp::check(attempt(release_gil, call)); }
+
+  void wait();
+
+ private:
+  rp_stream* handle_ = nullptr;
+  rp_device* const device_;
+  const bool on_host_;
+  const uintptr_t native_;
+  const nb::object owner_;
+  // Another thread may wait for an array that this stream made, or share the stream outright.
+  std::mutex mutex_;
+};
+
+// Lives as long as the thread's Python state.
+class Thread {
+ public:
+  static Thread& current();
+
+  // Where an op on `device` goes. Null means the default device. While recording, every op goes to
+  // the recording's stream, which refuses another device's buffers.
+  Stream& stream(rp_device* device);
+  // On a GPU these all wrap the legacy default stream, which orders them among threads.
+  Stream& default_stream(rp_device* device);
+
+  bool is_recording() const { return recorder != nullptr && recorder->is_recording(); }
+
+  // Set from freeze_start to its stop or abort, also while paused.
+  std::shared_ptr<Stream> recorder;
+  // The streams of the enclosing `with` blocks, innermost last.
+  std::vector<std::shared_ptr<Stream>> entered;
+
+ private:
+  std::vector<std::shared_ptr<Stream>> defaults_;
+};
+
+}  // namespace reprise::python
