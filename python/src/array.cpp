@@ -136,7 +136,7 @@ void bind_array(nb::module_& module) {
   module.def("read_only_alias", read_only_alias);
   module.def("read_into", read_into);
   module.def("check_readable", [](const Array& self) { self.data(); });
-  module.def("mark_constant", [](Array& self) { self.is_constant = true; });
+  module.def("mark_constant", [](Array& self, bool is_constant) { self.is_constant = is_constant; });
 }
 
 }  // namespace reprise::python

@@ -46,8 +46,8 @@ nb::object make_array(rp::Buffer buffer, Stream* stream);
 bool can_import(nb::handle object);
 // The rp.Array that shares the object's memory or, if it is strided, a read-only copy.
 nb::object import_array(nb::handle object);
-// The same memory, refusing writes.
-nb::object read_only_alias(const Array& array);
+// The same memory as elements of `type`, refusing writes.
+nb::object read_only_alias(const Array& array, rp_type type);
 // The element type of a buffer protocol view, or -1.
 rp_type type_of_view(const Py_buffer& view);
 

@@ -126,7 +126,7 @@ void bind_dispatcher(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(dispatch)},
                                       {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                                       {0, nullptr}};
-  nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots))
+  nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots), nb::is_generic())
       .def(nb::init<nb::tuple, nb::dict, size_t, size_t, bool, nb::list>());
   module.def("set_freezing", [](bool enabled) { return std::exchange(freezing, enabled); });
 }

@@ -127,7 +127,10 @@ void Flattener::visit_object(nb::handle object, nb::handle slots, int depth, boo
   if (Py_TYPE(object.ptr())->tp_dictoffset != 0) {
     append_entries(owned(PyObject_GenericGetDict(object.ptr(), nullptr)), entries);
   }
+  const size_t first_code = codes_.size();
   visit_entries(kObject, object, entries, depth, in_object);
+  // A sentinel has nothing but its identity.
+  if (in_object && codes_[first_code] == kObject) statics_.push_back(nb::borrow(object));
 }
 
 void Flattener::visit(nb::handle object, int depth, bool in_object) {

@@ -212,7 +212,7 @@ nb::object import_array(nb::handle object) {
                           type_name(object) + "; rp.asarray converts lists and numbers");
 }
 
-nb::object read_only_alias(const Array& array) {
+nb::object read_only_alias(const Array& array, rp_type type) {
   // A view would be as writable as its buffer, so this wraps the address.
   struct BufferLoan final : Loan {
     explicit BufferLoan(const Array& array) : owner(array) {}
@@ -220,7 +220,8 @@ nb::object read_only_alias(const Array& array) {
   };
   const Layout layout{.read_only = true,
                       .stream = array.usage != nullptr ? array.usage->stream.get() : nullptr};
-  return wrap(layout, array.buffer.type(), array.data(), array.plain_width(),
+  const size_t bytes = array.plain_width() * rp_type_size(array.buffer.type());
+  return wrap(layout, type, array.data(), static_cast<int64_t>(bytes / rp_type_size(type)),
               std::make_unique<BufferLoan>(array));
 }
 

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include <nanobind/stl/string.h>
+#include <reprise/cache.h>
 
 #include "stream.h"
 
@@ -32,6 +33,12 @@ const char* target(const std::string& device) {
   const char* text = nullptr;
   rp::check(rp_device_target(find_device(device), &text));
   return text;
+}
+
+void configure_cache(nb::handle directory, uint64_t disk_bytes, uint64_t memory_bytes) {
+  const char* path = directory.is_none() ? nullptr : nb::cast<nb::bytes>(directory).c_str();
+  const rp_cache_options options{sizeof(options), path, disk_bytes, memory_bytes};
+  rp::check(rp_cache_configure(&options));
 }
 
 nb::tuple stats() {
@@ -76,6 +83,8 @@ NB_MODULE(_core, module) {
   module.def("stats", stats);
   module.def("reset_peak", rp_stats_reset_peak);
   module.def("clear_caches", [] { rp::check(rp_clear_caches()); });
+  module.def("configure_cache", configure_cache, nb::arg().none(), nb::arg(), nb::arg());
+  module.def("cache_directory", [] { return nb::bytes(rp_cache_directory()); });
   module.def("thread_count", rp_thread_count);
   module.def("set_thread_count", [](int32_t count) { rp::check(rp_set_thread_count(count)); });
   module.def("keep_gil", Unlocked::forbid);

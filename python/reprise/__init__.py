@@ -1,0 +1,128 @@
+"""Record device operations once, and replay them at any width.
+
+Write kernels with `Kernel`, combine them with ops such as `reduce` in a function, and decorate it
+with `freeze`. Its first call records; later calls replay.
+"""
+
+from reprise import _libraries
+
+_libraries.load()
+
+from reprise._aggregate import Field, aggregate
+from reprise._arrays import asarray, constant
+from reprise._core import Array, Context
+from reprise._errors import (
+    ArgumentError,
+    CompileError,
+    DataError,
+    DeviceError,
+    Error,
+    FileError,
+    FormatError,
+    GuardError,
+    InternalError,
+    LimitError,
+    OutOfMemoryError,
+    RecordingWarning,
+    SizeOverflowError,
+    StateError,
+    TypeMismatchError,
+    UnavailableError,
+)
+from reprise._freeze import Frozen, Pass, freeze, set_freezing
+from reprise._kernel import ForeignKernel, Kernel, Param
+from reprise._numbers import Scalar, Size, ceil_div, count, maximum, minimum, require
+from reprise._ops import compress, copy, empty, fill, full, mkperm, prefix_reduce, reduce
+from reprise._profile import KernelProfile, Profile, StepProfile
+from reprise._recording import DryRun, Input, Output, Recording, load, loads
+from reprise._runtime import (
+    Stats,
+    Stream,
+    __version__,
+    cache_directory,
+    clear_caches,
+    configure_cache,
+    is_recording,
+    paused,
+    reset_peak,
+    set_thread_count,
+    stats,
+    target,
+    thread_count,
+    wait,
+)
+
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "CompileError",
+    "Context",
+    "DataError",
+    "DeviceError",
+    "DryRun",
+    "Error",
+    "Field",
+    "FileError",
+    "ForeignKernel",
+    "FormatError",
+    "Frozen",
+    "GuardError",
+    "Input",
+    "InternalError",
+    "Kernel",
+    "KernelProfile",
+    "LimitError",
+    "OutOfMemoryError",
+    "Output",
+    "Param",
+    "Pass",
+    "Profile",
+    "Recording",
+    "RecordingWarning",
+    "Scalar",
+    "Size",
+    "SizeOverflowError",
+    "StateError",
+    "Stats",
+    "StepProfile",
+    "Stream",
+    "TypeMismatchError",
+    "UnavailableError",
+    "__version__",
+    "aggregate",
+    "asarray",
+    "cache_directory",
+    "ceil_div",
+    "clear_caches",
+    "compress",
+    "configure_cache",
+    "constant",
+    "copy",
+    "count",
+    "empty",
+    "fill",
+    "freeze",
+    "full",
+    "is_recording",
+    "load",
+    "loads",
+    "maximum",
+    "minimum",
+    "mkperm",
+    "paused",
+    "prefix_reduce",
+    "reduce",
+    "require",
+    "reset_peak",
+    "set_freezing",
+    "set_thread_count",
+    "stats",
+    "target",
+    "thread_count",
+    "wait",
+]
+
+# Pickles and tracebacks then use the public names.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,181 @@
+"""Making arrays, and the methods of Array that are not on the replay path."""
+
+import functools
+import math
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reprise import _core
+from reprise._core import Array
+from reprise._errors import ArgumentError, TypeMismatchError
+from reprise._kernel import Kernel
+from reprise._numbers import Size, maximum, minimum
+from reprise._runtime import device_or_default, paused
+from reprise._types import DTYPES, ArrayLike, type_code
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+# `layout` has the first byte's offset, then an extent and a stride for each axis, innermost first.
+_GATHER = """
+void gather(rp::Index index, rp::Span<const uint8_t> from, rp::Span<const int64_t> layout,
+            rp::Out<uint8_t> to) {
+  int64_t rest = index, offset = layout[0];
+  for (int64_t axis = 1; axis < layout.size(); axis += 2) {
+    offset += rest % layout[axis] * layout[axis + 1];
+    rest /= layout[axis];
+  }
+  to = from[offset];
+}
+"""
+
+
+def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = None) -> Array:
+    """Sees `obj` as a flat Array, in C order.
+
+    An object with DLPack or the buffer protocol is wrapped without a copy. If it is strided the
+    result is a read-only copy. Anything else, such as a list, goes through `numpy.array`, and a
+    recording captures it by value.
+
+    Args:
+        obj: The array, list or number.
+        device: Where the result must be, which may take a copy. None leaves an array where it is.
+        dtype: The element type of a list or number. An array must have this type already.
+    """
+    if isinstance(obj, np.generic) or not _core.can_import(obj):
+        try:
+            host = np.array(obj, dtype, order="C")
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ArgumentError(f"cannot make an array of the {type(obj).__name__}: {error}") from None
+        return upload(host, device_or_default(device))
+    array = _core.import_array(obj)
+    if dtype is not None and array.dtype != DTYPES[type_code(dtype)]:
+        raise TypeMismatchError(f"the array holds {array.dtype}, not {np.dtype(dtype)}")
+    if device is None or str(device) == array.device:
+        return array
+    host = on_host(array, is_own=array is obj)
+    return _core.import_array(host) if str(device) == "cpu" else upload(host, str(device))
+
+
+def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = None) -> Array:
+    """A read-only copy of `obj` that a frozen function may use without taking it as an argument.
+
+    Recordings hold it by value, and so do their files. The arguments are those of `asarray`.
+    """
+    if isinstance(obj, Array) and _core.is_recording():
+        # The recording refuses this if the array depends on its inputs.
+        _core.capture(obj)
+        return obj
+    if not _core.can_import(obj):
+        # Any Size in it must be read while that still adds a guard.
+        obj = np.array(obj, dtype)
+    if device is None and _core.is_recording():
+        device = _core.default_device()
+    with paused():
+        copy = _core.copy(asarray(obj, device, dtype=dtype), None, None)
+        array = _core.read_only_alias(copy, type_code(copy.dtype))
+    _core.mark_constant(array, True)
+    return array
+
+
+def upload(host: "NDArray[Any]", device: str, label: str | None = None) -> Array:
+    return _core.upload(_core.empty(host.size, type_code(host.dtype), device), host, label)
+
+
+def on_host(array: Array, *, is_own: bool) -> "NDArray[Any]":
+    """The contents. Unless `is_own`, the array wraps the caller's data, which no recording made."""
+    if is_own:
+        return to_numpy(array)
+    with paused():
+        return to_numpy(array)
+
+
+def to_numpy(array: Array) -> "NDArray[Any]":
+    # NumPy would hide this error behind one about the buffer protocol.
+    _core.check_readable(array)
+    if array.device == "cpu":
+        return np.frombuffer(array, array.dtype)  # type: ignore[call-overload, no-any-return]
+    host = np.empty(array.width, array.dtype)
+    _core.read_into(array, host)
+    return host
+
+
+def convert(array: Array, dtype: Any, copy: bool | None) -> "NDArray[Any]":
+    if copy is False and array.device != "cpu":
+        raise ValueError(f"an array on {array.device} cannot become a NumPy array without a copy")
+    return np.array(to_numpy(array), dtype, copy=copy)
+
+
+def item(array: Array) -> Any:
+    host = to_numpy(array)
+    if host.size != 1:
+        raise ArgumentError(f"the array has width {host.size}, so it is not one number")
+    return host.item()
+
+
+def describe(array: Array) -> str:
+    with paused():
+        elements = np.array2string(to_numpy(array), separator=", ", prefix="Array(")
+    return f"Array({elements}, dtype={array.dtype}, device={array.device!r})"
+
+
+def pickle(array: Array) -> tuple[Any, ...]:
+    return asarray, (to_numpy(array).copy(), array.device)
+
+
+def _position(index: Any, width: Any) -> Any:
+    """Where Python's slicing puts `index`. Nothing is compared, so no guard is added."""
+    if not isinstance(index, Size):
+        index = max(-(2**62), min(operator.index(index), 2**62))
+        if index == 0:
+            return 0
+        return minimum(index, width) if index > 0 else maximum(width + index, 0)
+    is_negative = minimum(maximum(-index, 0), 1)
+    return minimum(maximum(index + is_negative * width, 0), width)
+
+
+def subscript(array: Array, index: object) -> Array:
+    if not isinstance(index, slice) or index.step not in (None, 1):
+        raise TypeMismatchError(
+            "an Array takes only slices without a step; use array[i:i + 1] or array.numpy()"
+        )
+    width = array.width
+    stop = width if index.stop is None else _position(index.stop, width)
+    if index.start is None:
+        return array.view(0, stop)
+    start = _position(index.start, width)
+    return array.view(start, stop - start if index.stop is None else maximum(stop - start, 0))
+
+
+@functools.cache
+def _gather_kernel(device: str) -> Kernel:
+    return Kernel(_GATHER, "gather", device=device)
+
+
+def pack(span: Array, offset: int, shape: list[int], strides: list[int], code: int) -> Array:
+    """A read-only, contiguous copy of the strided array whose bytes `span` covers."""
+    dtype = DTYPES[code]
+    with paused():
+        if span.device == "cpu":
+            strided = np.ndarray(shape, dtype, to_numpy(span), offset, strides)
+            return _core.read_only_alias(_core.import_array(strided.copy()), code)
+        layout = [offset, dtype.itemsize, 1]
+        for axis in zip(reversed(shape), reversed(strides), strict=True):
+            layout += axis
+        packed = _gather_kernel(span.device)(
+            span, asarray(layout, span.device), width=math.prod(shape) * dtype.itemsize
+        )
+        return _core.read_only_alias(packed, code)
+
+
+def dlpack_capsule(obj: ArrayLike, stream: int | None) -> object:
+    options = {} if stream is None else {"stream": stream}
+    try:
+        try:
+            return obj.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:  # The producer predates DLPack 1.0.
+            return obj.__dlpack__(**options)
+    except BufferError as error:
+        raise TypeMismatchError(f"cannot use the {type(obj).__name__}: {error}") from None

@@ -1,0 +1,102 @@
+"""One exception for each status of the C API."""
+
+from typing import ClassVar
+
+
+class Error(RuntimeError):
+    """The base of every error that Reprise raises. `status` is its name in the C API."""
+
+    status: ClassVar[str] = "RP_ERROR_INTERNAL"
+
+
+class ArgumentError(Error, ValueError):
+    """A malformed, missing or surplus argument, or a write to a read-only array."""
+
+    status = "RP_ERROR_ARGUMENT"
+
+
+class TypeMismatchError(Error, TypeError):
+    """A value of the wrong kind or element type."""
+
+    status = "RP_ERROR_TYPE"
+
+
+class GuardError(Error):
+    """A condition on sizes or aliasing fails."""
+
+    status = "RP_ERROR_GUARD"
+
+
+class SizeOverflowError(Error, OverflowError):
+    """A size overflows, divides by zero or does not fit its type."""
+
+    status = "RP_ERROR_OVERFLOW"
+
+
+class DataError(Error):
+    """An index, key or run-time count is out of range."""
+
+    status = "RP_ERROR_DATA"
+
+
+class CompileError(Error):
+    """A kernel does not compile."""
+
+    status = "RP_ERROR_COMPILE"
+
+
+class StateError(Error):
+    """The call breaks a recording rule."""
+
+    status = "RP_ERROR_STATE"
+
+
+class OutOfMemoryError(Error):
+    """Memory ran out on the host or on the device."""
+
+    status = "RP_ERROR_OUT_OF_MEMORY"
+
+
+class UnavailableError(Error):
+    """A device, driver or compiler is missing."""
+
+    status = "RP_ERROR_UNAVAILABLE"
+
+
+class LimitError(Error):
+    """The input is past a documented limit."""
+
+    status = "RP_ERROR_LIMIT"
+
+
+class DeviceError(Error):
+    """The driver reported a failure."""
+
+    status = "RP_ERROR_DEVICE"
+
+
+class FileError(Error):
+    """A file cannot be read or written."""
+
+    status = "RP_ERROR_FILE"
+
+
+class FormatError(Error):
+    """A file is damaged, too new or of another kind."""
+
+    status = "RP_ERROR_FORMAT"
+
+
+class InternalError(Error):
+    """A bug in Reprise."""
+
+
+class RecordingWarning(RuntimeWarning):
+    """A frozen function keeps recording instead of replaying."""
+
+
+_CLASSES = {error.status: error for error in Error.__subclasses__()}
+
+
+def class_of(status: str) -> type[Error]:
+    return _CLASSES.get(status, Error)

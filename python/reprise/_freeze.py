@@ -1,0 +1,300 @@
+"""The @freeze decorator. Its replay path is src/dispatcher.cpp."""
+
+import collections
+import contextlib
+import enum
+import functools
+import inspect
+import os
+import re
+import sys
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, overload
+
+from reprise import _core, _tree
+from reprise._errors import ArgumentError, Error, GuardError, RecordingWarning
+from reprise._numbers import track
+from reprise._recording import Recording
+from reprise._trace import Arguments, Results
+from reprise._tree import Forest, Node, Token
+
+R = TypeVar("R")
+
+_KEPT_REASONS = 100
+
+
+class Pass(enum.IntFlag):
+    """The optimiser's passes. None of them changes a result."""
+
+    NONE = 0
+    DEAD_OPS = 1 << 0
+    ELIDE_COPIES = 1 << 1
+    ELIDE_FILLS = 1 << 2
+    FUSE_CHAINS = 1 << 3
+    FUSE_REDUCTIONS = 1 << 4
+    MERGE_LAUNCHES = 1 << 5
+    REUSE_SCRATCH = 1 << 6
+    IN_PLACE = 1 << 7
+    ALL = 0x7FFFFFFF
+
+
+def set_freezing(enabled: bool) -> bool:
+    """Turns freezing on or off for the process, and returns the old setting.
+
+    While it is off, every call of a frozen function runs its Python body on plain numbers.
+    REPRISE_FREEZE=0 in the environment starts the process so.
+    """
+    return _core.set_freezing(bool(enabled))
+
+
+set_freezing(os.environ.get("REPRISE_FREEZE") != "0")
+
+
+class Variant(NamedTuple):
+    # The extension reads the first four by position.
+    codes: bytes
+    statics: tuple[Any, ...]
+    handle: _core.Recording
+    recipe: Any
+    recording: Recording
+    number: int
+    # The key in words: what each part of the arguments was.
+    shape: dict[str, str]
+
+
+def _reword(refusal: str) -> str:
+    """A guard's message, with the input first and no op number."""
+    message = re.sub(r"^guard before op \d+: ", "", refusal)
+    return re.sub(r"^width\(([^()]+)\) was read", r"\1: width was read", message)
+
+
+def _differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [
+        f"{name}: was {old[name]}, now {now}" for name, now in new.items() if old.get(name, now) != now
+    ]
+
+
+def _own_views(inputs: list[Node]) -> list[Any]:
+    """The inputs' values, with a new view for each array.
+
+    The recording knows an array by its identity. Were the body to reach an argument through a
+    global too, that use must not pass for a use of the input.
+    """
+    views: dict[int, _core.Array] = {}
+    for node in inputs:
+        if node.array is not None and id(node.source) not in views:
+            views[id(node.source)] = node.array.view(0, node.array.width)
+            _core.mark_constant(views[id(node.source)], False)
+    return [views.get(id(node.source), node.source) for node in inputs]
+
+
+class Frozen(_core.Dispatcher[R]):
+    """A function that records on its first call and replays on later ones. `freeze` makes it.
+
+    Attributes:
+        reasons: Why it recorded again, for each of the latest times that it did.
+        record_count: How often it has recorded.
+    """
+
+    __wrapped__: Callable[..., R]
+    __qualname__: str
+
+    def __init__(
+        self,
+        function: Callable[..., R],
+        max_variants: int,
+        warn_after: int | None,
+        disabled_passes: Pass,
+    ) -> None:
+        if max_variants < 1 or (warn_after is not None and warn_after < 1):
+            raise ArgumentError("max_variants and warn_after must be at least 1")
+        self.__qualname__ = type(function).__qualname__
+        functools.update_wrapper(self, function, updated=())
+        self.reasons: collections.deque[str] = collections.deque(maxlen=_KEPT_REASONS)
+        self.record_count = 0
+        self._signature = inspect.signature(function)
+        self._max_variants = max_variants
+        self._warn_after = self._next_warning = warn_after
+        self._disabled_passes = disabled_passes
+        self._variants: list[Variant] = []
+
+        parameters = self._signature.parameters.values()
+        kinds = collections.Counter(parameter.kind for parameter in parameters)
+        only_positional = kinds[inspect.Parameter.POSITIONAL_ONLY]
+        super().__init__(
+            tuple(self._signature.parameters),
+            {each.name: each.default for each in parameters if each.default is not each.empty},
+            only_positional,
+            only_positional + kinds[inspect.Parameter.POSITIONAL_OR_KEYWORD],
+            kinds[inspect.Parameter.VAR_POSITIONAL] + kinds[inspect.Parameter.VAR_KEYWORD] > 0,
+            self._variants,
+        )
+
+    @property
+    def recordings(self) -> list[Recording]:
+        """The recordings that it keeps, oldest first."""
+        return [each.recording for each in sorted(self._variants[:], key=lambda each: each.number)]
+
+    def clear(self) -> None:
+        """Forgets its recordings, as is needed when a global that the body reads has changed."""
+        self._variants.clear()
+        self.reasons.clear()
+        self.record_count = 0
+        self._next_warning = self._warn_after
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Frozen[R]":
+        # A bound method forwards attributes to its function.
+        return self if instance is None else types.MethodType(self, instance)  # type: ignore[return-value]
+
+    def __repr__(self) -> str:
+        return f"<reprise.Frozen {self.__qualname__}{self._signature}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        found: object = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return self.__qualname__
+        options = (self._max_variants, self._warn_after, self._disabled_passes)
+        return Frozen, (self.__wrapped__, *options)
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _roots(self, forest: Forest) -> dict[str, Node]:
+        return dict(zip(self._signature.parameters, forest.roots, strict=True))
+
+    def _call(self, arguments: Arguments) -> R:
+        bound = inspect.BoundArguments(self._signature, collections.OrderedDict(arguments.values))
+        return self.__wrapped__(*bound.args, **bound.kwargs)
+
+    def _run_directly(self, values: tuple[Any, ...]) -> R:
+        roots = self._roots(_tree.flatten(values))
+        nodes = [node for root in roots.values() for _, node in root.walk("")]
+        wrapped = {n: n.array for n in nodes if n.token == Token.ARRAY and n.array is not n.source}
+        arguments = Arguments(roots, wrapped)
+        result: R = arguments.original_of(self._call(arguments))
+        arguments.write_back()
+        return result
+
+    def _explain(self, shape: dict[str, str], refusals: list[str]) -> str | None:
+        """Why no variant fits, or None if there is none yet."""
+        if refusals:
+            return _reword(refusals[0])
+        known = [_differences(variant.shape, shape) for variant in self._variants[:]]
+        if not known:
+            return None
+        return "; ".join(min(known, key=len)) or "an argument is another object that prints the same"
+
+    def _warn_if_due(self, reason: str) -> None:
+        if self._next_warning is not None and self.record_count >= self._next_warning:
+            self._next_warning *= 4
+            message = (
+                f"{self.__qualname__} has recorded {self.record_count} times "
+                f"and must record again, because {reason}"
+            )
+            warnings.warn(message, RecordingWarning, stacklevel=3)
+
+    def _record(self, values: tuple[Any, ...], refusals: list[str]) -> R:
+        # Checks run in program order, so the body would take the same path to the same error.
+        for refusal in refusals:
+            if re.match(r"op \d|(view|the buffer created) before op \d|guard .* is required", refusal):
+                raise GuardError(refusal)
+        refusing = self._variants[:] if refusals else []
+        forest = _tree.flatten(values)
+        roots = self._roots(forest)
+        nodes = [entry for name, root in roots.items() for entry in root.walk(name)]
+        shape = {name: node.describe() for name, node in nodes}
+        if not any(node.token == Token.ARRAY for _, node in nodes):
+            shape["the default device"] = forest.device
+        reason = self._explain(shape, refusals)
+        if reason is not None:
+            self._warn_if_due(reason)
+
+        used_names: set[str] = set()
+        inputs = [(name, node) for name, node in nodes if node.token in _tree.INPUTS]
+        names = [_tree.unique(name, used_names) for name, _ in inputs]
+        leaves = [node for _, node in inputs]
+        given = _own_views(leaves)
+        try:
+            tracked = [
+                value if isinstance(value, _core.Array) else track(value)
+                for value in _core.start(forest.device, names, given)
+            ]
+            arguments = Arguments(roots, dict(zip(leaves, tracked, strict=True)))
+            results = Results(self._call(arguments), arguments, forest.statics)
+            handle = _core.stop(results.names, results.arrays, self._disabled_passes)
+        finally:
+            _core.abort()
+
+        if not self._recorded_meanwhile(forest, given, refusing):
+            self.record_count += 1
+            variant = Variant(
+                forest.codes, forest.statics, handle, results.recipe, Recording(handle), self.record_count, shape
+            )
+            self._variants.insert(0, variant)
+            del self._variants[self._max_variants :]
+            if reason is not None:
+                self.reasons.append(reason)
+        originals = [container.original for container in arguments.containers]
+        result: R = _core.build(results.recipe, results.arrays, originals)
+        return result
+
+    def _recorded_meanwhile(self, forest: Forest, given: list[Any], refusing: list[Variant]) -> bool:
+        """Whether another thread has added a variant that serves this call."""
+        for variant in self._variants[:]:
+            is_new = all(variant is not each for each in refusing)
+            same_objects = list(map(id, variant.statics)) == list(map(id, forest.statics))
+            if is_new and same_objects and variant.codes == forest.codes:
+                with contextlib.suppress(Error):
+                    variant.handle.dry_run(tuple(given), None)
+                    return True
+        return False
+
+
+@overload
+def freeze(
+    function: Callable[..., R],
+    /,
+    *,
+    max_variants: int = ...,
+    warn_after: int | None = ...,
+    disabled_passes: Pass = ...,
+) -> Frozen[R]: ...
+@overload
+def freeze(
+    *, max_variants: int = ..., warn_after: int | None = ..., disabled_passes: Pass = ...
+) -> Callable[[Callable[..., R]], Frozen[R]]: ...
+def freeze(
+    function: Callable[..., R] | None = None,
+    /,
+    *,
+    max_variants: int = 16,
+    warn_after: int | None = 8,
+    disabled_passes: Pass = Pass.NONE,
+) -> Any:
+    """Makes a function or method record its ops once and replay them from then on.
+
+    Arrays, ints and floats among the arguments are run-time inputs, also inside tuples, lists,
+    dicts, dataclasses and `self`. The body sees them as `Array`, `Size` and `Scalar`. Everything
+    else about the arguments selects a variant, and so do the guards that the body adds by using a
+    size or scalar as a plain number. Globals are read only while recording.
+
+    Args:
+        function: The function. Without it, returns a decorator.
+        max_variants: How many recordings to keep. The least recently used goes first.
+        warn_after: How many recordings to make before a `RecordingWarning`. None never warns.
+        disabled_passes: The optimiser's passes to leave out.
+    """
+    if function is None:
+        return functools.partial(
+            freeze, max_variants=max_variants, warn_after=warn_after, disabled_passes=disabled_passes
+        )
+    if isinstance(function, types.MethodType):
+        unbound = Frozen(function.__func__, max_variants, warn_after, disabled_passes)
+        return types.MethodType(unbound, function.__self__)
+    return Frozen(function, max_variants, warn_after, disabled_passes)

@@ -1,0 +1,113 @@
+"""The built-in ops.
+
+Each takes Arrays or anything that `asarray` can wrap. `out` is written in place and returned; None
+allocates it. `label` names the op in messages and profiles.
+"""
+
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from reprise import _core
+from reprise._arrays import on_host, upload
+from reprise._core import Array
+from reprise._errors import TypeMismatchError
+from reprise._types import ArrayLike, SizeLike, choice_code, type_code
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+Operator: TypeAlias = Literal["add", "mul", "min", "max", "and", "or"]
+_OPERATORS = ("add", "mul", "min", "max", "and", "or")
+
+
+def empty(width: SizeLike, dtype: "DTypeLike", device: str | None = None) -> Array:
+    """An array whose contents are unspecified until an op writes them."""
+    return _core.empty(width, type_code(dtype), None if device is None else str(device))
+
+
+def fill(out: ArrayLike, value: Any, *, label: str | None = None) -> Array:
+    """Sets every element of `out` to a number or a size, and returns it."""
+    return _core.fill(out, value, label)
+
+
+def full(
+    width: SizeLike,
+    value: Any,
+    dtype: "DTypeLike",
+    device: str | None = None,
+    *,
+    label: str | None = None,
+) -> Array:
+    """A new array with `value` in every element."""
+    return _core.fill(empty(width, dtype, device), value, label)
+
+
+def copy(src: ArrayLike, out: ArrayLike | None = None, *, label: str | None = None) -> Array:
+    """Copies `src` to `out`, which may overlap it or be on another device.
+
+    While recording, a `src` in host memory that is not an Array is captured by value.
+    """
+    source = _core.import_array(src)
+    destination = None if out is None else _core.import_array(out)
+    captured = source is not src and source.device == "cpu" and _core.is_recording()
+    if not captured and (destination is None or destination.device == source.device):
+        return _core.copy(source, destination, label)
+    host = on_host(source, is_own=source is src)
+    if destination is None:
+        return upload(host, _core.default_device(), label)
+    if destination.dtype != host.dtype:
+        raise TypeMismatchError(f"cannot copy {host.dtype} to an array of {destination.dtype}")
+    return _core.upload(destination, host, label)
+
+
+def reduce(
+    x: ArrayLike,
+    op: Operator = "add",
+    block: SizeLike | None = None,
+    *,
+    out: ArrayLike | None = None,
+    label: str | None = None,
+) -> Array:
+    """Reduces `x` to one element, or to one for each run of `block` elements.
+
+    The last block may be short, and a whole empty array gives the identity. All six operators take
+    32- and 64-bit integers, the first four float32 and float64, and "and" and "or" bool.
+    """
+    return _core.reduce(x, choice_code("op", op, _OPERATORS), block, out, label)
+
+
+def prefix_reduce(
+    x: ArrayLike,
+    op: Operator = "add",
+    exclusive: bool = False,
+    reverse: bool = False,
+    block: SizeLike | None = None,
+    *,
+    out: ArrayLike | None = None,
+    label: str | None = None,
+) -> Array:
+    """The running reduction of `x`, started afresh every `block` elements. `out` may be `x`."""
+    code = choice_code("op", op, _OPERATORS)
+    return _core.prefix_reduce(x, code, bool(exclusive), bool(reverse), block, out, label)
+
+
+def compress(mask: ArrayLike, *, label: str | None = None) -> Array:
+    """The ascending uint32 indices of a bool array's true entries.
+
+    While recording, the result's width is a run-time count: ops accept it, but it cannot be read.
+    """
+    return _core.compress(mask, label)
+
+
+def mkperm(
+    keys: ArrayLike,
+    buckets: SizeLike,
+    *,
+    out: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
+    label: str | None = None,
+) -> tuple[Array, Array]:
+    """Groups 32-bit integer keys in [0, buckets) by value.
+
+    Returns the stable uint32 permutation, and the `buckets + 1` offsets at which its groups start.
+    """
+    permutation, offsets = out
+    return _core.mkperm(keys, buckets, permutation, offsets, label)

@@ -1,0 +1,156 @@
+"""Streams, counters and process-wide settings."""
+
+import atexit
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from reprise import _core
+from reprise._types import PathLike, encode_path
+
+__version__: str = _core.version()
+
+# A thread that is inside the library may hold one of its locks, which a child would inherit.
+os.register_at_fork(
+    before=_core.keep_gil,
+    after_in_parent=_core.allow_gil_release,
+    after_in_child=_core.allow_gil_release,
+)
+# Python ends a daemon thread that asks for the GIL during shutdown, wherever that thread is.
+atexit.register(_core.keep_gil)
+
+
+def device_or_default(device: str | None) -> str:
+    return _core.default_device() if device is None else str(device)
+
+
+class Stream:
+    """Where ops are issued. In a `with` block it is the thread's stream, and its device the default.
+
+    Outside one, each thread has a stream of its own for each device. On CUDA those all issue to
+    the legacy default stream, as PyTorch and CuPy do unless told otherwise.
+
+    Args:
+        device: "cpu" or "cuda:N".
+        native: The CUDA stream to issue to, as an object with `__cuda_stream__` or as a handle
+            that outlives the arrays used on it. None makes a new one.
+        pool_bytes: The most idle memory to keep for reuse. 0 selects the device's default.
+        plain_launches: On CUDA, replay without a graph.
+    """
+
+    def __init__(
+        self,
+        device: str = "cpu",
+        *,
+        native: Any = None,
+        pool_bytes: int = 0,
+        plain_launches: bool = False,
+    ) -> None:
+        handle = 0
+        if native is not None:
+            handle = native if isinstance(native, int) else native.__cuda_stream__()[1]
+            # Other libraries give the legacy default stream as 0.
+            handle = handle or 1
+        self._handle = _core.make_stream(str(device), handle, native, pool_bytes, plain_launches)
+
+    @property
+    def device(self) -> str:
+        return self._handle.device
+
+    def wait(self) -> None:
+        """Waits for the work issued so far, and raises its first unreported `DataError`."""
+        self._handle.wait()
+
+    def __enter__(self) -> "Stream":
+        self._handle.enter()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._handle.leave()
+
+
+def wait(device: str | None = None) -> None:
+    """`Stream.wait` for this thread's stream on the device."""
+    _core.current_stream(device_or_default(device)).wait()
+
+
+def target(device: str | None = None) -> str:
+    """What the device's kernels are compiled for. Raises `UnavailableError` if they cannot be."""
+    return _core.target(device_or_default(device))
+
+
+def is_recording() -> bool:
+    """Whether this thread's ops are being recorded."""
+    return _core.is_recording()
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """In this block ops run but are not recorded, and arrays and sizes may be read freely."""
+    was_recording = _core.pause()
+    try:
+        yield
+    finally:
+        if was_recording:
+            _core.resume()
+
+
+@dataclasses.dataclass(frozen=True)
+class Stats:
+    """Totals for the process, over all devices.
+
+    Attributes:
+        compiles: Runs of a compiler.
+        live_kernels: Compiled kernels that are loaded now.
+        allocations: Blocks obtained from the system or the driver.
+        live_bytes: In arrays that Reprise allocated, scratch and constants.
+        pooled_bytes: Idle, and kept for reuse.
+        peak_bytes: The highest sum of those two.
+    """
+
+    compiles: int
+    live_kernels: int
+    allocations: int
+    live_bytes: int
+    pooled_bytes: int
+    peak_bytes: int
+
+
+def stats() -> Stats:
+    """Reads the counters."""
+    return Stats(*_core.stats())
+
+
+def reset_peak() -> None:
+    """Lowers `Stats.peak_bytes` to the memory held now."""
+    _core.reset_peak()
+
+
+def clear_caches() -> None:
+    """Gives back every stream's idle memory and empties the kernel cache in memory."""
+    _core.clear_caches()
+
+
+def configure_cache(
+    directory: PathLike | None = None, *, disk_bytes: int = 0, memory_bytes: int = 0
+) -> None:
+    """Replaces all the kernel cache's settings. None and 0 select defaults; "" keeps no files."""
+    path = None if directory is None else encode_path(directory)
+    _core.configure_cache(path, disk_bytes, memory_bytes)
+
+
+def cache_directory() -> str:
+    """Where compiled code is kept between processes, or ""."""
+    return os.fsdecode(_core.cache_directory())
+
+
+def thread_count() -> int:
+    """How many threads one CPU op may use, the caller's included."""
+    return _core.thread_count()
+
+
+def set_thread_count(count: int) -> None:
+    """Sets `thread_count`. 0 restores one for each core. Results do not depend on it."""
+    _core.set_thread_count(count)

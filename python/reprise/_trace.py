@@ -1,0 +1,180 @@
+"""One run of a frozen function's Python body, and how to repeat its effects in a replay."""
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from reprise import _core, _tree
+from reprise._core import Array
+from reprise._errors import TypeMismatchError
+from reprise._numbers import plain
+from reprise._ops import full
+from reprise._tree import Node, Step, Token
+from reprise._types import DTYPES
+
+# What every replay can return the very same object of.
+_IMMUTABLE = (type(None), int, float, complex, str, bytes, type, enum.Enum, np.generic, np.dtype)
+
+
+@dataclasses.dataclass
+class _Container:
+    name: str
+    original: Any
+    # What the function is given: a copy if anything inside had to be replaced.
+    given: Any
+    before: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass
+class Change:
+    """What the function did to a list, dict or object among its arguments."""
+
+    number: int
+    name: str
+    assigned: dict[Any, Any]
+    removed: tuple[Any, ...]
+
+
+class Arguments:
+    """A call's arguments with some leaves replaced. The caller's containers are left as they are."""
+
+    def __init__(self, roots: dict[str, Node], replacements: dict[Node, Any]) -> None:
+        self._replacements = replacements
+        self.containers: list[_Container] = []
+        self.values = {name: self._rebuild(name, root) for name, root in roots.items()}
+
+    def _rebuild(self, name: str, node: Node) -> Any:
+        if node.token == Token.REPEAT:
+            return self.containers[node.code].given
+        if not node.children and node.token not in _tree.MUTABLE:
+            return self._replacements.get(node, node.source)
+        is_copied = any(
+            below in self._replacements or below.token == Token.REPEAT for _, below in node.walk("")
+        )
+        container = None
+        if node.token in _tree.MUTABLE:
+            given = _tree.blank(node.source) if is_copied else node.source
+            container = _Container(name, node.source, given)
+            self.containers.append(container)
+        parts = {key: self._rebuild(f"{name}.{key}", child) for key, child in node.children.items()}
+        if container is None:
+            return _tree.make_tuple(type(node.source), *parts.values()) if is_copied else node.source
+        container.before = parts
+        if is_copied:
+            _tree.update(list(parts), (), container.given, *parts.values())
+        return container.given
+
+    def changes(self) -> Iterator[Change]:
+        for number, container in enumerate(self.containers):
+            before, after = container.before, _tree.contents(container.given)
+            assigned = {
+                key: value
+                for key, value in after.items()
+                if key not in before or before[key] is not value
+            }
+            removed = tuple(key for key in before if key not in after)
+            if assigned or removed:
+                yield Change(number, container.name, assigned, removed)
+
+    def original_of(self, value: Any) -> Any:
+        return next((each.original for each in self.containers if each.given is value), value)
+
+    def write_back(self) -> None:
+        """Makes the function's changes to the caller's containers too."""
+        for change in list(self.changes()):
+            values = map(self.original_of, change.assigned.values())
+            original = self.containers[change.number].original
+            _tree.update(list(change.assigned), change.removed, original, *values)
+
+
+def _number(array: Array) -> Any:
+    return plain(array.numpy()[0])
+
+
+def _last(*parts: Any) -> Any:
+    return parts[-1]
+
+
+class Results:
+    """The outputs of a recording, and the recipe that makes the function's effects of them."""
+
+    def __init__(self, result: Any, arguments: Arguments, statics: tuple[Any, ...]) -> None:
+        self.names: list[str] = []
+        self.arrays: list[Array] = []
+        self._used_names: set[str] = set()
+        self._statics = {id(value) for value in statics}
+        self._given = [container.given for container in arguments.containers]
+        # By container number. None while the container's own recipe is being made.
+        self._recipes: list[Any] = [(int(Step.ARGUMENT), n) for n in range(len(self._given))]
+
+        changes = list(arguments.changes())
+        assigned = [value for change in changes for value in change.assigned.values()]
+        nodes = iter(_tree.flatten([result, *assigned], self._given).roots)
+        self.recipe = self._recipe(next(nodes), None)
+        updates = [
+            (
+                int(Step.CALL),
+                functools.partial(_tree.update, tuple(change.assigned), change.removed),
+                self._recipes[change.number],
+                *(self._recipe(next(nodes), f"{change.name}.{key}") for key in change.assigned),
+            )
+            for change in changes
+        ]
+        if updates:
+            self.recipe = (int(Step.CALL), _last, *updates, self.recipe)
+
+    def _output(self, array: Array, name: str) -> int:
+        self.names.append(_tree.unique(name, self._used_names))
+        self.arrays.append(array)
+        return len(self.arrays) - 1
+
+    def _leaf(self, node: Node, name: str) -> Any:
+        source = node.source
+        if isinstance(source, Array):
+            return self._output(source, name)
+        if isinstance(source, _core.Symbol):
+            return int(Step.CALL), _number, self._output(full(1, source, DTYPES[node.code]), name)
+        if isinstance(source, _IMMUTABLE) or id(source) in self._statics:
+            return int(Step.LITERAL), source
+        raise TypeMismatchError(
+            f"{name} is a {type(source).__name__}, which a replay cannot make anew; return Arrays, "
+            "numbers and strings, alone or in tuples, lists, dicts and dataclasses"
+        )
+
+    def _recipe(self, node: Node, name: str | None) -> Any:
+        """`name` is None for the result itself, whose parts have names of their own."""
+        if node.token == Token.REPEAT:
+            if self._recipes[node.code] is None:
+                raise TypeMismatchError(f"{name} refers to a container that it is inside")
+            return self._recipes[node.code]
+        if node.token < Token.TUPLE:
+            return self._leaf(node, name or "out")
+        if node.token == Token.OBJECT and id(node.source) in self._statics:
+            inside = (below for _, below in node.walk("") if below.token in _tree.MUTABLE)
+            self._recipes += [(int(Step.LITERAL), below.source) for below in inside]
+            return int(Step.LITERAL), node.source
+
+        number = len(self._recipes)
+        if node.token in _tree.MUTABLE:
+            self._recipes.append(None)
+        is_sequence = node.token in (Token.TUPLE, Token.LIST)
+        prefix = f"{name}." if name is not None else "out" if is_sequence else ""
+        parts = [self._recipe(child, f"{prefix}{key}") for key, child in node.children.items()]
+        recipe = (*_maker(node), *parts)
+        if node.token in _tree.MUTABLE:
+            self._recipes[number] = recipe
+        return recipe
+
+
+def _maker(node: Node) -> tuple[int, Any]:
+    """The step and detail that make a container like this one."""
+    cls, keys = type(node.source), tuple(node.children)
+    if cls in (tuple, list, dict):
+        return int({tuple: Step.TUPLE, list: Step.LIST, dict: Step.DICT}[cls]), keys
+    if node.token == Token.TUPLE:
+        return int(Step.CALL), functools.partial(_tree.make_tuple, cls)
+    return int(Step.CALL), functools.partial(_tree.make_like, _tree.blank(node.source), keys)

@@ -1,0 +1,209 @@
+"""Arguments and results as trees.
+
+The extension walks them (src/flatten.cpp) and builds results (src/recording.cpp). This file tells
+it how to treat each class, and has what recording needs besides.
+"""
+
+import collections
+import copyreg
+import dataclasses
+import enum
+import types
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from reprise import _core
+from reprise._types import DTYPES
+
+
+class Category(enum.IntEnum):
+    VALUE = 0  # Part of the key, compared with ==.
+    OPAQUE = 1  # Mutable, and not to be looked into.
+    NUMBER = 2
+    ARRAY = 3
+    TUPLE = 4
+    LIST = 5
+    DICT = 6
+    RECORD = 7  # A dataclass.
+    PLAIN = 8  # Opened like a dataclass, unless it is itself inside a plain object.
+
+
+class Token(enum.IntEnum):
+    ARRAY = 0
+    SIZE = 1
+    SCALAR = 2
+    STATIC = 3
+    TUPLE = 4
+    LIST = 5
+    DICT = 6
+    OBJECT = 7
+    REPEAT = 8  # A container that was met before.
+
+
+class Step(enum.IntEnum):
+    """A recipe is an output's index, or a tuple (step, detail, *recipes of the parts)."""
+
+    LITERAL = 0  # The detail itself.
+    ARGUMENT = 1  # The mutable container of that number among the arguments.
+    TUPLE = 2
+    LIST = 3
+    DICT = 4  # The detail has the keys.
+    CALL = 5  # detail(*parts)
+
+
+INPUTS = (Token.ARRAY, Token.SIZE, Token.SCALAR)
+MUTABLE = (Token.LIST, Token.DICT, Token.OBJECT)
+
+
+def _slots(cls: type) -> tuple[str, ...]:
+    return tuple(copyreg._slotnames(cls))  # type: ignore[attr-defined]
+
+
+def _category(cls: type, is_array: bool) -> Category:
+    if cls in (int, float) or issubclass(cls, np.number | _core.Symbol):
+        return Category.NUMBER
+    if issubclass(cls, bytes | np.generic | enum.Enum) or cls.__module__ == "reprise":
+        return Category.VALUE
+    if is_array:
+        return Category.ARRAY
+    if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return Category.TUPLE
+    if cls is list:
+        return Category.LIST
+    if cls in (dict, collections.OrderedDict, collections.defaultdict):
+        return Category.DICT
+    # Recording hands the function a copy, so a copy must be possible and harmless.
+    new: object = cls.__new__
+    if cls is not object and new is object.__new__ and not hasattr(cls, "__del__"):
+        return Category.RECORD if dataclasses.is_dataclass(cls) else Category.PLAIN
+    if cls is types.SimpleNamespace:
+        return Category.RECORD
+    return Category.VALUE if cls.__dict__.get("__hash__", cls.__hash__) else Category.OPAQUE
+
+
+def classify(cls: type, is_array: bool) -> tuple[int, tuple[str, ...]]:
+    category = _category(cls, is_array)
+    return int(category), _slots(cls) if category >= Category.RECORD else ()
+
+
+@dataclasses.dataclass(eq=False)
+class Node:
+    token: Token
+    # A leaf's rp_type, or a repeated container's number.
+    code: int
+    source: Any
+    array: _core.Array | None
+    # By index, key or attribute name.
+    children: dict[Any, "Node"] = dataclasses.field(default_factory=dict)
+
+    def walk(self, path: str) -> Iterator[tuple[str, "Node"]]:
+        """This node and those below it, parents first, each with its dotted name."""
+        yield path, self
+        for key, child in self.children.items():
+            yield from child.walk(f"{path}.{key}")
+
+    def describe(self) -> str:
+        """What a key holds of this node alone."""
+        name = type(self.source).__name__
+        match self.token:
+            case Token.ARRAY if self.array is not None:
+                return f"an array of {self.array.dtype} on {self.array.device}"
+            case Token.SIZE:
+                return "an int"
+            case Token.SCALAR:
+                return f"a {DTYPES[self.code]}"
+            case Token.TUPLE | Token.LIST:
+                return f"a {name} of {len(self.children)}"
+            case Token.DICT | Token.OBJECT:
+                return f"a {name} of ({', '.join(map(repr, self.children))})"
+            case Token.REPEAT:
+                return f"a {name} that is also passed earlier"
+        return repr(self.source)
+
+
+@dataclasses.dataclass
+class Forest:
+    roots: list[Node]
+    codes: bytes
+    statics: tuple[Any, ...]
+    device: str
+
+
+def flatten(objects: Sequence[Any], known_containers: Sequence[Any] = ()) -> Forest:
+    trace, codes, statics, device = _core.flatten(tuple(objects), list(known_containers))
+    entries = iter(trace)
+
+    def parse() -> Node:
+        token, count, source, array = next(entries)
+        node = Node(Token(token), count, source, array)
+        if Token.TUPLE <= token <= Token.OBJECT:
+            for index in range(count):
+                key = index if token in (Token.TUPLE, Token.LIST) else parse().source
+                node.children[key] = parse()
+        return node
+
+    return Forest([parse() for _ in objects], codes, statics, device)
+
+
+def contents(container: Any) -> dict[Any, Any]:
+    """What a mutable container holds now."""
+    if isinstance(container, list):
+        return dict(enumerate(container))
+    if isinstance(container, dict):
+        return dict(container.items())
+    slots = [name for name in _slots(type(container)) if hasattr(container, name)]
+    return {name: getattr(container, name) for name in slots} | getattr(container, "__dict__", {})
+
+
+def blank(container: Any) -> Any:
+    """An empty container of the same class, made without running its __init__."""
+    if isinstance(container, collections.defaultdict):
+        return collections.defaultdict(container.default_factory)
+    cls: Any = type(container)
+    return cls.__new__(cls)
+
+
+def update(keys: Sequence[Any], removed: Sequence[Any], container: Any, *values: Any) -> Any:
+    """Sets and removes entries of a mutable container, and returns it. Repeating it does no harm."""
+    entries = zip(keys, values, strict=True)
+    if isinstance(container, list):
+        if removed:
+            del container[removed[0] :]
+        for index, value in entries:
+            container[index : index + 1] = [value]
+    elif isinstance(container, dict):
+        for key in removed:
+            container.pop(key, None)
+        container.update(entries)
+    else:
+        attributes = getattr(container, "__dict__", None)
+        slots = _slots(type(container))
+        for name in removed:
+            if name in contents(container):
+                object.__delattr__(container, name)
+        for name, value in entries:
+            if attributes is None or name in slots:
+                object.__setattr__(container, name, value)
+            else:
+                attributes[name] = value
+    return container
+
+
+def make_like(prototype: Any, keys: Sequence[Any], *values: Any) -> Any:
+    return update(keys, (), blank(prototype), *values)
+
+
+def make_tuple(cls: Any, *items: Any) -> Any:
+    return tuple.__new__(cls, items)
+
+
+def unique(name: str, used: set[str]) -> str:
+    """`name`, or "name#2" and so on if it is in `used`, to which the result is added."""
+    candidate, number = name, 1
+    while candidate in used or not candidate:
+        number += 1
+        candidate = f"{name}#{number}"
+    used.add(candidate)
+    return candidate

@@ -1,0 +1,48 @@
+"""Element types, and the names that signatures use."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from reprise._errors import ArgumentError, TypeMismatchError
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+# An Array, or anything else with DLPack or the buffer protocol.
+ArrayLike: TypeAlias = Any
+# An int or a Size.
+SizeLike: TypeAlias = SupportsIndex
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+# By rp_type.
+DTYPES: tuple[np.dtype[Any], ...] = tuple(
+    np.dtype(code) for code in ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
+)
+
+
+def type_code(dtype: "DTypeLike") -> int:
+    """The rp_type of a NumPy dtype."""
+    try:
+        return DTYPES.index(np.dtype(dtype))
+    except (TypeError, ValueError):
+        raise TypeMismatchError(
+            f"{dtype!r} is not the NumPy dtype of bool, an 8- to 64-bit integer "
+            "or a 16- to 64-bit float"
+        ) from None
+
+
+def choice_code(what: str, choice: str, choices: Sequence[str]) -> int:
+    """The value of a C enumeration that lists `choices` in order."""
+    if choice not in choices:
+        raise ArgumentError(f"{what} is {choice!r} but must be one of {', '.join(choices)}")
+    return choices.index(choice)
+
+
+def encode_path(path: PathLike) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ArgumentError(f"the path {path!r} holds a null character")
+    return encoded
