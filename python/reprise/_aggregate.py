@@ -43,7 +43,9 @@ class Field:
         return cls(_ELEMENT, array, array.dtype.itemsize, offset)
 
     @classmethod
-    def pointer(cls, array: ArrayLike, *, mutable: bool = False, offset: int | None = None) -> "Field":
+    def pointer(
+        cls, array: ArrayLike, *, mutable: bool = False, offset: int | None = None
+    ) -> "Field":
         """A `const T*` to an array or another aggregate, or a `T*` if `mutable`."""
         return cls(_ADDRESS + bool(mutable), _core.import_array(array), 8, offset)
 

@@ -48,7 +48,9 @@ def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = 
         try:
             host = np.array(obj, dtype, order="C")
         except (TypeError, ValueError, OverflowError) as error:
-            raise ArgumentError(f"cannot make an array of the {type(obj).__name__}: {error}") from None
+            raise ArgumentError(
+                f"cannot make an array of the {type(obj).__name__}: {error}"
+            ) from None
         return upload(host, device_or_default(device))
     array = _core.import_array(obj)
     if dtype is not None and array.dtype != DTYPES[type_code(dtype)]:
@@ -65,9 +67,9 @@ def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" =
     Recordings hold it by value, and so do their files. The arguments are those of `asarray`.
     """
     if isinstance(obj, Array) and _core.is_recording():
-        # The recording refuses this if the array depends on its inputs.
+        # This captures nothing if the recording made the array or has it as an input.
         _core.capture(obj)
-        return obj
+        return _core.copy(asarray(obj, device, dtype=dtype), None, None)
     if not _core.can_import(obj):
         # Any Size in it must be read while that still adds a guard.
         obj = np.array(obj, dtype)

@@ -72,7 +72,9 @@ def _reword(refusal: str) -> str:
 
 def _differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
     return [
-        f"{name}: was {old[name]}, now {now}" for name, now in new.items() if old.get(name, now) != now
+        f"{name}: was {old[name]}, now {now}"
+        for name, now in new.items()
+        if old.get(name, now) != now
     ]
 
 
@@ -188,7 +190,8 @@ class Frozen(_core.Dispatcher[R]):
         known = [_differences(variant.shape, shape) for variant in self._variants[:]]
         if not known:
             return None
-        return "; ".join(min(known, key=len)) or "an argument is another object that prints the same"
+        fewest = min(known, key=len)
+        return "; ".join(fewest) or "an argument is another object that prints the same"
 
     def _warn_if_due(self, reason: str) -> None:
         if self._next_warning is not None and self.record_count >= self._next_warning:
@@ -202,7 +205,9 @@ class Frozen(_core.Dispatcher[R]):
     def _record(self, values: tuple[Any, ...], refusals: list[str]) -> R:
         # Checks run in program order, so the body would take the same path to the same error.
         for refusal in refusals:
-            if re.match(r"op \d|(view|the buffer created) before op \d|guard .* is required", refusal):
+            if re.match(
+                r"op \d|(view|the buffer created) before op \d|guard .* is required", refusal
+            ):
                 raise GuardError(refusal)
         refusing = self._variants[:] if refusals else []
         forest = _tree.flatten(values)
@@ -234,7 +239,13 @@ class Frozen(_core.Dispatcher[R]):
         if not self._recorded_meanwhile(forest, given, refusing):
             self.record_count += 1
             variant = Variant(
-                forest.codes, forest.statics, handle, results.recipe, Recording(handle), self.record_count, shape
+                forest.codes,
+                forest.statics,
+                handle,
+                results.recipe,
+                Recording(handle),
+                self.record_count,
+                shape,
             )
             self._variants.insert(0, variant)
             del self._variants[self._max_variants :]
@@ -244,7 +255,9 @@ class Frozen(_core.Dispatcher[R]):
         result: R = _core.build(results.recipe, results.arrays, originals)
         return result
 
-    def _recorded_meanwhile(self, forest: Forest, given: list[Any], refusing: list[Variant]) -> bool:
+    def _recorded_meanwhile(
+        self, forest: Forest, given: list[Any], refusing: list[Variant]
+    ) -> bool:
         """Whether another thread has added a variant that serves this call."""
         for variant in self._variants[:]:
             is_new = all(variant is not each for each in refusing)
@@ -292,7 +305,10 @@ def freeze(
     """
     if function is None:
         return functools.partial(
-            freeze, max_variants=max_variants, warn_after=warn_after, disabled_passes=disabled_passes
+            freeze,
+            max_variants=max_variants,
+            warn_after=warn_after,
+            disabled_passes=disabled_passes,
         )
     if isinstance(function, types.MethodType):
         unbound = Frozen(function.__func__, max_variants, warn_after, disabled_passes)

@@ -234,7 +234,9 @@ def maximum(a: SizeLike, b: SizeLike) -> Any:
     return _arithmetic(_MAX, max)(a, b)
 
 
-def require(a: SizeLike, comparison: Literal["==", "!=", "<", "<=", ">", ">="], b: SizeLike) -> None:
+def require(
+    a: SizeLike, comparison: Literal["==", "!=", "<", "<=", ">", ">="], b: SizeLike
+) -> None:
     """Raises unless the comparison holds, now and in every replay. Accepts run-time counts."""
     _core.require(choice_code("the comparison", comparison, _COMPARISONS), a, b, _place())
 

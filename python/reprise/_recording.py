@@ -69,7 +69,11 @@ def _container(parts: dict[str, Any], prefix: str = "") -> tuple[Any, ...]:
         length = max(int(key.removeprefix(prefix)) for key in parts) + 1
         if length <= len(parts) + _LONGEST_GAP:
             nothing = (int(Step.LITERAL), None)
-            return (int(Step.TUPLE), None, *(parts.get(f"{prefix}{i}", nothing) for i in range(length)))
+            return (
+                int(Step.TUPLE),
+                None,
+                *(parts.get(f"{prefix}{i}", nothing) for i in range(length)),
+            )
     return (int(Step.DICT), tuple(parts), *parts.values())
 
 
@@ -119,7 +123,8 @@ class Recording:
             for name, kind, code, written in handle.inputs()
         )
         self.outputs = tuple(
-            Output(name, DTYPES[code], data_dependent) for name, code, data_dependent in handle.outputs()
+            Output(name, DTYPES[code], data_dependent)
+            for name, code, data_dependent in handle.outputs()
         )
         self.op_count = handle.op_count()
         self._parameters = list(dict.fromkeys(each.name.partition(".")[0] for each in self.inputs))
@@ -150,7 +155,7 @@ class Recording:
         into: Sequence[ArrayLike | None] | None = None,
         context: Context | None = None,
     ) -> list[Array]:
-        """Replays it with one value for each of `inputs`, and gives one array for each of `outputs`.
+        """Replays it with a value for each of `inputs`, and gives an array for each output.
 
         Args:
             inputs: The arrays and numbers.
@@ -239,7 +244,7 @@ class Recording:
 
 
 def load(path: PathLike) -> Recording:
-    """Loads and checks a .rpr file. Replaying it runs its code, so trust it as you would a program."""
+    """Loads and checks a .rpr file. A replay runs its code, so trust it as you would a program."""
     return Recording(_core.Recording.load(encode_path(path), True))
 
 

@@ -27,7 +27,7 @@ def device_or_default(device: str | None) -> str:
 
 
 class Stream:
-    """Where ops are issued. In a `with` block it is the thread's stream, and its device the default.
+    """Where ops are issued. A `with` block makes it and its device the thread's defaults.
 
     Outside one, each thread has a stream of its own for each device. On CUDA those all issue to
     the legacy default stream, as PyTorch and CuPy do unless told otherwise.

@@ -40,7 +40,7 @@ class Change:
 
 
 class Arguments:
-    """A call's arguments with some leaves replaced. The caller's containers are left as they are."""
+    """A call's arguments with some leaves replaced. The caller's containers are not touched."""
 
     def __init__(self, roots: dict[str, Node], replacements: dict[Node, Any]) -> None:
         self._replacements = replacements
@@ -62,7 +62,9 @@ class Arguments:
             self.containers.append(container)
         parts = {key: self._rebuild(f"{name}.{key}", child) for key, child in node.children.items()}
         if container is None:
-            return _tree.make_tuple(type(node.source), *parts.values()) if is_copied else node.source
+            return (
+                _tree.make_tuple(type(node.source), *parts.values()) if is_copied else node.source
+            )
         container.before = parts
         if is_copied:
             _tree.update(list(parts), (), container.given, *parts.values())
@@ -174,7 +176,7 @@ def _maker(node: Node) -> tuple[int, Any]:
     """The step and detail that make a container like this one."""
     cls, keys = type(node.source), tuple(node.children)
     if cls in (tuple, list, dict):
-        return int({tuple: Step.TUPLE, list: Step.LIST, dict: Step.DICT}[cls]), keys
+        return int(Step[node.token.name]), keys
     if node.token == Token.TUPLE:
         return int(Step.CALL), functools.partial(_tree.make_tuple, cls)
     return int(Step.CALL), functools.partial(_tree.make_like, _tree.blank(node.source), keys)

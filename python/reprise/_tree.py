@@ -166,7 +166,7 @@ def blank(container: Any) -> Any:
 
 
 def update(keys: Sequence[Any], removed: Sequence[Any], container: Any, *values: Any) -> Any:
-    """Sets and removes entries of a mutable container, and returns it. Repeating it does no harm."""
+    """Sets and removes entries of a mutable container, and returns it. It is safe to repeat."""
     entries = zip(keys, values, strict=True)
     if isinstance(container, list):
         if removed:

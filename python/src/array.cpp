@@ -62,7 +62,8 @@ nb::object view_of(nb::handle self, nb::handle offset, nb::handle width) {
   const rp_size first = call.size(offset);
   const rp_size count = call.size(width);
   rp_buffer* view = nullptr;
-  call.run_briefly([&](rp_stream* stream) { return rp_buffer_view(stream, buffer, first, count, &view); });
+  call.run_briefly(
+      [&](rp_stream* stream) { return rp_buffer_view(stream, buffer, first, count, &view); });
   nb::object result = make_array(rp::Buffer(view), nullptr);
   const Array& array = as_array(self);
   as_array(result).usage = array.usage;
@@ -94,17 +95,20 @@ constexpr const char* kArrayDoc =
 }  // namespace
 
 void bind_array(nb::module_& module) {
-  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)},
-                                      {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
-                                      {0, nullptr}};
-  nb::class_<Array> array(module, "Array", kArrayDoc, nb::type_slots(slots), nb::is_final(), nb::pooled());
+  static const PyType_Slot slots[] = {
+      {Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)},
+      {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
+      {0, nullptr}};
+  nb::class_<Array> array(module, "Array", kArrayDoc, nb::type_slots(slots), nb::is_final(),
+                          nb::pooled());
   array_type = reinterpret_cast<PyTypeObject*>(array.ptr());
   array.attr("__module__") = "reprise";
-  array
-      .def_prop_ro("width", width_of, "The number of elements: an int, or a Size while recording.")
+  array.def_prop_ro("width", width_of, "The number of elements: an int, or a Size while recording.")
       .def_prop_ro(
           "dtype",
-          [](const Array& self) -> nb::object { return from_package("_types", "DTYPES")[self.buffer.type()]; },
+          [](const Array& self) -> nb::object {
+            return from_package("_types", "DTYPES")[self.buffer.type()];
+          },
           "The element type, as a NumPy dtype.")
       .def_prop_ro(
           "device", [](const Array& self) { return rp_device_name(self.device()); },
@@ -117,14 +121,19 @@ void bind_array(nb::module_& module) {
       .def("numpy", in_python("to_numpy"),
            "A NumPy array that shares the memory on the CPU, and is a copy from a GPU.")
       .def("item", in_python("item"), "The only element, as a Python number.")
-      .def("__getitem__", [](nb::handle self, nb::handle index) { return from_package("_arrays", "subscript")(self, index); })
+      .def("__getitem__",
+           [](nb::handle self, nb::handle index) {
+             return from_package("_arrays", "subscript")(self, index);
+           })
       .def("__len__", [](nb::handle self) { return nb::int_(width_of(self)); })
       .def("__bool__", [](nb::handle self) { return nb::bool_(self.attr("item")()); })
       .def("__repr__", in_python("describe"))
       .def("__reduce__", in_python("pickle"))
       .def(
           "__array__",
-          [](nb::handle self, nb::handle dtype, nb::handle copy) { return from_package("_arrays", "convert")(self, dtype, copy); },
+          [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            return from_package("_arrays", "convert")(self, dtype, copy);
+          },
           nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
       .def("__dlpack__", export_dlpack, nb::kw_only(), nb::arg("stream") = nb::none(),
            nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(),
@@ -136,7 +145,8 @@ void bind_array(nb::module_& module) {
   module.def("read_only_alias", read_only_alias);
   module.def("read_into", read_into);
   module.def("check_readable", [](const Array& self) { self.data(); });
-  module.def("mark_constant", [](Array& self, bool is_constant) { self.is_constant = is_constant; });
+  module.def("mark_constant",
+             [](Array& self, bool is_constant) { self.is_constant = is_constant; });
 }
 
 }  // namespace reprise::python

@@ -40,12 +40,14 @@ std::optional<rp_value> number_value(nb::handle object) {
   if (numpy_scalar == nullptr) {
     numpy_scalar = nb::object(nb::module_::import_("numpy").attr("generic")).release().ptr();
   }
-  if (PyObject_TypeCheck(pointer, reinterpret_cast<PyTypeObject*>(numpy_scalar))) return numpy_value(object);
+  if (PyObject_TypeCheck(pointer, reinterpret_cast<PyTypeObject*>(numpy_scalar)))
+    return numpy_value(object);
   return {};
 }
 
 rp_buffer* Call::buffer(nb::handle object) {
-  const Array& array = as_array(arrays_.emplace_back(is_array(object) ? nb::borrow(object) : import_array(object)));
+  const Array& array =
+      as_array(arrays_.emplace_back(is_array(object) ? nb::borrow(object) : import_array(object)));
   if (device_ == nullptr) device_ = array.device();
   needs_care_ |= array.usage != nullptr || array.is_constant;
   return array.buffer.get();
@@ -81,7 +83,8 @@ Stream& Call::choose_stream() {
     const Array& array = as_array(arrays_[i]);
     array.move_to(stream);
     if (array.is_constant && thread_.is_recording()) {
-      stream.run(true, [&](rp_stream* handle) { return rp_freeze_constant(handle, array.buffer.get()); });
+      stream.run(true,
+                 [&](rp_stream* handle) { return rp_freeze_constant(handle, array.buffer.get()); });
     }
   }
   return *(stream_ = &stream);

@@ -23,14 +23,16 @@ struct Dispatcher {
 };
 
 // Gives a value for each parameter, or returns false to leave the call to inspect.Signature.
-bool bind_simply(const Dispatcher& self, PyObject* args, PyObject* kwargs, Small<nb::object>& bound) {
+bool bind_simply(const Dispatcher& self, PyObject* args, PyObject* kwargs,
+                 Small<nb::object>& bound) {
   const size_t given = PyTuple_GET_SIZE(args);
   if (self.has_star_parameters || given > self.positional_count) return false;
   for (size_t i = 0; i < given; ++i) bound.push_back(nb::borrow(PyTuple_GET_ITEM(args, i)));
   Py_ssize_t keywords_left = kwargs != nullptr ? PyDict_GET_SIZE(kwargs) : 0;
   for (size_t i = given; i < self.names.size(); ++i) {
     PyObject* name = PyTuple_GET_ITEM(self.names.ptr(), i);
-    PyObject* value = keywords_left > 0 && i >= self.first_keyword ? PyDict_GetItem(kwargs, name) : nullptr;
+    PyObject* value =
+        keywords_left > 0 && i >= self.first_keyword ? PyDict_GetItem(kwargs, name) : nullptr;
     if (value != nullptr) {
       --keywords_left;
     } else if (value = PyDict_GetItem(self.defaults.ptr(), name); value == nullptr) {
@@ -55,7 +57,8 @@ void move_to_front(PyObject* list, PyObject* variant) {
 }
 
 // Gives the result of the first variant that fits, or null and why those of this key did not.
-nb::object try_variants(const Dispatcher& self, const Small<nb::object>& bound, nb::object& refusals) {
+nb::object try_variants(const Dispatcher& self, const Small<nb::object>& bound,
+                        nb::object& refusals) {
   Call call;
   Flattener flat(call);
   for (const nb::object& argument : bound) flat.add(argument);
@@ -71,7 +74,8 @@ nb::object try_variants(const Dispatcher& self, const Small<nb::object>& bound, 
     const auto field = [&](VariantField index) { return PyTuple_GET_ITEM(variant.ptr(), index); };
     if (!flat.matches(field(kCodes), field(kStatics))) continue;
     Small<nb::object> outputs;
-    const rp_status status = nb::inst_ptr<Recording>(field(kHandle))->replay(call, flat.inputs(), nullptr, outputs);
+    const rp_status status =
+        nb::inst_ptr<Recording>(field(kHandle))->replay(call, flat.inputs(), nullptr, outputs);
     if (status == RP_ERROR_GUARD) {
       nb::str message(rp_last_error());
       if (!refusals.is_valid()) refusals = nb::list();
@@ -92,7 +96,8 @@ PyObject* dispatch(PyObject* object, PyObject* args, PyObject* kwargs) try {
   Small<nb::object> bound;
   if (!bind_simply(self, args, kwargs, bound)) {
     bound.clear();
-    const nb::object values = frozen.attr("_bind")(nb::handle(args), kwargs != nullptr ? nb::borrow(kwargs) : nb::dict());
+    const nb::object values =
+        frozen.attr("_bind")(nb::handle(args), kwargs != nullptr ? nb::borrow(kwargs) : nb::dict());
     for (const nb::handle value : values) bound.push_back(nb::borrow(value));
   }
   // Inside another recording the function's ops and guards simply become part of it.

@@ -55,7 +55,8 @@ nb::object make_capsule(const Array& array, uint64_t flags) {
 // The protocol's None is the default stream, and -1 asks for no ordering.
 void order_before(const Array& array, nb::handle consumer) {
   if (array.usage == nullptr) return;
-  const auto native = consumer.is_none() ? intptr_t{kDefaultNativeStream} : nb::cast<intptr_t>(consumer);
+  const auto native =
+      consumer.is_none() ? intptr_t{kDefaultNativeStream} : nb::cast<intptr_t>(consumer);
   if (native == 0) throw nb::value_error("stream 0 is ambiguous; the default stream is 1");
   if (native != -1 && static_cast<uintptr_t>(native) != array.usage->stream->native()) array.wait();
 }
@@ -110,8 +111,9 @@ nb::object export_dlpack(nb::handle self, nb::handle stream, nb::handle max_vers
   order_before(array, stream);
   const bool read_only = rp_buffer_is_read_only(array.buffer.get());
   if (!max_version.is_none() && nb::cast<int>(max_version[0]) >= 1) {
-    return make_capsule<dlpack::Versioned>(array, (read_only ? uint64_t{dlpack::kReadOnly} : 0) |
-                                                      (source.is(self) ? 0 : uint64_t{dlpack::kIsCopied}));
+    return make_capsule<dlpack::Versioned>(array,
+                                           (read_only ? uint64_t{dlpack::kReadOnly} : 0) |
+                                               (source.is(self) ? 0 : uint64_t{dlpack::kIsCopied}));
   }
   if (read_only) throw nb::buffer_error("a read-only array needs DLPack 1.0 or later");
   return make_capsule<dlpack::Legacy>(array, 0);

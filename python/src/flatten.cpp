@@ -154,11 +154,10 @@ void Flattener::visit_other(nb::handle object, int depth, bool in_object) {
       fail(RP_ERROR_TYPE, "a frozen function cannot take or return a " + type_name(object) +
                               ", because it cannot tell when one has changed");
     case Category::kNumber:
-      if (const std::optional<rp_value> value = number_value(object)) return add_number(object, *value);
+      if (const std::optional<rp_value> value = number_value(object))
+        return add_number(object, *value);
       return add_static(object);
-    case Category::kArray:
-      try {
-        return add_array(object);
+    case Category::kArray: try { return add_array(object);
       } catch (const rp::Error& error) {
         // An attribute that no op could take need not stop the method from being frozen.
         if (!in_object || error.status() != RP_ERROR_TYPE) throw;
@@ -169,11 +168,15 @@ void Flattener::visit_other(nb::handle object, int depth, bool in_object) {
     case Category::kDict: {
       Small<nb::object> entries;
       // An OrderedDict keeps its order apart from the dict that it is.
-      append_entries(PyDict_CheckExact(object.ptr()) ? nb::borrow(object) : nb::handle(&PyDict_Type)(object.attr("items")()), entries);
+      append_entries(PyDict_CheckExact(object.ptr())
+                         ? nb::borrow(object)
+                         : nb::handle(&PyDict_Type)(object.attr("items")()),
+                     entries);
       return visit_entries(kDict, object, entries, depth, in_object);
     }
     case Category::kRecord: return visit_object(object, slots, depth, in_object);
-    case Category::kPlain: return in_object ? add_static(object) : visit_object(object, slots, depth, true);
+    case Category::kPlain:
+      return in_object ? add_static(object) : visit_object(object, slots, depth, true);
   }
 }
 
@@ -203,7 +206,8 @@ void bind_flatten(nb::module_& module) {
     for (const nb::handle container : known_containers) flat.enter(container);
     for (const nb::handle object : objects) flat.add(object);
     flat.finish();
-    return nb::make_tuple(trace, flat.codes(), flat.statics(), rp_device_name(call.stream().device()));
+    return nb::make_tuple(trace, flat.codes(), flat.statics(),
+                          rp_device_name(call.stream().device()));
   });
 }
 

@@ -34,7 +34,8 @@ class Flattener {
   void visit(nb::handle object, int depth, bool in_object);
   void visit_other(nb::handle object, int depth, bool in_object);
   void visit_items(Token token, nb::handle object, int depth, bool in_object);
-  void visit_entries(Token token, nb::handle object, const Small<nb::object>& entries, int depth, bool in_object);
+  void visit_entries(Token token, nb::handle object, const Small<nb::object>& entries, int depth,
+                     bool in_object);
   void visit_object(nb::handle object, nb::handle slots, int depth, bool in_object);
   bool is_repeat(nb::handle container);
   void add_array(nb::handle object);

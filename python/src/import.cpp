@@ -36,7 +36,8 @@ struct TensorLoan final : Loan {
 };
 
 [[noreturn]] void refuse_elements(nb::handle object) {
-  const nb::object dtype = nb::getattr(object, "dtype", nb::getattr(object, "format", nb::str("?")));
+  const nb::object dtype =
+      nb::getattr(object, "dtype", nb::getattr(object, "format", nb::str("?")));
   fail(RP_ERROR_TYPE, "the " + type_name(object) + " holds " + nb::str(dtype).c_str() +
                           ", but elements must be bool, 8- to 64-bit integers or 16- to 64-bit "
                           "floats, in this machine's byte order");
@@ -61,7 +62,8 @@ nb::object copy_strided(const Layout& layout, std::unique_ptr<Loan> loan) {
   int64_t end = element_bytes;
   int64_t packed = element_bytes;
   for (size_t i = layout.shape.size(); i-- > 0; packed *= layout.shape[i]) {
-    const int64_t stride = layout.strides != nullptr ? layout.strides[i] * layout.stride_bytes : packed;
+    const int64_t stride =
+        layout.strides != nullptr ? layout.strides[i] * layout.stride_bytes : packed;
     (stride < 0 ? first : end) += stride * (layout.shape[i] - 1);
     shape.insert(0, layout.shape[i]);
     strides.insert(0, stride);
@@ -150,7 +152,8 @@ nb::object import_through_c(nb::handle object) {
     PyErr_Clear();
     return {};
   }
-  if (managed->tensor.device.device_type == dlpack::kCpu) return import_tensor(object, managed, nullptr);
+  if (managed->tensor.device.device_type == dlpack::kCpu)
+    return import_tensor(object, managed, nullptr);
   const TensorLoan give_back(managed);
   return {};
 }
@@ -174,8 +177,10 @@ nb::object import_capsule(nb::handle object) {
   Stream* stream = consuming_stream(object);
   const nb::object native = stream != nullptr ? nb::cast(stream->native()) : nb::none();
   const nb::object capsule = from_package("_arrays", "dlpack_capsule")(object, native);
-  if (auto* managed = consume<dlpack::Versioned>(capsule)) return import_tensor(object, managed, stream);
-  if (auto* managed = consume<dlpack::Legacy>(capsule)) return import_tensor(object, managed, stream);
+  if (auto* managed = consume<dlpack::Versioned>(capsule))
+    return import_tensor(object, managed, stream);
+  if (auto* managed = consume<dlpack::Legacy>(capsule))
+    return import_tensor(object, managed, stream);
   fail(RP_ERROR_TYPE, type_name(object) + ".__dlpack__ did not give an unused DLPack capsule");
 }
 

@@ -50,7 +50,8 @@ Kernel adopt(const std::string& device, const nb::bytes& code, const std::string
 
 nb::list params_of(const Kernel& kernel) {
   nb::list params;
-  for (const rp_param_info& param : kernel.params) params.append(nb::make_tuple(param.kind, param.type));
+  for (const rp_param_info& param : kernel.params)
+    params.append(nb::make_tuple(param.kind, param.type));
   return params;
 }
 

@@ -12,7 +12,8 @@ namespace {
 void set_error(const rp::Error& error) noexcept {
   try {
     // A compiler's message may quote part of a character.
-    const nb::object message = owned(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
+    const nb::object message =
+        owned(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
     const nb::object type = from_package("_errors", "class_of")(rp_status_name(error.status()));
     PyErr_SetObject(type.ptr(), message.ptr());
   } catch (...) {

@@ -9,7 +9,8 @@ Symbol apply(rp_size_op op, nb::handle a, nb::handle b) {
   const rp_size left = call.size(a);
   const rp_size right = call.size(b);
   rp_size result{};
-  call.run_briefly([&](rp_stream* stream) { return rp_size_apply(stream, op, left, right, &result); });
+  call.run_briefly(
+      [&](rp_stream* stream) { return rp_size_apply(stream, op, left, right, &result); });
   return {rp_value_size(result)};
 }
 
@@ -20,7 +21,9 @@ bool compare(rp_comparison comparison, nb::handle a, nb::handle b, const char* p
   const rp_size left = call.size(a);
   const rp_size right = call.size(b);
   bool holds = false;
-  call.run_briefly([&](rp_stream* stream) { return rp_size_compare(stream, comparison, left, right, &holds); }, place);
+  call.run_briefly(
+      [&](rp_stream* stream) { return rp_size_compare(stream, comparison, left, right, &holds); },
+      place);
   return holds;
 }
 
@@ -28,7 +31,8 @@ void require(rp_comparison comparison, nb::handle a, nb::handle b, const char* p
   Call call;
   const rp_size left = call.size(a);
   const rp_size right = call.size(b);
-  call.run_briefly([&](rp_stream* stream) { return rp_size_require(stream, comparison, left, right); }, place);
+  call.run_briefly(
+      [&](rp_stream* stream) { return rp_size_require(stream, comparison, left, right); }, place);
 }
 
 // The bytes of the number, padded to eight.
@@ -50,7 +54,8 @@ Symbol count(nb::handle array, nb::handle index, nb::handle bound) {
   const rp_size at = call.size(index);
   const rp_size most = call.size(bound);
   rp_size result{};
-  call.run([&](rp_stream* stream) { return rp_size_from_element(stream, buffer, at, most, &result); });
+  call.run(
+      [&](rp_stream* stream) { return rp_size_from_element(stream, buffer, at, most, &result); });
   return {rp_value_size(result)};
 }
 

@@ -32,8 +32,11 @@ nb::object upload(nb::handle out, nb::handle host, const Text& label) {
   Py_buffer view;
   if (PyObject_GetBuffer(host.ptr(), &view, PyBUF_ND) != 0) throw nb::python_error();
   const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> release(&view, PyBuffer_Release);
-  call.run([&](rp_stream* stream) { return rp_memcpy_from_host(stream, to.as.buffer, view.buf, view.len / view.itemsize); },
-           c_text(label));
+  call.run(
+      [&](rp_stream* stream) {
+        return rp_memcpy_from_host(stream, to.as.buffer, view.buf, view.len / view.itemsize);
+      },
+      c_text(label));
   return call.result(to, nullptr);
 }
 
@@ -59,7 +62,8 @@ nb::object copy(nb::handle in, nb::handle out, const Text& label) {
   return transform(call, in, out, label, rp_memcpy);
 }
 
-nb::object reduce(nb::handle in, rp_operator op, nb::handle block, nb::handle out, const Text& label) {
+nb::object reduce(nb::handle in, rp_operator op, nb::handle block, nb::handle out,
+                  const Text& label) {
   Call call;
   rp_size block_size{};
   const rp_reduce_options options{sizeof(options), call.optional_size(block, block_size)};
@@ -93,8 +97,10 @@ nb::tuple mkperm(nb::handle keys, nb::handle buckets, nb::handle permutation, nb
   rp_buffer* from = call.buffer(keys);
   const rp_size count = call.size(buckets);
   rp_buffer* made[2] = {};
-  const rp_value to[2] = {call.destination(permutation, made[0]), call.destination(offsets, made[1])};
-  call.run([&](rp_stream* stream) { return rp_mkperm(stream, to[0], to[1], from, count); }, c_text(label));
+  const rp_value to[2] = {call.destination(permutation, made[0]),
+                          call.destination(offsets, made[1])};
+  call.run([&](rp_stream* stream) { return rp_mkperm(stream, to[0], to[1], from, count); },
+           c_text(label));
   return nb::make_tuple(call.result(to[0], made[0]), call.result(to[1], made[1]));
 }
 
@@ -105,12 +111,16 @@ nb::object aggregate(size_t bytes, const nb::list& fields, const Text& device, c
   for (const nb::handle field : fields) {
     const nb::object value = field[2];
     const auto type = nb::cast<rp_type>(field[3]);
-    plain.push_back({nb::cast<rp_field_kind>(field[0]), nb::cast<uint32_t>(field[1]),
-                     type < 0 ? call.value(value) : rp_value_scalar(type, nb::cast<nb::bytes>(value).data())});
+    plain.push_back(
+        {nb::cast<rp_field_kind>(field[0]), nb::cast<uint32_t>(field[1]),
+         type < 0 ? call.value(value) : rp_value_scalar(type, nb::cast<nb::bytes>(value).data())});
   }
   rp_buffer* made = nullptr;
-  call.run([&](rp_stream* stream) { return rp_aggregate(stream, &made, bytes, plain.data(), plain.size()); },
-           c_text(label));
+  call.run(
+      [&](rp_stream* stream) {
+        return rp_aggregate(stream, &made, bytes, plain.data(), plain.size());
+      },
+      c_text(label));
   return call.result(made);
 }
 

@@ -42,7 +42,8 @@ nb::list steps(const Profile& profile, const nb::list& kernels) {
       op_labels.append(info.op_labels[op]);
     }
     const nb::object kernel = info.kernel < 0 ? nb::none() : nb::object(kernels[info.kernel]);
-    const nb::object unfused = info.unfused == nullptr ? nb::none() : nb::object(nb::str(info.unfused));
+    const nb::object unfused =
+        info.unfused == nullptr ? nb::none() : nb::object(nb::str(info.unfused));
     rows.append(nb::make_tuple(info.label, info.device, info.recording, nb::tuple(ops),
                                nb::tuple(op_labels), kernel, unfused, info.calls, info.total_ns,
                                info.min_ns, info.max_ns, info.bytes_read, info.bytes_written));
@@ -54,10 +55,11 @@ nb::list steps(const Profile& profile, const nb::list& kernels) {
 
 void bind_profile(nb::module_& module) {
   nb::class_<Profile>(module, "Profile")
-      .def_static("start", [](uint64_t trace_events) {
-        const rp_profile_options options{sizeof(options), trace_events};
-        rp::check(rp_profile_start(&options));
-      })
+      .def_static("start",
+                  [](uint64_t trace_events) {
+                    const rp_profile_options options{sizeof(options), trace_events};
+                    rp::check(rp_profile_start(&options));
+                  })
       .def_static("stop", stop)
       .def("kernels", kernels)
       .def("steps", steps)

@@ -28,9 +28,11 @@ struct Context {
 nb::list start(const std::string& device, const Names& names, const nb::list& values) {
   Call call(find_device(device));
   std::vector<rp_input> inputs;
-  for (size_t i = 0; i < names.size(); ++i) inputs.push_back({names[i].c_str(), call.value(values[i])});
+  for (size_t i = 0; i < names.size(); ++i)
+    inputs.push_back({names[i].c_str(), call.value(values[i])});
   Stream& stream = call.stream();
-  call.run([&](rp_stream* handle) { return rp_freeze_start(handle, inputs.data(), inputs.size()); });
+  call.run(
+      [&](rp_stream* handle) { return rp_freeze_start(handle, inputs.data(), inputs.size()); });
   call.thread().recorder = stream.shared_from_this();
   nb::list tracked;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -43,7 +45,8 @@ nb::list start(const std::string& device, const Names& names, const nb::list& va
 Recording stop(const Names& names, const nb::list& arrays, uint32_t disabled_passes) {
   Call call;
   std::vector<rp_output> outputs;
-  for (size_t i = 0; i < names.size(); ++i) outputs.push_back({names[i].c_str(), call.buffer(arrays[i])});
+  for (size_t i = 0; i < names.size(); ++i)
+    outputs.push_back({names[i].c_str(), call.buffer(arrays[i])});
   const rp_freeze_options options{sizeof(options), disabled_passes};
   rp_recording* made = nullptr;
   const std::shared_ptr<Stream> recorder = call.thread().recorder;
@@ -83,7 +86,8 @@ rp_value input_value(Call& call, nb::handle object, const rp_input_info& input) 
   if (!number) {
     fail(RP_ERROR_TYPE, std::string(input.name) + " must be a number but is " + type_name(object));
   }
-  if (number->kind == input.kind && (input.kind == RP_KIND_SIZE || number->type == input.type)) return *number;
+  if (number->kind == input.kind && (input.kind == RP_KIND_SIZE || number->type == input.type))
+    return *number;
   if (input.kind == RP_KIND_SIZE) return rp_value_size(call.size(object));
   const nb::object bytes = from_package("_numbers", "pack")(object, input.type, input.name);
   return rp_value_scalar(input.type, nb::cast<nb::bytes>(bytes).data());
@@ -100,15 +104,18 @@ nb::object replay(Recording& recording, const nb::tuple& args, nb::handle recipe
   expect_inputs(recording, args);
   Call call;
   Small<rp_value> inputs;
-  for (size_t i = 0; i < args.size(); ++i) inputs.push_back(input_value(call, args[i], recording.inputs()[i]));
+  for (size_t i = 0; i < args.size(); ++i)
+    inputs.push_back(input_value(call, args[i], recording.inputs()[i]));
   Small<rp_buffer*> supplied;
   if (!into.is_none()) {
-    for (const nb::handle array : into) supplied.push_back(array.is_none() ? nullptr : call.buffer(array));
+    for (const nb::handle array : into)
+      supplied.push_back(array.is_none() ? nullptr : call.buffer(array));
     if (supplied.size() != rp_recording_output_count(recording.get())) {
       fail(RP_ERROR_ARGUMENT, "`into` needs one entry for each output");
     }
   }
-  const rp_replay_options options{sizeof(options), context != nullptr ? context->handle.get() : nullptr,
+  const rp_replay_options options{sizeof(options),
+                                  context != nullptr ? context->handle.get() : nullptr,
                                   supplied.empty() ? nullptr : supplied.data()};
   if (context != nullptr && std::exchange(context->busy, true)) {
     fail(RP_ERROR_STATE, "another thread is replaying with this context");
@@ -128,7 +135,8 @@ nb::tuple dry_run(const Recording& recording, const nb::tuple& args, const Text&
   for (size_t i = 0; i < args.size(); ++i) {
     const rp_input_info& input = recording.inputs()[i];
     const bool is_width = input.kind == RP_KIND_BUFFER && PyLong_Check(nb::object(args[i]).ptr());
-    inputs.push_back(is_width ? rp_value_width(nb::cast<int64_t>(args[i])) : input_value(call, args[i], input));
+    inputs.push_back(is_width ? rp_value_width(nb::cast<int64_t>(args[i]))
+                              : input_value(call, args[i], input));
   }
   std::vector<int64_t> widths(rp_recording_output_count(recording.get()));
   const rp_dry_run_options options{sizeof(options), nullptr, device ? device->c_str() : nullptr};
@@ -183,8 +191,10 @@ Recording load(const nb::bytes& source, bool is_path) {
   return Recording(made);
 }
 
-nb::str describe(const Recording& recording, const Text& device, bool ops, bool plan, bool sources) {
-  const rp_describe_options options{sizeof(options), device ? device->c_str() : nullptr, ops, plan, sources};
+nb::str describe(const Recording& recording, const Text& device, bool ops, bool plan,
+                 bool sources) {
+  const rp_describe_options options{sizeof(options), device ? device->c_str() : nullptr, ops, plan,
+                                    sources};
   char* json = nullptr;
   rp::check(rp_recording_describe(recording.get(), &options, &json));
   const Freed freed(json, rp_free);
@@ -226,7 +236,8 @@ rp_status Recording::replay(Call& call, std::span<const rp_value> inputs,
       return RP_OK;
     });
   }
-  const bool brief = timed && brief_ && load.widths / 2 <= brief_->widths && load.sizes / 2 <= brief_->sizes;
+  const bool brief =
+      timed && brief_ && load.widths / 2 <= brief_->widths && load.sizes / 2 <= brief_->sizes;
 
   Small<rp_buffer*> made(output_count_);
   std::chrono::steady_clock::duration elapsed{};
@@ -259,16 +270,20 @@ nb::object build(nb::handle recipe, std::span<const nb::object> outputs,
   if (step == kArgument) return containers[PyLong_AsSize_t(detail)];
 
   const Py_ssize_t count = PyTuple_GET_SIZE(recipe.ptr()) - 2;
-  const auto part = [&](Py_ssize_t i) { return build(PyTuple_GET_ITEM(recipe.ptr(), i + 2), outputs, containers); };
+  const auto part = [&](Py_ssize_t i) {
+    return build(PyTuple_GET_ITEM(recipe.ptr(), i + 2), outputs, containers);
+  };
   if (step == kDict) {
     nb::dict result;
-    for (Py_ssize_t i = 0; i < count; ++i) result[nb::handle(PyTuple_GET_ITEM(detail, i))] = part(i);
+    for (Py_ssize_t i = 0; i < count; ++i)
+      result[nb::handle(PyTuple_GET_ITEM(detail, i))] = part(i);
     return result;
   }
   nb::object parts = owned(PyTuple_New(count));
   for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(parts.ptr(), i, part(i).release().ptr());
   if (step == kTuple) return parts;
-  return owned(step == kList ? PySequence_List(parts.ptr()) : PyObject_Call(detail, parts.ptr(), nullptr));
+  return owned(step == kList ? PySequence_List(parts.ptr())
+                             : PyObject_Call(detail, parts.ptr(), nullptr));
 }
 
 void bind_recording(nb::module_& module) {
@@ -294,7 +309,9 @@ void bind_recording(nb::module_& module) {
   module.def("is_recording", [] { return Thread::current().is_recording(); });
   module.def("capture", capture);
   module.def("build", [](nb::handle recipe, const std::vector<nb::object>& outputs,
-                         const std::vector<nb::object>& containers) { return build(recipe, outputs, containers); });
+                         const std::vector<nb::object>& containers) {
+    return build(recipe, outputs, containers);
+  });
 }
 
 }  // namespace reprise::python

@@ -87,13 +87,16 @@ void bind_stream(nb::module_& module) {
   nb::class_<Stream>(module, "Stream")
       .def_prop_ro("device", [](const Stream& self) { return rp_device_name(self.device()); })
       .def("wait", &Stream::wait)
-      .def("enter", [](Stream& self) { Thread::current().entered.push_back(self.shared_from_this()); })
+      .def("enter",
+           [](Stream& self) { Thread::current().entered.push_back(self.shared_from_this()); })
       .def("leave", leave);
-  module.def("make_stream", make_stream, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("make_stream", make_stream, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg());
   module.def("current_stream", [](const std::string& device) {
     return Thread::current().stream(find_device(device)).shared_from_this();
   });
-  module.def("default_device", [] { return rp_device_name(Thread::current().stream(nullptr).device()); });
+  module.def("default_device",
+             [] { return rp_device_name(Thread::current().stream(nullptr).device()); });
 }
 
 }  // namespace reprise::python

@@ -1,0 +1,20 @@
+import numpy as np
+
+import reprise as rp
+
+diff = rp.Kernel(
+    "void diff(rp::Index i, rp::Span<const int> x, rp::Out<int> d) { d = x[i + 1] - x[i]; }", "diff"
+)
+
+
+@rp.freeze
+def f(x):
+    return rp.prefix_reduce(diff(x, width=x.width - 1))
+
+
+print(f(np.int32([1, 2, 4, 7])).numpy())  # Records: [1 3 6]
+print(f(np.int32([1, 2, 4, 7, 11, 16])).numpy())  # Replays at a new width: [ 1  3  6 10 15]
+
+f.recordings[0].save("f.rpr")
+g = rp.load("f.rpr")  # In this process or another, with nothing to compile.
+print(g.dry_run(x=1_000_000).output_widths)  # {'out': 999999}

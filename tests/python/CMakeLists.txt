@@ -1,0 +1,13 @@
+function(reprise_add_pytest name)
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${ARGN}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endfunction()
+
+reprise_add_pytest(python . --ignore=test_cuda.py --ignore=test_docs.py)
+reprise_add_pytest(docs test_docs.py)
+if(TARGET reprise_sim)
+  reprise_add_pytest(python_cuda_sim test_cuda.py)
+  set_property(TEST python_cuda_sim APPEND PROPERTY ENVIRONMENT
+    LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim>)
+endif()

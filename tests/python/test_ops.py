@@ -1,0 +1,152 @@
+"""Ops and kernels, against NumPy."""
+
+import pickle
+import struct
+
+import numpy as np
+import pytest
+from support import add, ints, kernel, values
+
+import reprise as rp
+
+UFUNCS = {
+    "add": np.add,
+    "mul": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+}
+X = np.random.default_rng(0).integers(1, 99, 50, np.uint64)
+
+
+@pytest.mark.parametrize("op", UFUNCS)
+def test_reductions(op):
+    ufunc = UFUNCS[op]
+    assert rp.reduce(X, op).item() == ufunc.reduce(X)
+    assert values(rp.reduce(X, op, block=7)) == ufunc.reduceat(X, range(0, 50, 7)).tolist()
+    assert values(rp.prefix_reduce(X, op)) == ufunc.accumulate(X).tolist()
+    assert values(rp.prefix_reduce(X, op, reverse=True)) == ufunc.accumulate(X[::-1])[::-1].tolist()
+
+
+def test_prefix_modes_and_outputs():
+    x = ints(1, 2, 3, 4, 5)
+    assert values(rp.prefix_reduce(x, exclusive=True, block=2)) == [0, 1, 0, 3, 0]
+    rp.prefix_reduce(x, out=x)
+    assert x.tolist() == [1, 3, 6, 10, 15]
+    total = rp.empty(1, np.int32)
+    assert rp.reduce(x, out=total) is total
+    assert total.item() == 35
+
+
+def test_compress_and_mkperm():
+    assert values(rp.compress(X > 50)) == np.flatnonzero(X > 50).tolist()
+    keys = (X % 5).astype(np.uint32)
+    permutation, offsets = rp.mkperm(keys, 6)
+    assert values(permutation) == np.argsort(keys, kind="stable").tolist()
+    assert values(offsets) == [0, *np.cumsum(np.bincount(keys, minlength=6))]
+    with pytest.raises(rp.DataError):
+        rp.mkperm(keys, 2)
+
+
+def test_full_fill_and_copy():
+    assert values(rp.full(2, 2**64 - 1, np.uint64)) == [2**64 - 1] * 2
+    assert values(rp.full(1, True, bool)) == [True]
+    assert values(rp.fill(rp.empty(2, "float16"), np.float32(0.5))) == [0.5, 0.5]
+    x = rp.asarray(ints(1, 2, 3, 4))
+    copy = rp.copy(x)
+    rp.copy(x[:3], out=x[1:])
+    assert (values(copy), values(x)) == ([1, 2, 3, 4], [1, 1, 2, 3])
+
+
+def test_kernel_outputs_are_allocated_or_given():
+    divide = pickle.loads(pickle.dumps(kernel("divide")))
+    assert [param.kind for param in divide.params] == ["value", "value", "out", "out"]
+    assert list(map(values, divide(ints(7, 9), 4))) == [[1, 2], [3, 1]]
+    quotient, rest = ints(0), ints(0)
+    divide(7, np.int16(2), quotient, rest)
+    assert (quotient[0], rest[0]) == (3, 1)
+    assert values(kernel("add")(1, 2, width=2)) == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: rp.Kernel("\nvoid f(int& x) { x = y; }", "f"), rp.CompileError, ":2:"),
+        (lambda: kernel("add")(1), rp.ArgumentError, "takes 2 arguments, or 3"),
+        (lambda: add(ints(1, 2, 3), ints(1, 2)), rp.GuardError, "width 3 .* width 2"),
+        (lambda: add(np.ones(1), 1), rp.TypeMismatchError, "i32"),
+        (lambda: add(ints(1), 0.5), rp.TypeMismatchError, "f64"),
+        (lambda: add(ints(1), 2**31), rp.SizeOverflowError, "2147483648"),
+        (lambda: add(ints(1), 2**64), rp.SizeOverflowError, "64 bits"),
+        (lambda: add(ints(1), None), rp.TypeMismatchError, "NoneType"),
+        (lambda: add([1], 1), rp.TypeMismatchError, "rp.asarray"),
+        (lambda: kernel("diff")(ints(1), width=1, label="edge"), rp.DataError, "edge"),
+        (lambda: rp.reduce(X, "sum"), rp.ArgumentError, "add, mul"),
+        (lambda: rp.full(1.5, 0, np.int32), rp.TypeMismatchError, "integer"),
+        (lambda: rp.full(-1, 0, np.int32), rp.Error, "-1"),
+        (lambda: rp.empty(1, "f32"), rp.TypeMismatchError, "f32"),
+        (lambda: rp.asarray(X, "tpu"), rp.ArgumentError, "tpu"),
+    ],
+)
+def test_bad_calls_are_refused(call, error, message):
+    with pytest.raises(error, match=message) as raised:
+        call()
+    assert type(pickle.loads(pickle.dumps(raised.value))) is type(raised.value)
+
+
+def test_an_aggregate_is_laid_out_as_in_c():
+    packed = rp.aggregate(
+        rp.Field.value(True, bool), rp.Field.value(0.5, np.float64), rp.Field.element(ints(7))
+    )
+    assert packed.numpy().tobytes() == struct.pack("?di0d", True, 0.5, 7)
+    placed = rp.aggregate(rp.Field.value(1, np.uint8, offset=2), size=4)
+    assert values(placed) == [0, 0, 1, 0]
+    with pytest.raises(rp.SizeOverflowError):
+        rp.aggregate(rp.Field.value(256, np.uint8))
+
+
+def test_an_aggregate_is_refilled_by_each_replay():
+    apply = rp.Kernel(
+        """struct Scene { float gain; int shift; rp::Ref<const int> table; int64_t n; int* last; };
+           void apply(rp::Index i, const Scene& s, rp::Out<float> y) {
+             y = s.gain * s.table[i] + s.shift;
+             if (i == s.n - 1) *s.last = s.table[i];
+           }""",
+        "apply",
+    )
+
+    @rp.freeze
+    def f(table, gain, shift, last):
+        scene = rp.aggregate(
+            rp.Field.value(gain, np.float32),
+            rp.Field.value(shift, np.int32),
+            rp.Field.ref(table),
+            rp.Field.value(table.width, np.int64),
+            rp.Field.pointer(last, mutable=True),
+        )
+        return apply(scene, width=table.width)
+
+    last = ints(0)
+    assert values(f(ints(1, 2), 0.5, 1, last)) == [1.5, 2]
+    assert values(f(ints(3, 4, 5), 2.0, 10, last)) == [16, 18, 20]
+    assert (last[0], f.record_count) == (5, 1)
+
+
+def test_a_stream_bounds_its_idle_memory():
+    with rp.Stream(pool_bytes=1024) as stream:
+        before = rp.stats().pooled_bytes
+        assert rp.reduce(rp.full(1 << 20, 1, np.int32)).item() == 1 << 20
+        stream.wait()
+        assert rp.stats().pooled_bytes <= before + 1024
+
+
+def test_settings():
+    rp.set_thread_count(1)
+    assert rp.thread_count() == 1
+    rp.set_thread_count(0)
+    rp.full(1 << 20, 1, np.int32)
+    peak = rp.stats().peak_bytes
+    rp.clear_caches()
+    rp.reset_peak()
+    assert rp.stats().peak_bytes < peak

@@ -1,0 +1,56 @@
+"""The package as a whole."""
+
+import ast
+import inspect
+import re
+
+import pytest
+from support import BUILD, ROOT, run
+
+import reprise as rp
+from reprise import _core, _libraries
+
+
+def test_every_public_name_has_a_docstring():
+    names = [name for name in rp.__all__ if name != "__version__"]
+    assert [name for name in names if not getattr(rp, name).__doc__] == []
+    assert [name for name in dir(rp) if not name.startswith("_")] == sorted(names)
+
+
+def test_the_stub_lists_what_the_extension_has():
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    def defined(node):
+        return public(each.name for each in node.body if hasattr(each, "name"))
+
+    stub = ast.parse((ROOT / "python/reprise/_core.pyi").read_text())
+    assert defined(stub) == public(vars(_core))
+    for node in stub.body:
+        if isinstance(node, ast.ClassDef):
+            assert defined(node) == public(vars(getattr(_core, node.name)))
+
+
+def test_every_status_has_an_exception():
+    statuses = re.findall(r"(RP_ERROR_\w+) =", (ROOT / "include/reprise/reprise.h").read_text())
+    classes = [each for _, each in inspect.getmembers(rp, inspect.isclass)]
+    assert {each.status for each in classes if issubclass(each, rp.Error)} == set(statuses)
+
+
+def test_every_needed_system_library_has_advice():
+    always_there = ("libc.", "libm.", "libgcc_s.", "ld-linux", "libreprise.")
+    files = [_core.__file__, BUILD / "lib/libreprise.so", BUILD / "bin/reprise"]
+    needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", *files)))
+    assert "libtbb.so.12" in needed
+    for name in needed:
+        if not name.startswith(always_there):
+            assert "apt install lib" in _libraries.advice(f"{name}: cannot open shared object file")
+
+
+def test_a_missing_library_names_its_package(monkeypatch):
+    def fail(_):
+        raise ImportError("libtbb.so.12: cannot open shared object file: No such file or directory")
+
+    monkeypatch.setattr(_libraries.importlib, "import_module", fail)
+    with pytest.raises(ImportError, match="sudo apt install libtbb12$"):
+        _libraries.load()

@@ -1,0 +1,216 @@
+"""Arguments and results of every shape."""
+
+import collections
+import dataclasses
+import enum
+import logging
+import pickle
+import types
+
+import numpy as np
+import pytest
+from support import add, ints, kernel, values
+
+import reprise as rp
+
+Pair = collections.namedtuple("Pair", "left right")
+Mode = enum.IntEnum("Mode", "FAST SLOW")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Layer:
+    weights: object
+    bias: int = 0
+
+
+def names(entries):
+    return [entry.name for entry in entries]
+
+
+def test_positional_keyword_and_default_arguments_share_a_variant():
+    @rp.freeze
+    def f(x, /, y, shift=1, *, more=0):
+        return add(add(x, y), shift + more)
+
+    x, y = ints(1), ints(10)
+    results = [f(x, y), f(x, y=y), f(x, shift=2, y=y), f(x, y, 3, more=100)]
+    assert [result.item() for result in results] == [12, 12, 13, 114]
+    assert f.record_count == 1
+    assert names(f.recordings[0].inputs) == ["x", "y", "shift", "more"]
+    assert names(f.recordings[0].outputs) == ["out"]
+    for bad in (lambda: f(x), lambda: f(x=x, y=y), lambda: f(x, y, y=y), lambda: f(x, y, 1, 2)):
+        with pytest.raises(TypeError, match="argument"):
+            bad()
+
+
+def test_star_arguments():
+    f = rp.freeze(lambda *xs, **options: add(xs[-1], options.get("shift", 0)))
+    assert f(ints(1), ints(2), shift=5).item() == 7
+    assert f(ints(1), ints(3), shift=6).item() == 9
+    assert f(ints(1)).item() == 1
+    assert names(f.recordings[0].inputs) == ["xs.0", "xs.1", "options.shift"]
+
+
+def test_nested_arguments_and_results():
+    @rp.freeze
+    def f(layers, extra):
+        y = add(layers[0].weights, layers[0].bias)
+        z = add(y, extra["pair"].right)
+        return {"layer": Layer(y, 7), "all": [z, Pair(z, None)], "text": "done"}
+
+    for n in (1, 2):
+        result = f([Layer(ints(n), 10 * n)], {"pair": Pair(None, ints(100))})
+        assert (result["layer"].weights.item(), result["layer"].bias) == (11 * n, 7)
+        assert result["all"][0].item() == result["all"][1].left.item() == 100 + 11 * n
+        assert list(result) == ["layer", "all", "text"]
+        result["all"].clear()
+    (recording,) = f.recordings
+    assert names(recording.inputs) == ["layers.0.weights", "layers.0.bias", "extra.pair.right"]
+    assert names(recording.outputs) == ["layer.weights", "all.0", "all.1.0"]
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda x: (x, x), ["out0", "out1"]),
+        (lambda x: [x], ["out0"]),
+        (lambda x: Layer(x), ["weights"]),
+        (lambda x: collections.OrderedDict(b=x, a=x), ["b", "a"]),
+        (lambda x: {1: x, "1": x}, ["1", "1#2"]),
+        (lambda x: types.SimpleNamespace(y=x), ["y"]),
+        (lambda x: None, []),
+    ],
+)
+def test_output_names(make, expected):
+    f = rp.freeze(make)
+    f(ints(1))
+    assert repr(f(ints(2))) == repr(make(rp.asarray(ints(2))))
+    assert names(f.recordings[0].outputs) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        (ints(1), np.ones(1), "was an array of int32 on cpu, now an array of float64 on cpu"),
+        (1, 1.0, "was an int, now a float64"),
+        (True, False, "was True, now False"),
+        ("a", None, "was 'a', now None"),
+        ([1], [1, 2], "was a list of 1, now a list of 2"),
+        ([1], (1,), "was a list of 1, now a tuple of 1"),
+        ({"a": 1}, {"b": 1}, "was a dict of ('a'), now a dict of ('b')"),
+        ({1: 1}, {True: 1}, "was a dict of (1), now a dict of (True)"),
+        (Mode.FAST, Mode.SLOW, "was <Mode.FAST: 1>, now <Mode.SLOW: 2>"),
+    ],
+)
+def test_another_structure_is_another_variant(first, second, reason):
+    f = rp.freeze(lambda options: None)
+    for value in (first, second, first, second):
+        f({"key": pickle.loads(pickle.dumps(value))})
+    assert list(f.reasons) == [f"options.key: {reason}"]
+
+
+def test_functions_kernels_and_sentinels_keep_their_identity():
+    class Sentinel:
+        pass
+
+    missing = Sentinel()
+    f = rp.freeze(lambda op, x, y: op(x, 1 if y is missing else 2))
+    assert f(kernel("add"), ints(5), missing).item() == 6
+    assert f(kernel("add"), ints(5), Sentinel()).item() == 7
+    assert f(kernel("above"), ints(5), missing).item() is True
+
+
+def test_what_cannot_be_replayed_is_refused():
+    with pytest.raises(rp.TypeMismatchError, match="set"):
+        rp.freeze(lambda x: None)({1})
+    with pytest.raises(rp.TypeMismatchError, match="out1 is a ndarray"):
+        rp.freeze(lambda x: (x, ints(1)))(ints(1))
+    with pytest.raises(rp.TypeMismatchError, match="function"):
+        rp.freeze(lambda x: lambda: x)(ints(1))
+    deep = ()
+    for _ in range(10_000):
+        deep = (deep,)
+    with pytest.raises(rp.LimitError):
+        rp.freeze(lambda x: None)(deep)
+
+
+class Accumulator:
+    def __init__(self, start, gain):
+        self.total = ints(start)
+        self.gain = gain
+        self.steps = 0
+        self.log = logging.getLogger("accumulator")
+        self.tags = {"unhashable"}
+        self.names = np.array(["unused"])
+        self.me = self
+
+    @rp.freeze
+    def step(self, x):
+        self.total = add(self.me.total, add(x, self.gain))
+        self.steps += 1
+        return self
+
+
+@pytest.mark.parametrize("freezing", [True, False])
+def test_a_method_reads_and_updates_its_object(freezing):
+    Accumulator.step.clear()
+    a, b = Accumulator(0, 1), Accumulator(100, 2)
+    b.tags, b.names = a.tags, a.names
+    rp.set_freezing(freezing)
+    try:
+        assert a.step(ints(10)) is a
+        assert b.step(ints(10)) is b
+        a.gain = 5
+        a.step(ints(10))
+    finally:
+        rp.set_freezing(True)
+    assert (a.total.item(), a.steps, b.total.item(), b.steps) == (26, 2, 112, 1)
+    assert a.step.record_count == int(freezing)
+
+
+def test_a_bound_method_can_be_frozen():
+    class Shifter:
+        def __call__(self, x):
+            return add(x, self.shift)
+
+    shifter = Shifter()
+    f = rp.freeze(shifter.__call__)
+    for shift in (1, 2):
+        shifter.shift = shift
+        assert f(ints(0)).item() == shift
+    assert f.record_count == 1
+
+
+def test_changes_to_containers_are_replayed():
+    @rp.freeze
+    def f(state, queue, same_queue):
+        state["sum"] = add(state.pop("x"), queue.pop())
+        state["made"].append(len(same_queue))
+
+    for n in (1, 2):
+        kept = ints(0)
+        state, queue = {"x": ints(n), "made": []}, [kept, 10 * n]
+        f(state, queue, queue)
+        assert (list(state), values(state["sum"]), state["made"]) == (["made", "sum"], [11 * n], [1])
+        assert len(queue) == 1 and queue[0] is kept
+    assert f.record_count == 1
+    state = {"x": ints(1), "made": []}
+    f(state, [kept, 1], [kept, 1])
+    assert state["made"] == [2]
+
+
+def test_many_containers():
+    f = rp.freeze(lambda rows: rows[-1][0] + rows[40][0])
+    for start in (0, 1000):
+        rows = [[start + n] for n in range(100)]
+        assert f([*rows, rows[50]]) == 2 * start + 90
+    assert f.record_count == 1
+
+
+@rp.freeze
+def at_top_level(x):
+    return add(x, 1)
+
+
+def test_a_frozen_function_pickles_by_name():
+    assert pickle.loads(pickle.dumps(at_top_level)) is at_top_level

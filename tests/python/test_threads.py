@@ -1,0 +1,111 @@
+"""Threads, fork and exit."""
+
+import gc
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from support import add, ints, kernel, run_python, values
+
+import reprise as rp
+
+
+def in_threads(count, work):
+    barrier = threading.Barrier(count)
+
+    def start(number):
+        barrier.wait()
+        return work(number)
+
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(start, range(count)))
+
+
+def test_first_use_from_many_threads():
+    kernel("add")
+    f = rp.freeze(lambda a, b: add(a, b))
+    results = in_threads(32, lambda k: [values(f(ints(k, k), ints(1, 2))) for _ in range(20)])
+    assert results == [[[k + 1, k + 2]] * 20 for k in range(32)]
+    assert len(f.recordings) == 1
+
+
+def test_variants_come_and_go_while_others_replay():
+    f = rp.freeze(lambda x, n: add(x, int(n)), max_variants=2, warn_after=None)
+    x = np.zeros(20_000, np.int32)
+    results = in_threads(4, lambda k: [f(x, (k + i) % 5).numpy()[-1] for i in range(50)])
+    assert results == [[(k + i) % 5 for i in range(50)] for k in range(4)]
+
+
+def test_threads_may_share_a_stream():
+    f = rp.freeze(lambda x: add(x, 1))
+    stream = rp.Stream()
+
+    def work(k):
+        with stream:
+            return [f(ints(k)).item() + add(ints(k), 1).item() for _ in range(50)]
+
+    assert in_threads(8, work) == [[2 * k + 2] * 50 for k in range(8)]
+
+
+def test_a_threads_memory_goes_with_it():
+    gc.collect()
+    before = rp.stats()
+    (survivor,) = in_threads(1, lambda _: rp.reduce(rp.full(1 << 20, 1, np.int32)))
+    assert survivor.item() == 1 << 20
+    del survivor
+    after = rp.stats()
+    assert (after.live_bytes, after.pooled_bytes) == (before.live_bytes, before.pooled_bytes)
+
+
+def test_a_long_replay_lets_other_threads_run():
+    """Python never switches threads here by itself, so only a replay can let the other one in."""
+    f = rp.freeze(lambda x, steps: kernel("churn")(x, steps))
+    x = np.zeros(1, np.float32)
+    for _ in range(100):
+        f(x, 1)
+    go, ran = threading.Event(), threading.Event()
+    other = threading.Thread(target=lambda: go.wait() and ran.set())
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        go.set()
+        for _ in range(200):
+            if not ran.is_set():
+                assert f(x, 5_000_000).item() == 2
+        assert ran.is_set()
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_children_of_fork_work_while_threads_are_busy():
+    code = """
+        import os, signal, threading, itertools, warnings
+        from support import *
+        warnings.simplefilter("ignore", DeprecationWarning)
+        f = rp.freeze(lambda x: rp.reduce(add(x, 1)))
+        x = np.zeros(1 << 20, np.int32)
+        f(x)
+
+        def compile_new(n):
+            y = ints(0)
+            rp.Kernel(f"void k(int& y) {{ y = {n}; }}", "k")(y)
+            assert y[0] == n
+
+        def repeat(work):
+            threading.Thread(target=lambda: [work(n) for n in itertools.count()], daemon=True).start()
+
+        repeat(lambda n: f(x))
+        repeat(compile_new)
+        for n in range(6):
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                compile_new(-n - 1)
+                os._exit(f(x).item() != 1 << 20)
+            print(os.waitpid(child, 0)[1], end="")
+            f(x)
+    """
+    # The daemon threads are still at work when the interpreter exits.
+    assert run_python(code) == "000000"

@@ -1,0 +1,66 @@
+"""PyTorch's CPU tensors. requirements-torch.txt says how to install it."""
+
+import weakref
+
+import pytest
+from support import add, kernel, values
+
+import reprise as rp
+
+torch = pytest.importorskip("torch", exc_type=ImportError)
+
+
+@pytest.mark.parametrize(
+    "name", "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+)
+def test_every_type_goes_both_ways_without_a_copy(name):
+    tensor = torch.ones(2, 3, dtype=getattr(torch, name))[1:]
+    x = rp.asarray(tensor)
+    back = torch.from_dlpack(x)
+    assert (x.dtype, back.dtype, back.shape) == (name, tensor.dtype, (3,))
+    assert back.data_ptr() == tensor.data_ptr()
+
+
+def test_a_frozen_optimiser_step_matches_sgd():
+    step = rp.freeze(lambda ws, gs, rate: [kernel("descend")(w, rate, g) for w, g in zip(ws, gs, strict=True)])
+    torch.manual_seed(0)
+    model = torch.nn.Linear(3, 2)
+    for rate in (0.5, 0.25):
+        model.zero_grad()
+        model(torch.randn(4, 3)).square().sum().backward()
+        parameters = list(model.parameters())
+        expected = [p.detach() - rate * p.grad for p in parameters]
+        step([p.detach() for p in parameters], [p.grad for p in parameters], rate)
+        assert all(map(torch.equal, parameters, expected))
+    assert step.record_count == 1
+
+
+def test_strided_tensors():
+    tensor = torch.arange(6, dtype=torch.int32).reshape(2, 3).T
+    assert values(add(tensor, 0)) == tensor.flatten().tolist()
+    assert values(add(tensor[:0], 0)) == []
+    with pytest.raises(rp.ArgumentError, match="strided"):
+        kernel("increment")(tensor)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: torch.ones(1, requires_grad=True), "detach"),
+        (lambda: torch.ones(1, dtype=torch.bfloat16), "bfloat16"),
+        (lambda: torch.ones(1).to_sparse(), "layout"),
+    ],
+)
+def test_unusable_tensors_are_refused(make, message):
+    with pytest.raises(rp.TypeMismatchError, match=message):
+        rp.asarray(make())
+
+
+def test_a_tensor_lives_as_long_as_its_array():
+    tensor = torch.ones(4)
+    storage = weakref.ref(tensor.untyped_storage())
+    x = rp.asarray(tensor)
+    del tensor
+    assert storage() is not None and values(x) == [1] * 4
+    del x
+    assert storage() is None
