@@ -64,7 +64,7 @@ def test_a_new_process_compiles_nothing(saved):
 
 
 def test_it_replays_from_c(saved, tmp_path):
-    program = build_c(ROOT / "tests/python/replay_saved.c", tmp_path / "replay_saved")
+    program = build_c(ROOT / "tests/install/consumer/replay_saved.c", tmp_path / "replay_saved")
     assert run(program, saved) == "11 23 36\n"
 
 
