@@ -68,7 +68,7 @@ rp_size Call::size(nb::handle object) {
   if (integer == nullptr) {
     if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
     PyErr_Clear();
-    fail(RP_ERROR_TYPE, "a size must be an integer, not " + type_name(object));
+    fail(RP_ERROR_TYPE, "a size must be an integer, not " + class_name(object));
   }
   number = integer_value(nb::steal(integer));
   if (!number || number->kind != RP_KIND_SIZE) {

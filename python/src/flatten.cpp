@@ -151,7 +151,7 @@ void Flattener::visit_other(nb::handle object, int depth, bool in_object) {
     case Category::kValue: return add_static(object);
     case Category::kOpaque:
       if (in_object) return add_static(object);
-      fail(RP_ERROR_TYPE, "a frozen function cannot take or return a " + type_name(object) +
+      fail(RP_ERROR_TYPE, "a frozen function cannot take or return a " + class_name(object) +
                               ", because it cannot tell when one has changed");
     case Category::kNumber:
       if (const std::optional<rp_value> value = number_value(object))

@@ -38,7 +38,7 @@ struct TensorLoan final : Loan {
 [[noreturn]] void refuse_elements(nb::handle object) {
   const nb::object dtype =
       nb::getattr(object, "dtype", nb::getattr(object, "format", nb::str("?")));
-  fail(RP_ERROR_TYPE, "the " + type_name(object) + " holds " + nb::str(dtype).c_str() +
+  fail(RP_ERROR_TYPE, "the " + class_name(object) + " holds " + nb::str(dtype).c_str() +
                           ", but elements must be bool, 8- to 64-bit integers or 16- to 64-bit "
                           "floats, in this machine's byte order");
 }
@@ -164,7 +164,7 @@ Stream* consuming_stream(nb::handle object) {
   const int kind = nb::cast<int>(nb::int_(device[0]));
   if (kind == dlpack::kCpu || kind == dlpack::kCudaHost) return nullptr;
   if (kind != dlpack::kCuda && kind != dlpack::kCudaManaged) {
-    fail(RP_ERROR_ARGUMENT, "the " + type_name(object) + " is on DLPack device type " +
+    fail(RP_ERROR_ARGUMENT, "the " + class_name(object) + " is on DLPack device type " +
                                 std::to_string(kind) + ", which is not supported");
   }
   rp_device* gpu = find_device("cuda:" + std::to_string(nb::cast<int>(device[1])));
@@ -181,7 +181,7 @@ nb::object import_capsule(nb::handle object) {
     return import_tensor(object, managed, stream);
   if (auto* managed = consume<dlpack::Legacy>(capsule))
     return import_tensor(object, managed, stream);
-  fail(RP_ERROR_TYPE, type_name(object) + ".__dlpack__ did not give an unused DLPack capsule");
+  fail(RP_ERROR_TYPE, class_name(object) + ".__dlpack__ did not give an unused DLPack capsule");
 }
 
 }  // namespace
@@ -214,7 +214,7 @@ nb::object import_array(nb::handle object) {
   if (array.is_valid()) return array;
   if (nb::hasattr(object.type(), "__dlpack__")) return import_capsule(object);
   fail(RP_ERROR_TYPE, "expected an array with DLPack or the buffer protocol but got " +
-                          type_name(object) + "; rp.asarray converts lists and numbers");
+                          class_name(object) + "; rp.asarray converts lists and numbers");
 }
 
 nb::object read_only_alias(const Array& array, rp_type type) {

@@ -84,7 +84,7 @@ rp_value input_value(Call& call, nb::handle object, const rp_input_info& input) 
   if (input.kind == RP_KIND_BUFFER) return call.value(object);
   const std::optional<rp_value> number = number_value(object);
   if (!number) {
-    fail(RP_ERROR_TYPE, std::string(input.name) + " must be a number but is " + type_name(object));
+    fail(RP_ERROR_TYPE, std::string(input.name) + " must be a number but is " + class_name(object));
   }
   if (number->kind == input.kind && (input.kind == RP_KIND_SIZE || number->type == input.type))
     return *number;

@@ -14,7 +14,7 @@ Thread& make_thread() {
     if (this_thread == pointer) this_thread = nullptr;
     delete static_cast<Thread*>(pointer);
   });
-  nb::handle(PyThreadState_GetDict())["reprise"] = owner;
+  nb::borrow<nb::dict>(PyThreadState_GetDict())["reprise"] = owner;
   this_thread = thread;
   return *thread;
 }

@@ -31,7 +31,7 @@ inline nb::object from_package(const char* module, const char* name) {
   return nb::module_::import_((std::string("reprise.") + module).c_str()).attr(name);
 }
 
-inline std::string type_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+inline std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
 
 // Sets Python's error from the exception being handled, for the slots that nanobind does not wrap.
 void restore_error() noexcept;

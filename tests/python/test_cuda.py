@@ -1,0 +1,246 @@
+"""The CUDA paths, on the simulated driver. It runs work only when a wait depends on it, so a
+missing order between streams shows as a wrong value."""
+
+import ctypes
+import gc
+import pickle
+import shutil
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref, c_int64, c_size_t, c_uint64, c_void_p
+
+import numpy as np
+import pytest
+from support import add, ints, kernel, run, values
+
+import reprise as rp
+
+GPU = "cuda:0"
+try:
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.rpsim_host_waits.restype = c_uint64
+except (OSError, AttributeError):
+    pytest.skip("the simulated driver is not on LD_LIBRARY_PATH", allow_module_level=True)
+
+
+def call(name, *args):
+    assert getattr(driver, name)(*args) == 0
+
+
+@pytest.fixture(autouse=True, scope="module")
+def context():
+    handle = c_void_p()
+    call("cuInit", 0)
+    call("cuDevicePrimaryCtxRetain", byref(handle), 0)
+    call("cuCtxSetCurrent", handle)
+
+
+class NativeStream:
+    """A non-blocking stream, which nothing orders with the default one."""
+
+    def __init__(self):
+        self.handle = c_void_p()
+        call("cuStreamCreate", byref(self.handle), 1)
+
+    def __cuda_stream__(self):
+        return 0, self.handle.value
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("data", c_uint64),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("dtype", ctypes.c_uint32),
+        ("shape", c_void_p),
+        ("strides", c_void_p),
+        ("byte_offset", c_uint64),
+    ]
+
+
+def tensor_in(capsule):
+    get = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return Tensor.from_address(get(capsule, b"dltensor"))
+
+
+class Producer:
+    """Another library's array, which follows the protocol with work queued on its own stream."""
+
+    def __init__(self, host, shape=None, strides=None, first=0):
+        self.memory, self.stream = rp.asarray(host, GPU), NativeStream()
+        rp.wait(GPU)
+        self.layout = [(c_int64 * len(each))(*each) for each in (shape or [host.size], strides or [1])]
+        self.first = first * host.itemsize
+
+    def queue_fill(self, value):
+        address = c_uint64(tensor_in(capsule := self.memory.__dlpack__(stream=-1)).data)
+        call("cuMemsetD32Async", address, value, c_size_t(self.memory.width), self.stream.handle)
+        del capsule
+        return self
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, stream):
+        event = c_void_p()
+        call("cuEventCreate", byref(event), 2)
+        call("cuEventRecord", event, self.stream.handle)
+        call("cuStreamWaitEvent", c_void_p(stream), event, 0)
+        call("cuEventDestroy_v2", event)
+        tensor = tensor_in(capsule := self.memory.__dlpack__(stream=-1))
+        tensor.ndim, tensor.byte_offset = len(self.layout[0]), self.first
+        tensor.shape, tensor.strides = map(ctypes.addressof, self.layout)
+        return capsule
+
+
+def consume(array, stream):
+    """Reads an array as another library would, on that library's stream."""
+    host = np.empty(array.width, array.dtype)
+    capsule = array.__dlpack__(stream=stream.handle.value)
+    source = c_uint64(tensor_in(capsule).data)
+    call("cuMemcpyDtoHAsync_v2", c_void_p(host.ctypes.data), source, c_size_t(host.nbytes), stream.handle)
+    call("cuStreamSynchronize", stream.handle)
+    return host.tolist()
+
+
+def gpu(*elements):
+    return rp.asarray(ints(*elements), GPU)
+
+
+@rp.freeze
+def plus_one(x):
+    return add(x, 1)
+
+
+def test_a_function_has_a_variant_for_each_device():
+    @rp.freeze
+    def f(x, level):
+        return rp.reduce(kernel("gather")(rp.compress(kernel("above")(x, level)), x))
+
+    assert [f(x, 2).item() for x in (ints(1, 3), gpu(1, 3, 5), gpu(9, 0, 9, 9))] == [3, 8, 27]
+    assert list(f.reasons) == ["x: was an array of int32 on cpu, now an array of int32 on cuda:0"]
+    made_on_cpu = rp.loads(f.recordings[0].dumps())
+    assert made_on_cpu(gpu(4, 1, 5), 2).device == GPU
+    with pytest.raises(rp.ArgumentError, match="cuda:0"):
+        add(gpu(1), ints(1))
+
+
+def test_moving_arrays():
+    x, host = gpu(1, 2), ints(0, 0)
+    assert (x.device, x.__dlpack_device__()) == (GPU, (2, 0))
+    assert pickle.loads(pickle.dumps(x)).device == GPU
+    assert np.asarray(x).tolist() == np.from_dlpack(x, device="cpu").tolist() == [1, 2]
+    assert values(rp.asarray(x, "cuda:1")) == values(rp.asarray(x, "cpu")) == [1, 2]
+    rp.copy(x, out=host)
+    rp.copy(host[::-1], out=x)
+    assert (host.tolist(), values(x)) == ([1, 2], [2, 1])
+    with pytest.raises(BufferError):
+        memoryview(x)
+
+
+def test_a_recording_makes_arrays_on_its_device():
+    f = rp.freeze(lambda x: add(add(x, rp.full(1, 10, np.int32)), rp.constant(ints(100))))
+    assert [f(gpu(n)).item() for n in (1, 2)] == [111, 112]
+    with pytest.raises(rp.Error, match="cpu"):
+        rp.freeze(lambda x, y: kernel("increment")(y))(gpu(1), ints(1))
+
+
+STREAMS = {
+    "default": lambda: rp.Stream(GPU, native=0),
+    "native": lambda: rp.Stream(GPU, native=NativeStream()),
+    "own": lambda: rp.Stream(GPU),
+}
+
+
+@pytest.mark.parametrize("kind", STREAMS)
+def test_producers_and_consumers_are_ordered(kind):
+    for value in (5, 6, 7):
+        producer = Producer(ints(0, 0)).queue_fill(value)
+        with STREAMS[kind]():
+            result = plus_one(producer)
+        assert consume(result, NativeStream()) == [value + 1] * 2
+
+
+def test_one_stream_never_waits_on_the_host():
+    native = NativeStream()
+    producer = Producer(ints(0, 0))
+    with rp.Stream(GPU, native=native):
+        for _ in range(3):
+            plus_one(plus_one(producer))
+        waits = driver.rpsim_host_waits()
+        result = plus_one(plus_one(producer.queue_fill(5)))
+        result.__dlpack__(stream=native.handle.value)
+        assert driver.rpsim_host_waits() == waits
+    assert consume(result, native) == [7, 7]
+
+
+def test_arrays_move_between_streams_and_threads():
+    x = gpu(0, 0)
+    for make in [*STREAMS.values()] * 2:
+        with make():
+            kernel("increment")(x[1:])
+            x = plus_one(x)
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(4):
+            x = pool.submit(plus_one, x).result()
+    assert values(x) == [10, 16]
+
+
+def test_queued_work_keeps_its_inputs():
+    plus_one(gpu(0))
+    producer = Producer(ints(0)).queue_fill(1)
+    result = plus_one(producer)
+    del producer
+    gc.collect()
+    overwritten = [gpu(9) for _ in range(4)]
+    assert (result.item(), len(overwritten)) == (2, 4)
+
+
+def test_a_stream_keeps_its_native_stream_alive():
+    alive = weakref.ref(native := NativeStream())
+    with rp.Stream(GPU, native=native):
+        x = rp.full(1, 1, np.int32)
+    del native
+    assert alive() is not None
+    del x
+    assert alive() is None
+
+
+def test_a_strided_array_is_gathered_on_the_device():
+    host = np.arange(6, dtype=np.int32)
+    flipped = Producer(host, shape=[3, 2], strides=[-1, 3], first=2)
+    assert values(plus_one(flipped)) == (host.reshape(2, 3).T[::-1] + 1).ravel().tolist()
+    with pytest.raises(rp.ArgumentError, match="strided"):
+        kernel("increment")(flipped)
+
+
+def test_a_data_error_comes_with_the_read_on_any_thread():
+    f = rp.freeze(lambda i, x: kernel("gather")(i, x))
+    f(rp.asarray(np.uint32([0]), GPU), gpu(1))
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(f, rp.asarray(np.uint32([5]), GPU), gpu(1)).result()
+        with pytest.raises(rp.DataError):
+            result.numpy()
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_ptx_from_nvcc(tmp_path):
+    (tmp_path / "k.cu").write_text(
+        """extern "C" __global__ void flip_blocks(const int* x, int* y) {
+             extern __shared__ int tile[];
+             const int i = blockIdx.x * blockDim.x + threadIdx.x;
+             tile[threadIdx.x] = x[i];
+             __syncthreads();
+             y[i] = tile[blockDim.x - 1 - threadIdx.x];
+           }"""
+    )
+    run("nvcc", "-ptx", "-arch=sm_75", "k.cu", cwd=tmp_path)
+    params = [("in", np.int32), ("out", np.int32)]
+    flip = rp.ForeignKernel((tmp_path / "k.ptx").read_text(), "flip_blocks", params, device=GPU)
+    f = rp.freeze(lambda x, n: flip(x, grid=x.width // n, block=(n, 1), shared_bytes=4 * n))
+    assert values(f(gpu(1, 2, 3, 4), 2)) == [2, 1, 4, 3]
+    for replay in (f, rp.loads(f.recordings[0].dumps())):
+        assert values(replay(gpu(1, 2, 3, 4, 5, 6), 3)) == [3, 2, 1, 6, 5, 4]
+    assert f.record_count == 1
