@@ -16,6 +16,9 @@ file(CONFIGURE OUTPUT test_environment.cmake
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/test_environment.cmake)
 
 add_subdirectory(src)
+if(Python3_EXECUTABLE AND NOT REPRISE_SANITIZE)
+  add_subdirectory(python)
+endif()
 if(REPRISE_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

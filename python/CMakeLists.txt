@@ -2,7 +2,11 @@
 set(Python_EXECUTABLE ${Python3_EXECUTABLE})
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT nanobind_ROOT AND NOT SKBUILD)
+  message(WARNING "${Python_EXECUTABLE} has no nanobind: skipping the Python package and its tests")
+  return()
+endif()
 find_package(nanobind CONFIG REQUIRED)
 find_package(absl REQUIRED)
 
