@@ -29,8 +29,8 @@ def device_or_default(device: str | None) -> str:
 class Stream:
     """Where ops are issued. A `with` block makes it and its device the thread's defaults.
 
-    Outside one, each thread has a stream of its own for each device. On CUDA those all issue to
-    the legacy default stream, as PyTorch and CuPy do unless told otherwise.
+    One thread at a time may use it. Outside such a block, each thread has a stream of its own for
+    each device. On CUDA those all issue to the legacy default stream, as PyTorch and CuPy do.
 
     Args:
         device: "cpu" or "cuda:N".

@@ -155,17 +155,17 @@ class Results:
             return self._recipes[node.code]
         if node.token < Token.TUPLE:
             return self._leaf(node, name or "out")
-        if node.token == Token.OBJECT and id(node.source) in self._statics:
-            inside = (below for _, below in node.walk("") if below.token in _tree.MUTABLE)
-            self._recipes += [(int(Step.LITERAL), below.source) for below in inside]
-            return int(Step.LITERAL), node.source
 
         number = len(self._recipes)
         if node.token in _tree.MUTABLE:
             self._recipes.append(None)
-        is_sequence = node.token in (Token.TUPLE, Token.LIST)
-        prefix = f"{name}." if name is not None else "out" if is_sequence else ""
-        parts = [self._recipe(child, f"{prefix}{key}") for key, child in node.children.items()]
+        if name is not None:
+            names = [f"{name}.{key}" for key in node.children]
+        elif node.token in (Token.TUPLE, Token.LIST):
+            names = [f"out{index}" for index in range(len(node.children))]
+        else:
+            names = [str(key) for key in node.children]
+        parts = list(map(self._recipe, node.children.values(), names))
         recipe = (*_maker(node), *parts)
         if node.token in _tree.MUTABLE:
             self._recipes[number] = recipe

@@ -4,12 +4,14 @@ The extension walks them (src/flatten.cpp) and builds results (src/recording.cpp
 it how to treat each class, and has what recording needs besides.
 """
 
+import argparse
 import collections
 import copyreg
 import dataclasses
 import enum
+import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,7 @@ class Category(enum.IntEnum):
     LIST = 5
     DICT = 6
     RECORD = 7  # A dataclass.
-    PLAIN = 8  # Opened like a dataclass, unless it is itself inside a plain object.
+    PLAIN = 8  # Opened like a dataclass, but an attribute that is of no use goes by identity.
 
 
 class Token(enum.IntEnum):
@@ -74,13 +76,17 @@ def _category(cls: type, is_array: bool) -> Category:
         return Category.LIST
     if cls in (dict, collections.OrderedDict, collections.defaultdict):
         return Category.DICT
+    if cls in (types.SimpleNamespace, argparse.Namespace):
+        return Category.PLAIN
     # Recording hands the function a copy, so a copy must be possible and harmless.
     new: object = cls.__new__
-    if cls is not object and new is object.__new__ and not hasattr(cls, "__del__"):
-        return Category.RECORD if dataclasses.is_dataclass(cls) else Category.PLAIN
-    if cls is types.SimpleNamespace:
-        return Category.RECORD
-    return Category.VALUE if cls.__dict__.get("__hash__", cls.__hash__) else Category.OPAQUE
+    if new is object.__new__ and not hasattr(cls, "__del__"):
+        if dataclasses.is_dataclass(cls):
+            return Category.RECORD
+        # A logger or a queue leads to much state, and none of it is the caller's data.
+        if cls.__module__.partition(".")[0] not in sys.stdlib_module_names:
+            return Category.PLAIN
+    return Category.VALUE if issubclass(cls, Hashable) else Category.OPAQUE
 
 
 def classify(cls: type, is_array: bool) -> tuple[int, tuple[str, ...]]:
@@ -139,8 +145,9 @@ def flatten(objects: Sequence[Any], known_containers: Sequence[Any] = ()) -> For
         token, count, source, array = next(entries)
         node = Node(Token(token), count, source, array)
         if Token.TUPLE <= token <= Token.OBJECT:
-            for index in range(count):
-                key = index if token in (Token.TUPLE, Token.LIST) else parse().source
+            is_sequence = token in (Token.TUPLE, Token.LIST)
+            for index in getattr(source, "_fields", range(count)) if is_sequence else range(count):
+                key = index if is_sequence else parse().source
                 node.children[key] = parse()
         return node
 

@@ -18,6 +18,12 @@ void Array::wait() const {
 }
 
 void* Array::data() const {
+  // The library's own refusal would drop the recording, and NumPy would just try another way.
+  if (Thread::current().is_recording()) {
+    fail(RP_ERROR_STATE,
+         "cannot read an array while recording, as a replay could not repeat what is done with "
+         "it; return it, or read it inside `with rp.paused():`");
+  }
   void* address = nullptr;
   Thread::current().stream(device()).run(usage != nullptr, [&](rp_stream* stream) {
     return rp_buffer_data(stream, buffer.get(), &address);

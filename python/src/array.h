@@ -21,7 +21,7 @@ struct Array {
   void move_to(Stream& stream) const;
   // Waits for its contents, and reports the data errors of the stream that made them.
   void wait() const;
-  // These two are refused while recording.
+  // Refused while recording.
   void* data() const;
   int64_t plain_width() const;
 

@@ -175,8 +175,7 @@ void Flattener::visit_other(nb::handle object, int depth, bool in_object) {
       return visit_entries(kDict, object, entries, depth, in_object);
     }
     case Category::kRecord: return visit_object(object, slots, depth, in_object);
-    case Category::kPlain:
-      return in_object ? add_static(object) : visit_object(object, slots, depth, true);
+    case Category::kPlain: return visit_object(object, slots, depth, true);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "stream.h"
 
+#include <algorithm>
+
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
@@ -26,11 +28,23 @@ std::shared_ptr<Stream> make_stream(const std::string& device, uintptr_t native,
   return std::make_shared<Stream>(find_device(device), options, std::move(owner));
 }
 
-void leave(const Stream& stream) {
+// Two threads cannot share a stream, as one's ops would land in the other's recording.
+void enter(Stream& stream) {
+  auto& entered = Thread::current().entered;
+  std::shared_ptr<Stream> shared = stream.shared_from_this();
+  if (stream.entries > 0 && std::ranges::find(entered, shared) == entered.end()) {
+    fail(RP_ERROR_STATE, "another thread is using this stream");
+  }
+  entered.push_back(std::move(shared));
+  ++stream.entries;
+}
+
+void leave(Stream& stream) {
   auto& entered = Thread::current().entered;
   if (entered.empty() || entered.back().get() != &stream) {
     fail(RP_ERROR_STATE, "streams must be left on the thread that entered them, innermost first");
   }
+  --stream.entries;
   entered.pop_back();
 }
 
@@ -87,8 +101,7 @@ void bind_stream(nb::module_& module) {
   nb::class_<Stream>(module, "Stream")
       .def_prop_ro("device", [](const Stream& self) { return rp_device_name(self.device()); })
       .def("wait", &Stream::wait)
-      .def("enter",
-           [](Stream& self) { Thread::current().entered.push_back(self.shared_from_this()); })
+      .def("enter", enter)
       .def("leave", leave);
   module.def("make_stream", make_stream, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg());

@@ -38,13 +38,16 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   void wait();
 
+  // The `with` blocks that are open on it, all on one thread.
+  int entries = 0;
+
  private:
   rp_stream* handle_ = nullptr;
   rp_device* const device_;
   const bool on_host_;
   const uintptr_t native_;
   const nb::object owner_;
-  // Another thread may wait for an array that this stream made, or share the stream outright.
+  // Another thread may wait for an array that this stream made.
   std::mutex mutex_;
 };
 

@@ -219,11 +219,11 @@ def test_an_exception_aborts_the_recording(error):
 def test_a_swallowed_error_still_fails_the_recording():
     @rp.freeze
     def f(x):
-        with pytest.raises(rp.StateError):
-            x.numpy()
+        with pytest.raises(rp.TypeMismatchError):
+            add(x, 0.5)
         return add(x, 1)
 
-    with pytest.raises(rp.StateError, match="dropped"):
+    with pytest.raises(rp.TypeMismatchError, match="dropped"):
         f(ints(1))
 
 

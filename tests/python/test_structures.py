@@ -39,7 +39,7 @@ def test_positional_keyword_and_default_arguments_share_a_variant():
     assert names(f.recordings[0].inputs) == ["x", "y", "shift", "more"]
     assert names(f.recordings[0].outputs) == ["out"]
     for bad in (lambda: f(x), lambda: f(x=x, y=y), lambda: f(x, y, y=y), lambda: f(x, y, 1, 2)):
-        with pytest.raises(TypeError, match="argument"):
+        with pytest.raises(TypeError, match="argument|parameter"):
             bad()
 
 
@@ -66,7 +66,7 @@ def test_nested_arguments_and_results():
         result["all"].clear()
     (recording,) = f.recordings
     assert names(recording.inputs) == ["layers.0.weights", "layers.0.bias", "extra.pair.right"]
-    assert names(recording.outputs) == ["layer.weights", "all.0", "all.1.0"]
+    assert names(recording.outputs) == ["layer.weights", "all.0", "all.1.left"]
 
 
 @pytest.mark.parametrize(
@@ -166,6 +166,22 @@ def test_a_method_reads_and_updates_its_object(freezing):
         rp.set_freezing(True)
     assert (a.total.item(), a.steps, b.total.item(), b.steps) == (26, 2, 112, 1)
     assert a.step.record_count == int(freezing)
+
+
+def test_objects_inside_objects_are_opened():
+    class Model:
+        def __init__(self):
+            self.parts = [Accumulator(0, 1), Accumulator(10, 2)]
+
+        @rp.freeze
+        def forward(self, x):
+            return [part.step(x).total for part in self.parts]
+
+    model = Model()
+    assert [total.item() for total in model.forward(ints(100))] == [101, 112]
+    model.parts[1].gain = 5
+    assert [total.item() for total in model.forward(ints(100))] == [202, 217]
+    assert (model.parts[0].steps, model.forward.record_count) == (2, 1)
 
 
 def test_a_bound_method_can_be_frozen():

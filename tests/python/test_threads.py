@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from support import add, ints, kernel, run_python, values
 
 import reprise as rp
@@ -37,15 +38,16 @@ def test_variants_come_and_go_while_others_replay():
     assert results == [[(k + i) % 5 for i in range(50)] for k in range(4)]
 
 
-def test_threads_may_share_a_stream():
-    f = rp.freeze(lambda x: add(x, 1))
+def test_a_stream_is_for_one_thread_at_a_time():
     stream = rp.Stream()
 
-    def work(k):
-        with stream:
-            return [f(ints(k)).item() + add(ints(k), 1).item() for _ in range(50)]
+    def work(_):
+        with stream, stream:
+            return add(ints(1), 1).item()
 
-    assert in_threads(8, work) == [[2 * k + 2] * 50 for k in range(8)]
+    with stream, pytest.raises(rp.StateError, match="another thread"):
+        in_threads(1, work)
+    assert in_threads(1, work) == [2]
 
 
 def test_a_threads_memory_goes_with_it():
