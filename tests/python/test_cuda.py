@@ -71,7 +71,9 @@ class Producer:
     def __init__(self, host, shape=None, strides=None, first=0):
         self.memory, self.stream = rp.asarray(host, GPU), NativeStream()
         rp.wait(GPU)
-        self.layout = [(c_int64 * len(each))(*each) for each in (shape or [host.size], strides or [1])]
+        self.layout = [
+            (c_int64 * len(each))(*each) for each in (shape or [host.size], strides or [1])
+        ]
         self.first = first * host.itemsize
 
     def queue_fill(self, value):
@@ -100,7 +102,13 @@ def consume(array, stream):
     host = np.empty(array.width, array.dtype)
     capsule = array.__dlpack__(stream=stream.handle.value)
     source = c_uint64(tensor_in(capsule).data)
-    call("cuMemcpyDtoHAsync_v2", c_void_p(host.ctypes.data), source, c_size_t(host.nbytes), stream.handle)
+    call(
+        "cuMemcpyDtoHAsync_v2",
+        c_void_p(host.ctypes.data),
+        source,
+        c_size_t(host.nbytes),
+        stream.handle,
+    )
     call("cuStreamSynchronize", stream.handle)
     return host.tolist()
 

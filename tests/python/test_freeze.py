@@ -171,7 +171,9 @@ def test_constants_are_captured_by_value():
     @rp.freeze
     def f(x):
         inside = add(rp.constant(host), rp.copy(host))
-        return add(add(x, outside[1:]), add(add(inside, outside), rp.asarray([0, 5], dtype="int32")))
+        return add(
+            add(x, outside[1:]), add(add(inside, outside), rp.asarray([0, 5], dtype="int32"))
+        )
 
     assert values(f(ints(0, 0))) == [5, 13]
     host[:] = 0

@@ -207,7 +207,11 @@ def test_changes_to_containers_are_replayed():
         kept = ints(0)
         state, queue = {"x": ints(n), "made": []}, [kept, 10 * n]
         f(state, queue, queue)
-        assert (list(state), values(state["sum"]), state["made"]) == (["made", "sum"], [11 * n], [1])
+        assert (list(state), values(state["sum"]), state["made"]) == (
+            ["made", "sum"],
+            [11 * n],
+            [1],
+        )
         assert len(queue) == 1 and queue[0] is kept
     assert f.record_count == 1
     state = {"x": ints(1), "made": []}

@@ -22,7 +22,9 @@ def test_every_type_goes_both_ways_without_a_copy(name):
 
 
 def test_a_frozen_optimiser_step_matches_sgd():
-    step = rp.freeze(lambda ws, gs, rate: [kernel("descend")(w, rate, g) for w, g in zip(ws, gs, strict=True)])
+    step = rp.freeze(
+        lambda ws, gs, rate: [kernel("descend")(w, rate, g) for w, g in zip(ws, gs, strict=True)]
+    )
     torch.manual_seed(0)
     model = torch.nn.Linear(3, 2)
     for rate in (0.5, 0.25):
