@@ -1,0 +1,46 @@
+// The small programs that measure the cost of a launch.
+#pragma once
+
+#include <reprise/reprise.hpp>
+
+namespace bench {
+
+inline constexpr int kChainLength = 100;
+inline constexpr float kScale = 0.999F;
+inline constexpr float kShift = 0.001F;
+
+inline constexpr const char* kChainSource = R"cpp(
+  void step(float x, float scale, float shift, rp::Out<float> y) {
+    y = fma(x, scale, shift);
+  }
+
+  void smooth(rp::Index i, rp::Span<const float> x, rp::Out<float> y) {
+    y = (x[i] + x[i + 1 < x.size() ? i + 1 : i]) * 0.5f;
+  }
+)cpp";
+
+// The recordings map an f32 buffer to another, and are made at a width that no benchmark uses.
+inline rp::Recording record_repeated(rp::Stream& stream, int length, uint32_t disabled_passes,
+                                     const auto& launch) {
+  rp::Buffer x = stream.from_host(std::vector<float>(3));
+  stream.freeze_start({{"x", x}});
+  for (int i = 0; i < length; ++i) x = launch(x);
+  return stream.freeze_stop({{"y", x}}, disabled_passes);
+}
+
+inline rp::Recording record_chain(rp::Stream& stream, int length, uint32_t disabled_passes = 0) {
+  const rp::Kernel step(stream.device(), kChainSource, "step");
+  return record_repeated(stream, length, disabled_passes, [&](const rp::Buffer& x) {
+    return stream.launch(step, {x, kScale, kShift})[0];
+  });
+}
+
+// Each element reads its neighbour, so no two of these kernels can be fused.
+inline rp::Recording record_stencils(rp::Stream& stream) {
+  const rp::Kernel smooth(stream.device(), kChainSource, "smooth");
+  return record_repeated(stream, kChainLength, 0, [&](const rp::Buffer& x) {
+    return stream.launch(smooth, {x}, stream.width(x))[0];
+  });
+}
+
+}  // namespace bench

@@ -1,0 +1,24 @@
+"""The sides that rows are made of. A label's text after a comma tells one way from another."""
+
+from harness import BIN, Problem, Warm, python_worker
+
+REPRISE = [str(BIN / "bench_reprise")]
+WARP = python_worker("warp_python")
+
+
+def reprise(case: str, problem: Problem, label: str = "Reprise") -> Warm:
+    return Warm(label, REPRISE, case, problem)
+
+
+def drjit_c(case: str, problem: Problem, way: str = "") -> Warm:
+    return Warm("Dr.Jit C" + (way and f", {way}"), [str(BIN / "bench_drjit")], case, problem)
+
+
+def drjit_python(case: str, problem: Problem, way: str = "") -> Warm:
+    return Warm(
+        "Dr.Jit Python" + (way and f", {way}"), python_worker("drjit_python"), case, problem
+    )
+
+
+def warp(case: str, problem: Problem, way: str = "") -> Warm:
+    return Warm("Warp graph" + (way and f", {way}"), WARP, case, problem)

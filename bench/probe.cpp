@@ -1,0 +1,97 @@
+// Measurements that need a fresh process. Each command prints a JSON object.
+#include <malloc.h>
+#include <algorithm>
+#include <numeric>
+
+#include "chains.h"
+#include "pathtracer/tracer.h"
+#include "sides/worker.h"
+
+namespace bench {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+int64_t status_bytes(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == field && status >> kibibytes) return kibibytes << 10;
+  }
+  throw std::runtime_error("/proc/self/status has no " + field);
+}
+
+// Prints the time that `work` takes, and how far it raises the resident memory at its peak.
+void report_cost(const auto& work) {
+  malloc_trim(0);
+  if (!(std::ofstream("/proc/self/clear_refs") << "5" << std::flush)) {
+    throw std::runtime_error("cannot reset the peak of resident memory");
+  }
+  const int64_t before = status_bytes("VmRSS:");
+  const double seconds = seconds_of(work);
+  std::cout << R"({"seconds": )" << seconds << R"(, "bytes": )" << status_bytes("VmHWM:") - before
+            << "}\n";
+}
+
+// Rounds of five ops: two launches that fuse, a stencil, a copy and a running maximum.
+class LongProgram {
+ public:
+  rp::Recording record(int64_t ops) {
+    rp::Buffer x = stream_.from_host(std::vector<float>(16, 1));
+    stream_.freeze_start({{"x", x}});
+    for (int64_t round = 0; round < ops / 5; ++round) {
+      x = stream_.launch(step_, {x, 0.5F, 1.0F})[0];
+      x = stream_.launch(step_, {x, 2.0F, -1.0F})[0];
+      x = stream_.launch(smooth_, {x}, stream_.width(x))[0];
+      x = stream_.prefix_reduce(RP_MAX, stream_.copy(x));
+    }
+    return stream_.freeze_stop({{"y", x}});
+  }
+
+  // Each round adds one.
+  static void check(const rp::Recording& recording) {
+    rp::Stream stream;
+    const rp::Buffer y = stream.replay(recording, {stream.from_host(std::vector<float>(5))})[0];
+    const size_t rounds = rp_recording_op_count(recording.get()) / 5;
+    if (stream.read<float>(y) != std::vector<float>(5, float(rounds))) {
+      throw std::runtime_error("wrong result");
+    }
+  }
+
+ private:
+  rp::Stream stream_;
+  rp::Kernel step_{stream_.device(), kChainSource, "step"};
+  rp::Kernel smooth_{stream_.device(), kChainSource, "smooth"};
+};
+
+// OPS. A short recording compiles the kernels first.
+void record(const Arguments& arguments) {
+  LongProgram program;
+  const rp::Recording warm = program.record(100);
+  rp::Recording recording;
+  report_cost([&] { recording = program.record(std::stoll(arguments.at(0))); });
+  LongProgram::check(recording);
+}
+
+// WIDTH
+void chain_scratch(const Arguments& arguments) {
+  rp::Stream stream;
+  const rp::DryRun dry =
+      record_chain(stream, kChainLength).dry_run({rp::width(std::stoll(arguments.at(0)))});
+  std::cout << R"({"bytes": )" << dry.report.scratch_bytes << "}\n";
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) try {
+  using namespace bench;
+  const std::map<std::string, void (*)(const Arguments&)> commands = {
+      {"record", record}, {"chain-scratch", chain_scratch}};
+  if (argc < 2 || !commands.contains(argv[1])) throw std::runtime_error("unknown command");
+  std::cout.precision(17);
+  commands.at(argv[1])({argv + 2, argv + argc});
+} catch (const std::exception& error) {
+  std::cerr << argv[0] << ": " << error.what() << '\n';
+  return 1;
+}
