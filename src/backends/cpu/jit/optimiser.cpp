@@ -129,7 +129,10 @@ void keep_reachable(llvm::Module& module, llvm::StringRef root) {
     if (symbol.isDeclaration() && !is_provided(symbol)) {
       fail(RP_ERROR_COMPILE, llvm::demangle(symbol.getName()), " is used but not defined");
     }
-    if (symbol.isThreadLocal() || symbol.getName() == "llvm.global_ctors") {
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&symbol);
+    const bool is_mutable = variable != nullptr && !variable->isConstant() &&
+                            symbol.getName() != "rp_sink" && !symbol.getName().starts_with("llvm.");
+    if (is_mutable || symbol.isThreadLocal() || symbol.getName() == "llvm.global_ctors") {
       fail(RP_ERROR_COMPILE, "a kernel's global variables must be constants");
     }
   }
