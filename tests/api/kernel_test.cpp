@@ -1,0 +1,254 @@
+// The kernel language, as docs/kernels.md describes it.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "support/array.h"
+#include "support/fixture.h"
+
+namespace rp::test {
+namespace {
+
+class Kernels : public Fixture {
+ protected:
+  // Launches the function `f` of `source`.
+  std::vector<Buffer> launch(const std::string& source, const std::vector<Value>& args,
+                             const std::optional<Size>& width = {}) {
+    return stream.launch(kernel(source, "f"), args, width);
+  }
+
+  static void compile(const std::string& source, const std::string& name = "f") {
+    const Kernel compiled(device(), source, name);
+  }
+};
+
+TEST_F(Kernels, HaveHelpersStructsTemplatesLambdasAndTables) {
+  const Kernel& f = kernel(R"(
+    namespace shapes {
+    struct Pair {
+      int a, b;
+      Pair operator+(Pair o) const { return {a + o.a, b + o.b}; }
+    };
+    constexpr int kWeights[] = {2, 3, 5, 7};
+    int factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
+    template <class T, int kCount>
+    void f(T x, rp::Out<T> out) {
+      T local[kCount];
+      const auto weigh = [&](int i) { return x * kWeights[(x + i) % 4]; };
+      for (int i = 0; i < kCount; ++i) local[i] = weigh(i);
+      const Pair sum = Pair{local[0], 1} + Pair{local[x % kCount], factorial(x)};
+      out = sum.a + sum.b;
+    }
+    })",
+                           "shapes::f<std::int32_t, 3>");
+  EXPECT_EQ(read(stream.launch(f, {ints({1, 2, 3})})[0]), (Ints{10, 17, 49}));
+}
+
+TEST_F(Kernels, TakeSourceAsEditorsSaveIt) {
+  const std::string source =
+      "\xEF\xBB\xBF// caf\xC3\xA9\r\n#define TWICE(x) \\\r\n  (2 * (x))\r\n"
+      "void f(int x, rp::Out<int> y) { y = TWICE(x); } // no final newline \\";
+  EXPECT_EQ(read(launch(source, {ints({4})})[0]), Ints{8});
+}
+
+TEST_F(Kernels, SourcesThatClashStillFuseCorrectly) {
+  const Buffer x = ints({0});
+  const Recording f = record({{"x", x}}, [&] {
+    Buffer y = x;
+    for (const char* start : {"int k() { return 1; }", "int k() { return 20; }", "#define k() 300",
+                              "extern \"C\" int k() { return 4000; }"}) {
+      y = launch(start + std::string("\nvoid f(int x, rp::Out<int> y) { y = x + k(); }"), {y})[0];
+    }
+    return y;
+  });
+  EXPECT_EQ(replay(f, {ints({0, 50'000})}), (Ints{4321, 54'321}));
+}
+
+TEST_F(Kernels, ACompileErrorHasTheUsersLineNumber) {
+  try {
+    compile("// one\n\nvoid f(int& x) {\n  x = missing;\n}\n");
+    FAIL();
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    EXPECT_EQ(error.status(), RP_ERROR_COMPILE);
+    EXPECT_TRUE(message.find("f:4:") != std::string::npos ||
+                message.find("f(4)") != std::string::npos)
+        << message;
+    EXPECT_NE(message.find("missing"), std::string::npos) << message;
+  }
+}
+
+TEST_F(Kernels, WhatIsNoKernelIsRefused) {
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "other", compile("void f(int&) {}", "other"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile(""));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(int&) {"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(int&) {} void f(float&) {}"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "returns void", compile("int f(int x) { return x; }"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "a buffer holds", compile("void f(int* x) {}"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "const reference", compile("struct S {}; void f(S& s) {}"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(rp::Out<int> y, int& x) { x = y; }"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(rp::Span<const int> x) { x[0] = 1; }"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "vector", compile("#include <vector>\nvoid f(int&) {}"));
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "name of a function", compile("void f(int&) {}", "f); ("));
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "name of a function", compile("void f(int&) {}", ""));
+  EXPECT_REFUSED(RP_ERROR_LIMIT, "source", compile(std::string(5 << 20, ' ')));
+}
+
+TEST_F(Kernels, WhatCannotRunIsRefusedByTheFirstLaunch) {
+  const Buffer x = ints({1});
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "undefined_helper",
+                 launch("int undefined_helper(); void f(int& x) { x = undefined_helper(); }", {x}));
+  if (!on_cpu()) return;
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "", launch("int n; void f(int& x) { x = ++n; }", {x}));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "",
+                 launch("void f(int& x) { volatile int a[1 << 24]; a[x] = 1; x = a[1]; }", {x}));
+}
+
+TEST_F(Kernels, IntegerArithmeticNeverTraps) {
+  const std::vector<Buffer> out = launch(R"(
+    void f(int a, int b, rp::Out<int> q, rp::Out<int> r, rp::Out<uint64_t> u, rp::Out<int> s,
+           rp::Out<int> c) {
+      q = a / b;
+      r = a % b;
+      u = uint64_t(a) / uint64_t(b);
+      s = a << (b + 33);
+      c = int(float(a) / float(b));
+    })",
+                                         {ints({7, 7, INT32_MIN, 0}), ints({2, 0, -1, 0})});
+  EXPECT_EQ(read(out[0])[0], 3);
+  if (!on_cpu()) return;
+  EXPECT_EQ(read(out[0]), (Ints{3, 0, INT32_MIN, 0}));
+  EXPECT_EQ(read(out[1]), (Ints{1, 0, 0, 0}));
+  EXPECT_EQ(stream.read<uint64_t>(out[2]), (std::vector<uint64_t>{3, 0, 0, 0}));
+  EXPECT_EQ(read(out[3]), (Ints{56, 14, INT32_MIN, 0}));
+  EXPECT_EQ(read(out[4]), (Ints{3, INT32_MAX, INT32_MAX, 0}));
+}
+
+TEST_F(Kernels, FloatsAreNotContractedEvenAcrossFusedKernels) {
+  constexpr const char* kSource = R"(
+    void product(float a, rp::Out<float> out) { out = a * a; }
+    void f(float a, float square, rp::Out<float> plain, rp::Out<float> fused) {
+      plain = square - 1;
+      fused = fma(a, a, -1.0f);
+    })";
+  const Buffer a = stream.from_host(std::vector(67, 1 + 0x1p-12f));
+  stream.freeze_start({{"a", a}});
+  const auto out = launch(kSource, {a, stream.launch(kernel(kSource, "product"), {a})[0]});
+  const auto again = stream.replay(stream.freeze_stop({{"plain", out[0]}, {"fused", out[1]}}), {a});
+  EXPECT_EQ(stream.read<float>(again[0]), std::vector(67, 0x1p-11f));
+  EXPECT_EQ(stream.read<float>(again[1]), std::vector(67, 0x1p-11f + 0x1p-24f));
+}
+
+TEST_F(Kernels, FastMathIsCloseAndReplaysAlike) {
+  const Kernel fast(device(), "void f(float x, rp::Out<float> y) { y = x * x / 3 + x; }", "f",
+                    {.fast_math = true});
+  const auto twice = [&](const Buffer& x) {
+    return stream.launch(fast, {stream.launch(fast, {x})[0]})[0];
+  };
+  const Buffer x = stream.from_host(std::vector(50, 3.0f));
+  const Array direct = download(stream, twice(x));
+  EXPECT_NEAR(to_real(RP_F32, direct.elements[0]), 18, 1e-4);
+  const Recording f = record({{"x", x}}, [&] { return twice(x); });
+  EXPECT_TRUE(same(download(stream, stream.replay(f, {x})[0]), direct));
+}
+
+TEST_F(Kernels, HalvesConvertExactlyAndRoundWhenAssigned) {
+  Array halves{RP_F16};
+  Array floats{RP_F32};
+  Array scaled_halves{RP_F16};
+  for (Bits bits = 0; bits < 65'536; bits += scaled(1, 61)) {
+    halves.elements.push_back(bits);
+    floats.elements.push_back(from_real(RP_F32, to_real(RP_F16, bits)));
+    scaled_halves.elements.push_back(from_real(RP_F16, to_real(RP_F16, bits) * 1.25));
+  }
+  const Buffer x = upload(stream, halves);
+  const auto out = launch("void f(rp::half& x, rp::Out<float> y) { y = x; x *= 1.25f; }", {x});
+  EXPECT_TRUE(same(download(stream, out[0]), floats));
+  EXPECT_TRUE(same(download(stream, x), scaled_halves));
+}
+
+TEST_F(Kernels, AnyByteButZeroIsTrue) {
+  const Buffer flags = upload(stream, {RP_BOOL, {0, 1, 2, 255}});
+  const auto out = launch(
+      "void f(rp::Index i, bool b, rp::Span<const bool> s, rp::Out<int> y) { y = b + 2 * s[i]; }",
+      {flags, flags});
+  EXPECT_EQ(read(out[0]), (Ints{0, 3, 3, 3}));
+}
+
+TEST_F(Kernels, AtomicsLoseNoUpdate) {
+  constexpr const char* kSource = R"(
+    template <class T>
+    void f(rp::Index i, T x, rp::Span<T> s, rp::Out<T> ticket, rp::Out<T> swapped) {
+      ticket = s.atomic_add(0, 1);
+      s.atomic_min(1, x);
+      s.atomic_max(2, x);
+      swapped = s.atomic_exchange(3, T(i + 1));
+      if (i % 64 == 0) {
+        for (T old = 0, seen; (seen = s.atomic_compare_exchange(4, old, old + 1)) != old;) old = seen;
+      }
+      if constexpr (T(0.5) == 0) {
+        s.atomic_and(5, x | 6);
+        s.atomic_or(6, x & 6);
+        s.atomic_xor(7, T(i));
+      }
+    })";
+  Random random;
+  const int64_t width = scaled(100'002, 322);
+  for (const rp_type type : {RP_I32, RP_U32, RP_I64, RP_U64, RP_F32, RP_F64}) {
+    SCOPED_TRACE(rp_type_name(type));
+    const auto array = [&](const std::vector<int64_t>& values) {
+      Array result{type};
+      for (const int64_t value : values) result.elements.push_back(from_integer(type, value));
+      return result;
+    };
+    const Array x = random_array(type, width, random);
+    Array expected = array({0, 0, 0, 0, 0, -1, 0, 0});
+    expected.elements[1] = expected.elements[2] = x.elements[0];
+    const Buffer cells = upload(stream, expected);
+    const auto out = stream.launch(kernel(kSource, std::string("f<") + spelling(type) + ">"),
+                                   {upload(stream, x), cells});
+    const Array found = download(stream, cells);
+
+    if (!is_float(type)) expected = array({0, 0, 0, 0, 0, 6, 6, 1});
+    expected.elements[0] = from_integer(type, width);
+    expected.elements[1] = reference::reduce(RP_MIN, x, 0).elements[0];
+    expected.elements[2] = reference::reduce(RP_MAX, x, 0).elements[0];
+    expected.elements[3] = found.elements[3];
+    expected.elements[4] = from_integer(type, (width + 63) / 64);
+    EXPECT_TRUE(same(found, expected));
+
+    // Each value from 0 to the width is seen once, by an element or in the end.
+    std::vector<int64_t> all(width + 1);
+    std::iota(all.begin(), all.end(), 0);
+    for (const int k : {0, 1}) {
+      Array seen = download(stream, out[k]);
+      seen.elements.push_back(found.elements[3 * k]);
+      std::sort(seen.elements.data(), seen.elements.data() + seen.width());
+      EXPECT_TRUE(same(seen, array(all)));
+    }
+  }
+}
+
+TEST_F(Kernels, AStackHoldsATapeAndFailsWhenFullOrEmpty) {
+  constexpr const char* kSource = R"(
+    void f(int pushes, int pops, rp::Out<int> out) {
+      rp::Stack<int, 4> tape;
+      for (int i = 1; i <= pushes; ++i) tape.push(i);
+      if (!tape.empty()) tape.top().adjoint = 100;
+      int sum = 1000 * tape.size();
+      for (int i = 0; i < pops; ++i) {
+        const auto entry = tape.pop();
+        sum += entry.primal + entry.adjoint;
+      }
+      out = sum;
+    })";
+  EXPECT_EQ(read(launch(kSource, {ints({0, 2, 4}), ints({0, 1, 4})})[0]), (Ints{0, 2102, 4110}));
+  EXPECT_DATA_ERROR("launch f...Stack overflowed", launch(kSource, {ints({1, 5}), ints({0})}));
+  EXPECT_DATA_ERROR("empty rp::Stack", launch(kSource, {ints({1}), ints({1, 2})}));
+  Ints pushes(large_width());
+  pushes[pushes.size() - 2] = 5;
+  EXPECT_DATA_ERROR("Stack overflowed", launch(kSource, {ints(pushes), ints({0})}));
+}
+
+}  // namespace
+}  // namespace rp::test

@@ -1,0 +1,203 @@
+// reduce and prefix reduce.
+#include <algorithm>
+#include <cmath>
+
+#include "api/conformance.h"
+
+namespace rp::test {
+namespace {
+
+// Values whose reduction is exact in any order, and that keep changing it.
+Array exact_input(Reduction reduction, int64_t width, Random& random) {
+  const auto [type, op] = reduction;
+  Array array = random_array(type, width, random);
+  for (Bits& element : array.elements) {
+    const uint64_t roll = random();
+    const bool rare = roll % (width / 8 + 2) == 0;
+    if (is_float(type) && op == RP_ADD) {
+      element = from_integer(type, static_cast<int64_t>(roll % 17) - 8);
+    } else if (is_float(type) && op == RP_MUL) {
+      element = from_real(type, (rare ? 2 : 1) * (roll >> 63 != 0 ? -1 : 1));
+    } else if (op == RP_MUL) {
+      element |= 1;
+    } else if (op == RP_AND || op == RP_OR) {
+      const Bits bit = rare ? from_integer(type, int64_t{1} << (roll >> 58)) : 0;
+      element = op == RP_OR ? bit : from_integer(type, -1) ^ bit;
+    }
+  }
+  return array;
+}
+
+struct Shape {
+  int64_t width;
+  int64_t block;
+};
+
+std::vector<Shape> block_shapes() {
+  const int64_t large = scaled(70'001, 2'051);
+  return {{0, 3},           {1, 1},
+          {40, 1},          {100, 7},
+          {64, 16},         {700, 33},
+          {300, 300},       {300, 301},
+          {300, INT64_MAX}, {scaled(5000, 600), 257},
+          {large, 3},       {large, large / 2 - 5}};
+}
+
+class Reduce : public Fixture, public testing::WithParamInterface<Reduction> {
+ protected:
+  Array input(int64_t width) { return exact_input(GetParam(), width, random); }
+
+  // Bit 0 is exclusive, and bit 1 reverse. Small runs share the four out among the operators.
+  static std::vector<int> modes() {
+    if (is_small()) return {(GetParam().type + GetParam().op) % 4};
+    return {0, 1, 2, 3};
+  }
+
+  const rp_operator op = GetParam().op;
+  Random random;
+};
+
+TEST_P(Reduce, Whole) {
+  Conformance whole(stream, {input(5)},
+                    [&](const Buffers& in, Size) { return Buffers{stream.reduce(op, in[0])}; });
+  for (const int64_t width : edge_widths()) {
+    const Array in = input(width);
+    whole.expect({in}, {reference::reduce(op, in, 0)});
+  }
+}
+
+TEST_P(Reduce, InBlocks) {
+  Conformance blocks(stream, {input(5)}, [&](const Buffers& in, Size block) {
+    return Buffers{stream.reduce(op, in[0], block)};
+  });
+  for (const auto [width, block] : block_shapes()) {
+    const Array in = input(width);
+    blocks.expect({in}, {reference::reduce(op, in, block)}, block);
+  }
+}
+
+TEST_P(Reduce, PrefixWhole) {
+  for (const int mode : modes()) {
+    SCOPED_TRACE(mode);
+    const PrefixOptions options{(mode & 1) != 0, (mode & 2) != 0};
+    Conformance scan(stream, {input(5)}, [&](const Buffers& in, Size) {
+      return Buffers{stream.prefix_reduce(op, in[0], options),
+                     stream.prefix_reduce(op, in[0], options, in[0])};
+    });
+    for (const int64_t width : edge_widths()) {
+      if (width == large_width() && mode != modes()[op % modes().size()]) continue;
+      const Array in = input(width);
+      const Array out = reference::prefix_reduce(op, in, 0, options.exclusive, options.reverse);
+      scan.expect({in}, {out, out});
+    }
+  }
+}
+
+TEST_P(Reduce, PrefixInBlocks) {
+  for (const int mode : modes()) {
+    SCOPED_TRACE(mode);
+    const bool exclusive = (mode & 1) != 0;
+    const bool reverse = (mode & 2) != 0;
+    Conformance scan(stream, {input(5)}, [&](const Buffers& in, Size block) {
+      const PrefixOptions options{exclusive, reverse, block};
+      return Buffers{stream.prefix_reduce(op, in[0], options),
+                     stream.prefix_reduce(op, in[0], options, in[0])};
+    });
+    for (const auto [width, block] : block_shapes()) {
+      const Array in = input(width);
+      const Array out = reference::prefix_reduce(op, in, block, exclusive, reverse);
+      scan.expect({in}, {out, out}, block);
+    }
+  }
+}
+
+std::string name_of(const testing::TestParamInfo<Reduction>& info) {
+  constexpr const char* kNames[] = {"_add", "_mul", "_min", "_max", "_and", "_or"};
+  return std::string(rp_type_name(info.param.type)) + kNames[info.param.op];
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Reduce, testing::ValuesIn(all_reductions()), name_of);
+
+using Reductions = Fixture;
+
+TEST_F(Reductions, FloatSumsAreAccurateAndDoNotDependOnThreadsOrAddresses) {
+  Random random;
+  for (const rp_type type : {RP_F32, RP_F64}) {
+    const Array in = random_array(type, large_width(), random);
+    const auto sums = [&](const Buffers& x, Size) {
+      return Buffers{stream.reduce(RP_ADD, x[0]), stream.prefix_reduce(RP_ADD, x[0]),
+                     stream.reduce(RP_ADD, x[0], 1000)};
+    };
+    Arrays first;
+    for (const Buffer& out : sums({upload(stream, in)}, 0)) first.push_back(download(stream, out));
+
+    long double sum = 0;
+    long double worst = 0;
+    for (int64_t i = 0; i < in.width(); ++i) {
+      sum += to_real(type, in.elements[i]);
+      worst = std::max(worst, std::abs(to_real(type, first[1].elements[i]) - sum));
+    }
+    // Each rounding is of a sum of about sqrt(width), and they add up as a random walk.
+    const double tolerance = 8 * (type == RP_F32 ? 0x1p-24 : 0x1p-53) * in.width();
+    EXPECT_LE(worst, tolerance);
+    EXPECT_LE(std::abs(to_real(type, first[0].elements[0]) - sum), tolerance);
+
+    Conformance again(stream, {in.slice(0, 3)}, sums);
+    for (const int threads : {1, 3}) {
+      const ThreadCount count(threads);
+      again.expect({in}, first);
+    }
+  }
+}
+
+TEST_F(Reductions, FloatMinAndMaxIgnoreNanAndOrderZeros) {
+  for (const rp_type type : {RP_F32, RP_F64}) {
+    Array in{type};
+    for (const double x : {double{NAN}, 0.0, -0.0, double{NAN}, -0.0, 0.0, double{INFINITY}}) {
+      in.elements.push_back(from_real(type, x));
+    }
+    for (const rp_operator op : {RP_MIN, RP_MAX}) {
+      const Buffer x = upload(stream, in);
+      EXPECT_TRUE(same(download(stream, stream.reduce(op, x, 3)), reference::reduce(op, in, 3)));
+      EXPECT_TRUE(same(download(stream, stream.prefix_reduce(op, x)),
+                       reference::prefix_reduce(op, in, 0, false, false)));
+    }
+  }
+}
+
+TEST_F(Reductions, AnyByteButZeroIsTrue) {
+  const Buffer mask = upload(stream, {RP_BOOL, {2, 128, 255, 0}});
+  EXPECT_EQ(download(stream, stream.reduce(RP_AND, mask, 3)).elements, (std::vector<Bits>{1, 0}));
+  EXPECT_EQ(download(stream, stream.prefix_reduce(RP_AND, mask)).elements,
+            (std::vector<Bits>{1, 1, 1, 0}));
+  EXPECT_EQ(read(stream.compress(mask)), (Ints{0, 1, 2}));
+}
+
+TEST_F(Reductions, RefuseOtherTypesAndOperators) {
+  const std::vector<Reduction> valid = all_reductions();
+  for (const rp_type type : kAllTypes) {
+    const Buffer x = upload(stream, {type, {0, 0}});
+    for (rp_operator op = RP_ADD; op <= RP_OR; ++op) {
+      if (std::ranges::any_of(valid, [&](auto r) { return r.type == type && r.op == op; }))
+        continue;
+      EXPECT_REFUSED(RP_ERROR_TYPE, rp_type_name(type), stream.reduce(op, x));
+      EXPECT_REFUSED(RP_ERROR_TYPE, rp_type_name(type), stream.prefix_reduce(op, x));
+    }
+  }
+}
+
+TEST_F(Reductions, RefuseBadBlocksAndDestinations) {
+  const Buffer x = ints(count_up(6));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "block size is 0", stream.reduce(RP_ADD, x, 0));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "block size is -2",
+                 stream.prefix_reduce(RP_ADD, x, {.block = -2}));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "width 1...width 2", stream.reduce(RP_ADD, x, 4, ints({0})));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "overlaps", stream.reduce(RP_ADD, x, {}, stream.view(x, 5, 1)));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "overlaps",
+                 stream.prefix_reduce(RP_ADD, stream.view(x, 0, 5), {}, stream.view(x, 1, 5)));
+  stream.reduce(RP_ADD, stream.view(x, 0, 5), {}, stream.view(x, 5, 1));
+  EXPECT_EQ(read(x), (Ints{0, 1, 2, 3, 4, 10}));
+}
+
+}  // namespace
+}  // namespace rp::test
