@@ -49,7 +49,7 @@ def main() -> int:
     for row in arguments.rows:
         try:
             measured = measure(row, [arguments.threads] if arguments.threads else row.threads)
-        except RuntimeError as error:
+        except (RuntimeError, OSError) as error:
             print(f"{row.name:20} FAILED: {error}", flush=True)
             failed = True
             continue

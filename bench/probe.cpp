@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <reprise/file.hpp>
+
 #include "chains.h"
 #include "pathtracer/tracer.h"
 #include "sides/worker.h"
@@ -81,13 +83,65 @@ void chain_scratch(const Arguments& arguments) {
   std::cout << R"({"bytes": )" << dry.report.scratch_bytes << "}\n";
 }
 
+// FILE OPS
+void save_ops(const Arguments& arguments) {
+  rp::save(LongProgram().record(std::stoll(arguments.at(1))), arguments.at(0));
+  LongProgram::check(rp::load(arguments[0]));
+  std::cout << "{}\n";
+}
+
+// FILE BYTES
+void save_constant(const Arguments& arguments) {
+  std::vector<uint32_t> values(std::stoll(arguments.at(1)) / sizeof(uint32_t));
+  std::iota(values.begin(), values.end(), 0);
+  rp::Stream stream;
+  const rp::Buffer constant = stream.from_host(values);
+  stream.freeze_start({});
+  stream.freeze_constant(constant);
+  rp::save(stream.freeze_stop({{"copy", stream.copy(constant)}}), arguments.at(0));
+  if (stream.read<uint32_t>(stream.replay(rp::load(arguments[0]), {})[0]) != values) {
+    throw std::runtime_error("wrong result");
+  }
+  std::cout << "{}\n";
+}
+
+// FILE
+void load(const Arguments& arguments) {
+  rp::Recording recording;
+  report_cost([&] { recording = rp::load(arguments.at(0)); });
+}
+
+constexpr pathtracer::Frame kFrame{16, 9, 1};
+
+void print_replay(rp::Stream& stream, const rp::Recording& recording) {
+  const std::vector<float> light = stream.read<float>(stream.replay(recording, kFrame.inputs())[0]);
+  std::cout << R"({"light": )" << std::accumulate(light.begin(), light.end(), 0.0) << "}\n";
+}
+
+// [FILE to save it to]
+void record_demo(const Arguments& arguments) {
+  rp::Stream stream;
+  const rp::Recording recording = pathtracer::Tracer(stream).record(kFrame);
+  print_replay(stream, recording);
+  if (!arguments.empty()) rp::save(recording, arguments[0]);
+}
+
+// FILE
+void load_demo(const Arguments& arguments) {
+  rp::Stream stream;
+  print_replay(stream, rp::load(arguments.at(0)));
+}
+
 }  // namespace
 }  // namespace bench
 
 int main(int argc, char** argv) try {
   using namespace bench;
   const std::map<std::string, void (*)(const Arguments&)> commands = {
-      {"record", record}, {"chain-scratch", chain_scratch}};
+      {"record", record},      {"chain-scratch", chain_scratch},
+      {"save-ops", save_ops},  {"save-constant", save_constant},
+      {"load", load},          {"record-demo", record_demo},
+      {"load-demo", load_demo}};
   if (argc < 2 || !commands.contains(argv[1])) throw std::runtime_error("unknown command");
   std::cout.precision(17);
   commands.at(argv[1])({argv + 2, argv + argc});

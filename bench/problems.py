@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from harness import Inputs, Problem
 from numpy.testing import assert_allclose, assert_array_equal
 from numpy.typing import NDArray
-
-from harness import Inputs, Problem
 
 Random = np.random.Generator
 

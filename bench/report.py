@@ -79,7 +79,10 @@ def summary(records: list[Record]) -> str:
 
 
 def markdown(records: list[Record]) -> str:
-    lines = [HEADINGS, ("---", "--:", "--:", "---", "--:", "---", "---", "---")]
+    lines: list[tuple[str, ...]] = [
+        HEADINGS,
+        ("---", "--:", "--:", "---", "--:", "---", "---", "---"),
+    ]
     for previous, record in zip([None, *records], records, strict=False):
         title, *rest = cells(record)
         lines.append(("" if previous and previous["row"] == record["row"] else title, *rest))

@@ -71,4 +71,11 @@ ROWS = [
         reprise("stencil", problems.stencil(CHANGING)),
         [Rival([reprise("stencil", STENCIL, "Reprise at width 16")], within=2, peer=False)],
     ),
+    Row(
+        "profiling-off",
+        "100 unfused kernels, width 16, after a profile",
+        reprise("chain_after_profile", CHAIN),
+        [Rival([reprise("chain_launches", CHAIN, "Reprise, never profiled")], peer=False)],
+        threads=[1],
+    ),
 ]

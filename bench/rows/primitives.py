@@ -1,7 +1,6 @@
 """Array primitives on 32-bit elements."""
 
 import numpy as np
-
 import problems
 from harness import Problem, Rival, Row
 from libraries import drjit_c, reprise

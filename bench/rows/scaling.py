@@ -1,9 +1,13 @@
 """How time and memory grow with the size of a recording, and what a saved one costs to use."""
 
 import json
+import os
+import tempfile
+import time
+from pathlib import Path
 from typing import Any
 
-from harness import BIN, Fresh, Rival, Row, output_of
+from harness import BIN, CACHE, Fresh, Rival, Row, cache_environment, output_of
 
 PROBE = BIN / "bench_probe"
 
@@ -16,6 +20,16 @@ def recording(ops: int, unit: str) -> Fresh:
     return Fresh(f"{ops:,} ops", lambda *_: probe("record", ops)[unit])
 
 
+def loading(label: str, save: str, amount: int, unit: str) -> Fresh:
+    def measure(folder: Path, _threads: int) -> float:
+        file = folder / "saved.rpr"
+        if not file.exists():
+            probe(save, file, amount)
+        return float(probe("load", file)[unit])
+
+    return Fresh(label, measure)
+
+
 def scratch(label: str, width: int) -> Fresh:
     return Fresh(label, lambda *_: probe("chain-scratch", width)["bytes"])
 
@@ -24,6 +38,41 @@ def tenfold(name: str, title: str, unit: str, large: Fresh, small: Fresh) -> Row
     what = "time" if unit == "seconds" else "memory"
     rivals = [Rival([small], within=12, peer=False)]
     return Row(f"{name}-{what}", f"{title}: {what}", large, rivals, [1], rounds=5, unit=unit)
+
+
+def process_seconds(command: list[object], cache: Path, output: Path) -> float:
+    """From start to exit. subprocess would add its own cost to an empty process."""
+    arguments = [str(word) for word in command]
+    environment = cache_environment(cache)
+    with output.open("w") as stream:
+        redirect = [(os.POSIX_SPAWN_DUP2, stream.fileno(), 1)]
+        start = time.perf_counter()
+        child = os.posix_spawn(arguments[0], arguments, environment, file_actions=redirect)
+        _, status = os.waitpid(child, 0)
+        seconds = time.perf_counter() - start
+    if status != 0:
+        raise RuntimeError(f"{arguments} failed")
+    return seconds
+
+
+def saved_demo(folder: Path) -> Path:
+    file = folder / "demo.rpr"
+    if not file.exists():
+        (folder / "expected").write_text(output_of([PROBE, "record-demo", file]))
+    return file
+
+
+def first_frame(folder: Path, from_file: bool) -> float:
+    file = saved_demo(folder)
+    command: list[object] = [PROBE, "load-demo", file] if from_file else [PROBE, "record-demo"]
+    seconds = process_seconds(command, Path(tempfile.mkdtemp(dir=folder)), folder / "output")
+    if (folder / "output").read_text() != (folder / "expected").read_text():
+        raise RuntimeError(f"{command} is wrong")
+    return seconds
+
+
+def quickest(folder: Path, *command: object) -> float:
+    return min(process_seconds([*command], CACHE, folder / "output") for _ in range(20))
 
 
 ROWS = [
@@ -47,6 +96,45 @@ ROWS = [
                 recording(100_000, unit),
                 recording(10_000, unit),
             ),
+            tenfold(
+                "load-ops",
+                "Load 100,000 ops",
+                unit,
+                loading("100,000 ops", "save-ops", 100_000, unit),
+                loading("10,000 ops", "save-ops", 10_000, unit),
+            ),
+            tenfold(
+                "load-constant",
+                "Load 100 MB of constants",
+                unit,
+                loading("100 MB", "save-constant", 100_000_000, unit),
+                loading("10 MB", "save-constant", 10_000_000, unit),
+            ),
         )
+    ),
+    Row(
+        "demo-load",
+        "A new process loads the demo and replays it",
+        Fresh("Reprise", lambda folder, _: first_frame(folder, from_file=True)),
+        [
+            Rival(
+                [Fresh("Compiling and recording", lambda folder, _: first_frame(folder, False))],
+                faster=5,
+                peer=False,
+            )
+        ],
+        threads=[2],
+        rounds=3,
+    ),
+    Row(
+        "demo-validate",
+        "reprise validate on the demo",
+        Fresh("Reprise", lambda at, _: quickest(at, BIN / "reprise", "validate", saved_demo(at))),
+        [
+            Rival(
+                [Fresh("/bin/true", lambda at, _: quickest(at, "/bin/true"))], within=10, peer=False
+            )
+        ],
+        threads=[1],
     ),
 ]

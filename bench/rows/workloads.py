@@ -32,9 +32,9 @@ GRADIENTS = problems.adjoint(100_000)
 ROWS = [
     sampler(
         "1d-small",
-        "about 100 entries, 64 samples",
+        "about 100 entries, 100 samples",
         "sample_list",
-        problems.sampler(range(72, 129, 8), 1, 64),
+        problems.sampler(range(72, 129, 8), 1, 100),
         faster=2,
     ),
     sampler(
@@ -46,9 +46,9 @@ ROWS = [
     ),
     sampler(
         "2d-small",
-        "about 12x16 entries, 64 samples",
+        "about 12x16 entries, 100 samples",
         "sample_table",
-        problems.sampler(range(9, 17), 16, 64),
+        problems.sampler(range(9, 17), 16, 100),
         faster=2,
     ),
     sampler(

@@ -126,9 +126,9 @@ def adjoint(x: Any, rate: Any) -> list[Any]:
         slope = 1 + 0.125 * (rate - 2 * state / dr.square(1 + state * state))
         return 0.25 * state + later * slope, by_rate + later * 0.125 * state, size - 1, tape
 
-    start = (Float64(x), Float64(0), UInt32(0), dr.alloc_local(Float64, 64))
+    start: Any = (Float64(x), Float64(0), UInt32(0), dr.alloc_local(Float64, 64))
     _, loss, size, tape = dr.while_loop(start, lambda x, *_: x < 4, forward)
-    turn = (Float64(0), Float64(0), size, tape)
+    turn: Any = (Float64(0), Float64(0), size, tape)
     by_x, by_rate, _, _ = dr.while_loop(turn, lambda _a, _b, size, _c: size > 0, backward)
     return [loss, by_x, by_rate]
 

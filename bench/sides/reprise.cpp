@@ -69,6 +69,16 @@ Case over_x(const std::function<rp::Recording()>& record) {
 
 rp::Recording unfused_chain() { return record_chain(stream(), kChainLength, RP_PASS_ALL); }
 
+rp::Recording unfused_chain_after_profile() {
+  rp::check(rp_profile_start(nullptr));
+  rp::Recording recording = unfused_chain();
+  stream().replay(recording, {stream().from_host(std::vector<float>(3))});
+  rp_profile* profile = nullptr;
+  rp::check(rp_profile_stop(&profile));
+  rp_profile_destroy(profile);
+  return recording;
+}
+
 // Primitives are issued directly, into buffers made beforehand where the API allows that.
 
 Call copy_bytes(const Inputs& inputs) {
@@ -176,6 +186,7 @@ int main(int argc, char** argv) try {
                {{"single", over_x([] { return record_chain(stream(), 1); })},
                 {"chain", over_x([] { return record_chain(stream(), kChainLength); })},
                 {"chain_launches", over_x(unfused_chain)},
+                {"chain_after_profile", over_x(unfused_chain_after_profile)},
                 {"stencil", over_x([] { return record_stencils(stream()); })},
                 {"copy", each(copy_bytes)},
                 {"memcpy", each(libc_memcpy)},

@@ -37,12 +37,20 @@ inline constexpr const char* kSource = R"cpp(
     to[at + 2] = v.z;
   }
 
+  // A point on the unit circle. Sampling can do without the last digits of sin and cos.
+  Vec circle(Vec u, Vec v, float turns) {
+    const float x = (turns - 0.5f) * kPi, xx = x * x;
+    const float sine = x * (1 - xx * (1 / 6.0f - xx * (1 / 120.0f - xx * (1 / 5040.0f))));
+    const float cosine =
+        1 - xx * (1 / 2.0f - xx * (1 / 24.0f - xx * (1 / 720.0f - xx * (1 / 40320.0f))));
+    return u * (cosine * cosine - sine * sine) + v * (2 * sine * cosine);
+  }
+
   // The unit vector at the given cosine to `axis`, `turns` of the way around it.
   Vec around(Vec axis, float cosine, float turns) {
     const Vec u = unit(cross(axis, axis.x * axis.x > 0.5f ? Vec{0, 1, 0} : Vec{1, 0, 0}));
     const float sine = sqrt(max(0, 1 - cosine * cosine));
-    const float angle = 2 * kPi * turns;
-    return (u * cos(angle) + cross(axis, u) * sin(angle)) * sine + axis * cosine;
+    return unit(circle(u, cross(axis, u), turns) * sine + axis * cosine);
   }
 
   // Schlick's approximation.
@@ -57,31 +65,38 @@ inline constexpr const char* kSource = R"cpp(
     return x ^ x >> 16;
   }
 
-  // Numbers in [0, 1). As the seed counts up, each draw walks from a start of its own in steps of
-  // an irrational, which covers the range more evenly than chance does.
+  // Numbers in [0, 1). For the camera and the first bounce, as the seed counts up, each draw walks
+  // from a start of its own in steps of an irrational, which covers the range more evenly than
+  // chance.
   struct Random {
     uint32_t pixel, seed, depth;
 
     float operator()(uint32_t draw) const {
       // The fractions of the square roots of the first primes.
-      constexpr uint32_t kSteps[] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f};
+      constexpr uint32_t kSteps[] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f,
+                                     0x9b05688c, 0x1f83d9ab, 0x5be0cd19, 0xcbbb9d5d};
       const uint32_t start = scramble(scramble(pixel) + depth * 8 + draw);
-      const uint32_t bits = depth == 1 ? start + seed * kSteps[draw] : scramble(start + seed);
+      const uint32_t bits =
+          depth < 2 ? start + seed * kSteps[depth * 4 + draw] : scramble(start + seed);
       return float(bits >> 8) * 0x1p-24f;
     }
   };
 
+  struct Sphere {
+    Vec centre;
+    float radius;
+  };
+
   // Packed by Tracer::pack_scene.
   struct Scene {
-    rp::Ref<const float> spheres;   // Centre and radius.
+    const Sphere* spheres;
+    // As an object, one past the spheres stands for the floor.
+    int64_t sphere_count;
     rp::Ref<const float> surfaces;  // Colour and roughness.
     rp::Ref<const uint32_t> materials;
     rp::Ref<const float> summed_power;
     float total_power;
     uint32_t seed;
-
-    // One past the spheres stands for the floor.
-    uint32_t floor_index() const { return uint32_t(spheres.size() / 4); }
   };
 
   struct Hit {
@@ -90,10 +105,10 @@ inline constexpr const char* kSource = R"cpp(
   };
 
   Hit nearest_hit(const Scene& scene, Vec origin, Vec direction) {
-    Hit hit{direction.y < 0 ? -origin.y / direction.y : kFar, scene.floor_index()};
-    for (uint32_t i = 0; i < scene.floor_index(); ++i) {
-      const Vec to_centre = load(scene.spheres, 4 * int64_t(i)) - origin;
-      const float radius = scene.spheres[4 * int64_t(i) + 3];
+    Hit hit{direction.y < 0 ? -origin.y / direction.y : kFar, uint32_t(scene.sphere_count)};
+    for (uint32_t i = 0; i < scene.sphere_count; ++i) {
+      const Vec to_centre = scene.spheres[i].centre - origin;
+      const float radius = scene.spheres[i].radius;
       const float along = dot(to_centre, direction);
       const float square = along * along - dot(to_centre, to_centre) + radius * radius;
       if (square <= 0) continue;
@@ -109,12 +124,12 @@ inline constexpr const char* kSource = R"cpp(
     const float level = random(4) * scene.total_power;
     uint32_t lamp = 0;
     float below = 0;
-    while (lamp + 1 < scene.floor_index() && scene.summed_power[lamp] <= level) {
+    while (lamp + 1 < scene.sphere_count && scene.summed_power[lamp] <= level) {
       below = scene.summed_power[lamp++];
     }
     const float chance = (scene.summed_power[lamp] - below) / scene.total_power;
-    const Vec to_centre = load(scene.spheres, 4 * lamp) - point;
-    const float radius = scene.spheres[4 * lamp + 3];
+    const Vec to_centre = scene.spheres[lamp].centre - point;
+    const float radius = scene.spheres[lamp].radius;
     const float cap = 1 - sqrt(max(0, 1 - radius * radius / dot(to_centre, to_centre)));
     const Vec direction = around(unit(to_centre), 1 - random(0) * cap, random(1));
     const float facing = dot(direction, normal);
@@ -137,7 +152,7 @@ inline constexpr const char* kSource = R"cpp(
     // Dims the rare bright paths that would show as white specks.
     void add_light(Vec light) const {
       light = light * get(kWeight);
-      const float limit = paths[at(kIndirect)] != 0 ? 4.0f : 24.0f;
+      const float limit = paths[at(kIndirect)] != 0 ? 1.5f : 8.0f;
       set(kLight, get(kLight) + light * (limit / max(limit, largest(light))));
     }
 
@@ -160,13 +175,13 @@ inline constexpr const char* kSource = R"cpp(
   };
 
   Surface surface_at(const Scene& scene, uint32_t object, Vec point) {
-    if (object != scene.floor_index()) {
-      return {unit(point - load(scene.spheres, 4 * object)), load(scene.surfaces, 4 * object),
+    if (object != scene.sphere_count) {
+      return {unit(point - scene.spheres[object].centre), load(scene.surfaces, 4 * object),
               scene.surfaces[4 * object + 3]};
     }
     const float tile = floor((point.x + point.z) * 0.6f) + floor((point.x - point.z) * 0.6f);
     const bool dark = tile == 2 * floor(tile / 2);
-    return {{0, 1, 0}, dark ? Vec{0.10f, 0.11f, 0.14f} : Vec{0.52f, 0.50f, 0.47f}, 0.04f};
+    return {{0, 1, 0}, dark ? Vec{0.10f, 0.11f, 0.14f} : Vec{0.52f, 0.50f, 0.47f}, 0.02f};
   }
 
   Vec glossy(Vec direction, const Surface& surface, Random random) {
@@ -191,8 +206,7 @@ inline constexpr const char* kSource = R"cpp(
     const float pitch = 7.4f / float(width);
     const float x = (float(path.pixel % width) + random(0) - float(width) / 2) * pitch;
     const float y = (float(path.pixel / width) + random(1) - float(height) / 2) * pitch;
-    const float angle = 2 * kPi * random(2);
-    const Vec lens = (right * cos(angle) + down * sin(angle)) * (0.06f * sqrt(random(3)));
+    const Vec lens = circle(right, down, random(2)) * (0.06f * sqrt(random(3)));
     path.set(kOrigin, eye + lens);
     path.set(kDirection, unit(to_focus + right * x + down * y - lens));
     path.set(kWeight, {1, 1, 1});
@@ -210,7 +224,7 @@ inline constexpr const char* kSource = R"cpp(
       return;
     }
     path.set(kOrigin, path.get(kOrigin) + path.get(kDirection) * hit.distance);
-    material = hit.object == scene.floor_index() ? uint32_t(kPlastic) : scene.materials[hit.object];
+    material = hit.object == scene.sphere_count ? uint32_t(kPlastic) : scene.materials[hit.object];
   }
 
   // The shaders return whether the path goes on.
@@ -220,7 +234,9 @@ inline constexpr const char* kSource = R"cpp(
     const float height = max(0, direction.y);
     const float west = max(0, dot(direction, {-0.6f, 0, -0.8f}));
     const Vec horizon = blend({0.34f, 0.22f, 0.36f}, {1.5f, 0.56f, 0.20f}, west * west * west);
-    path.add_light(blend({0.04f, 0.08f, 0.22f}, horizon, 1 / (1 + height * (6 + 90 * height))));
+    const float east = max(0, dot(direction, {0.3f, 0.5f, 0.8f}));
+    path.add_light(blend({0.04f, 0.08f, 0.22f}, horizon, 1 / (1 + height * (6 + 90 * height))) +
+                   Vec{0.46f, 0.34f, 0.24f} * (east * east));
     return false;
   }
 

@@ -135,7 +135,7 @@ void run(const Options& options) {
   std::printf("%-11s %14s %12s %12s\n", "Frame", "Scratch", "Direct", "Replay");
   for (const Frame& frame : frames) demo.compare_with_direct(frame);
   demo.replay_on_two_threads(frames[frames.size() - 2], frames.back());
-  demo.write_picture(frames.back(), options.small ? 2 : 96, options.output);
+  demo.write_picture(frames.back(), options.small ? 2 : 64, options.output);
 
   const uint64_t later = rp::stats().compiles - compiles;
   std::printf("Compiles: %d while recording, %d since\n", int(compiles), int(later));

@@ -37,7 +37,8 @@ rp::Buffer Tracer::pack_scene(const rp::Value& seed) {
   const rp::Buffer total = stream_.view(summed, stream_.width(summed) - 1, 1);
   // The layout of Scene in kernels.h.
   return stream_.label("pack scene")
-      .aggregate(72, {{RP_FIELD_REF, 0, spheres_},
+      .aggregate(72, {{RP_FIELD_ADDRESS, 0, spheres_},
+                      {RP_FIELD_VALUE, 8, stream_.width(materials_)},
                       {RP_FIELD_REF, 16, surfaces_},
                       {RP_FIELD_REF, 32, materials_},
                       {RP_FIELD_REF, 48, summed},

@@ -12,11 +12,10 @@ inline constexpr int kBatches = 16;
 inline constexpr int kExchanges = 16;
 
 inline constexpr const char* kSource = R"cpp(
-  constexpr int64_t kNodes = 10;
-
   void resample(uint32_t from, uint32_t to, rp::Span<const uint32_t> pick,
                 rp::Span<const double> src, rp::Span<double> result) {
-    for (int d = 0; d < kNodes; ++d) result[to * kNodes + d] = src[from * kNodes + pick[d]];
+    const int64_t nodes = pick.size();
+    for (int64_t d = 0; d < nodes; ++d) result[to * nodes + d] = src[from * nodes + pick[d]];
   }
 
   void axpby(double a, double x, double b, double y, rp::Out<double> z) { z = a * x + b * y; }

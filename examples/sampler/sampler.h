@@ -13,15 +13,28 @@ inline constexpr const char* kSource = R"cpp(
     return float((x ^ x >> 16) >> 8) * 0x1p-24f;
   }
 
-  // The first of `count` ascending entries from `first` that exceeds `level`, or else the last.
-  uint32_t search(rp::Span<const float> sums, uint32_t first, uint32_t count, float level) {
-    while (count > 1) {
-      const uint32_t half = count / 2;
-      first += sums[first + half - 1] <= level ? half : 0;
-      count -= half;
+  // An element draws a batch of samples and searches for them in step, so that their loads overlap
+  // and can be vectorised.
+  struct Batch {
+    static constexpr int kSize = 64;
+    Batch(int64_t number, int64_t samples)
+        : begin(number * kSize), size(int(min(samples - begin, kSize))) {}
+
+    // Moves each position to the first of the `count` ascending entries from there that exceeds its
+    // level, or else to the last.
+    void search(rp::Span<const float> sums, uint32_t count) {
+      while (count > 1) {
+        const uint32_t half = count / 2;
+        for (int k = 0; k < size; ++k) at[k] += sums[at[k] + half - 1] <= level[k] ? half : 0;
+        count -= half;
+      }
     }
-    return first;
-  }
+
+    int64_t begin;
+    int size;
+    uint32_t at[kSize];
+    float level[kSize];
+  };
 
   void normalise(float sum, float total, rp::Out<float> cdf) { cdf = sum / total; }
 
@@ -29,14 +42,26 @@ inline constexpr const char* kSource = R"cpp(
     total = sums[(row + 1) * columns - 1];
   }
 
-  void draw(rp::Index i, uint32_t seed, rp::Span<const float> cdf, rp::Out<uint32_t> index) {
-    index = search(cdf, 0, uint32_t(cdf.size()), uniform(seed, uint32_t(i)));
+  void draw(rp::Index number, uint32_t seed, rp::Span<const float> cdf, rp::Span<uint32_t> index) {
+    Batch batch(number, index.size());
+    for (int k = 0; k < batch.size; ++k) {
+      batch.at[k] = 0;
+      batch.level[k] = uniform(seed, uint32_t(batch.begin) + k);
+    }
+    batch.search(cdf, uint32_t(cdf.size()));
+    for (int k = 0; k < batch.size; ++k) index[batch.begin + k] = batch.at[k];
   }
 
-  void draw_in_row(rp::Index i, uint32_t seed, uint32_t row, uint32_t columns,
-                   rp::Span<const float> sums, rp::Out<uint32_t> index) {
-    const float total = sums[row * columns + columns - 1];
-    index = search(sums, row * columns, columns, uniform(~seed, uint32_t(i)) * total);
+  // Replaces each row number in `index` with that of an entry in the row.
+  void draw_in_row(rp::Index number, uint32_t seed, uint32_t columns, rp::Span<const float> sums,
+                   rp::Span<uint32_t> index) {
+    Batch batch(number, index.size());
+    for (int k = 0; k < batch.size; ++k) {
+      batch.at[k] = index[batch.begin + k] * columns;
+      batch.level[k] = uniform(~seed, uint32_t(batch.begin) + k) * sums[batch.at[k] + columns - 1];
+    }
+    batch.search(sums, columns);
+    for (int k = 0; k < batch.size; ++k) index[batch.begin + k] = batch.at[k];
   }
 )cpp";
 
@@ -69,17 +94,22 @@ class Sampler {
     const rp::Buffer sums = stream_.prefix_reduce(RP_ADD, weights, {.block = columns});
     const rp::Buffer totals =
         stream_.launch(row_total_, {columns, sums}, stream_.width(weights) / columns)[0];
-    const rp::Buffer rows = draw(totals, stream_.size(in[1]), seed);
-    return stream_.freeze_stop(
-        {{"index", stream_.launch(draw_in_row_, {seed, rows, columns, sums})[0]}});
+    const rp::Buffer index = draw(totals, stream_.size(in[1]), seed);
+    stream_.launch(draw_in_row_, {seed, columns, sums, index}, batches(index));
+    return stream_.freeze_stop({{"index", index}});
   }
 
  private:
+  // Batch::kSize samples in each.
+  rp::Size batches(const rp::Buffer& index) { return ceil_div(stream_.width(index), 64); }
+
   rp::Buffer draw(const rp::Buffer& weights, rp::Size count, const rp::Value& seed) {
     const rp::Buffer sums = stream_.prefix_reduce(RP_ADD, weights);
     const rp::Buffer total = stream_.view(sums, stream_.width(sums) - 1, 1);
     const rp::Buffer cdf = stream_.launch(normalise_, {sums, total})[0];
-    return stream_.launch(draw_, {seed, cdf}, count)[0];
+    rp::Buffer index = stream_.fill(stream_.create(RP_U32, count), 0U);
+    stream_.launch(draw_, {seed, cdf, index}, batches(index));
+    return index;
   }
 
   rp::Stream& stream_;
