@@ -1,0 +1,366 @@
+// Makes programs from short recipes, which favour what the planner can rework.
+#include <algorithm>
+
+#include "random/draft.h"
+
+namespace rp::test {
+namespace {
+
+using enum Instruction::Code;
+
+constexpr rp_type kArithmeticTypes[] = {RP_U32, RP_U32, RP_U32, RP_U32, RP_F32, RP_F64, RP_U64};
+constexpr Parameter::Shape kShapes[] = {Parameter::kFirst,      Parameter::kFirst,
+                                        Parameter::kSecond,     Parameter::kOne,
+                                        Parameter::kFirstOrOne, Parameter::kFirstOrOne};
+
+class Generator : Draft {
+ public:
+  using Draft::Draft;
+
+  Program generate(int depth) && {
+    depth_ = depth;
+    // Each program has leanings of its own, so that some are dense in each kind of op.
+    std::vector<void (Generator::*)()> menu;
+    for (const auto& [recipe, weight] :
+         std::initializer_list<std::pair<void (Generator::*)(), int>>{{&Generator::mix, 10},
+                                                                      {&Generator::update, 5},
+                                                                      {&Generator::convert, 3},
+                                                                      {&Generator::misc_kernel, 3},
+                                                                      {&Generator::gather, 3},
+                                                                      {&Generator::scatter, 2},
+                                                                      {&Generator::copy, 5},
+                                                                      {&Generator::fill, 4},
+                                                                      {&Generator::host_data, 1},
+                                                                      {&Generator::concatenate, 1},
+                                                                      {&Generator::views, 4},
+                                                                      {&Generator::reduce, 4},
+                                                                      {&Generator::prefix, 2},
+                                                                      {&Generator::compress, 2},
+                                                                      {&Generator::mkperm, 1},
+                                                                      {&Generator::scene, 1},
+                                                                      {&Generator::guard, 1},
+                                                                      {&Generator::pause, 1},
+                                                                      {&Generator::nested, 1}}) {
+      menu.insert(menu.end(), weight * below(3), recipe);
+    }
+    menu.push_back(&Generator::mix);
+    for (int64_t left = 1 + below(depth == 0 ? 24 : 6); left > 0; --left) {
+      attempt([&] { (this->*menu[below(std::ssize(menu))])(); });
+    }
+    return std::move(*this).finish();
+  }
+
+ private:
+  rp_type any_type() { return kAllTypes[below(std::size(kAllTypes))]; }
+  Id any_buffer() { return pick(RP_KIND_BUFFER); }
+  Id one() const { return extent_of(Parameter::kOne); }
+  rp_type type(Id id) const { return (*this)[id].type; }
+
+  // Usually that of a recent buffer, or else derived from it.
+  Id any_extent() {
+    const Id base = extent(any_buffer());
+    if (chance(88)) return base;
+    switch (below(7)) {
+      case 0: return apply(RP_SIZE_FLOOR_DIV, base, literal(2));
+      case 1: return apply(RP_SIZE_CEIL_DIV, base, literal(3));
+      case 2: return apply(RP_SIZE_ADD, base, small_size());
+      case 3: return apply(RP_SIZE_MUL, apply(RP_SIZE_MIN, base, literal(500)), literal(2));
+      case 4: return apply(RP_SIZE_MAX, apply(RP_SIZE_SUB, base, small_size()), literal(0));
+      case 5: return apply(RP_SIZE_MIN, base, extent(any_buffer()));
+      default: return small_size();
+    }
+  }
+
+  // From 0 to 6, unless an input is unruly.
+  Id small_size() {
+    if (chance(40)) return literal(below(7));
+    if (chance(50)) return static_cast<Id>(parameters().size()) - 1;
+    return apply(RP_SIZE_REM, pick(RP_KIND_SIZE), literal(7));
+  }
+
+  Id scalar(rp_type wanted) {
+    const Id known = pick(RP_KIND_SCALAR, [&](Id id) { return type(id) == wanted; });
+    if (known != kNoId && chance(60)) return known;
+    const Bits bits = random_array(wanted, 1, random).elements[0];
+    return add({.code = kLiteral, .value = {RP_KIND_SCALAR, wanted, bits}});
+  }
+
+  Id number(rp_type wanted) {
+    return wanted != RP_BOOL && chance(25) ? small_size() : scalar(wanted);
+  }
+
+  // A buffer of the type and extent, made from another if need be.
+  Id source(rp_type wanted, Id width) {
+    const Id found =
+        pick(RP_KIND_BUFFER, [&](Id id) { return type(id) == wanted && has_extent(id, width); });
+    if (found != kNoId) return found;
+    if (wanted != RP_U32) {
+      return launch(kernel_spec("from_word", wanted), {source(RP_U32, width), kNoId}, width);
+    }
+    const Id other = pick(RP_KIND_BUFFER, [&](Id id) { return has_extent(id, width); });
+    if (other != kNoId) return launch(kernel_spec("to_word", type(other)), {other, kNoId}, width);
+    return launch(kernel_spec("iota"), {scalar(RP_U32), kNoId}, width);
+  }
+
+  Id words() { return source(RP_U32, any_extent()); }
+
+  // Anything that a launch can read per element. A few fit only by luck, on the sample.
+  Id operand(rp_type wanted, Id width) {
+    if (chance(15)) return number(wanted);
+    const bool by_luck = chance(3);
+    const Id found = pick(RP_KIND_BUFFER, [&](Id id) {
+      return type(id) == wanted && (by_luck || broadcasts_to(id, width));
+    });
+    return found != kNoId ? found : source(wanted, width);
+  }
+
+  // New, created for the purpose, or in use already. It must be written next.
+  Id destination(rp_type wanted, Id width) {
+    if (chance(55)) return kNoId;
+    if (chance(25)) return add({kCreate, {width}, wanted}, {width});
+    return pick(RP_KIND_BUFFER, [&](Id id) { return type(id) == wanted && has_extent(id, width); });
+  }
+
+  Id launch(const KernelSpec& kernel, std::vector<Id> args, Id width) {
+    std::vector<Id> extents;
+    bool implied = false;
+    for (size_t k = 0; k < args.size(); ++k) {
+      const KernelSpec::Param param = kernel.params[k];
+      if (param.written()) extents.push_back(param.per_element() ? width : extent(args[k]));
+      implied |= param.per_element() && args[k] != kNoId && has_extent(args[k], width);
+    }
+    args.push_back(implied && chance(85) ? kNoId : width);
+    return add({.code = kLaunch, .args = args, .kernel = &kernel}, extents);
+  }
+
+  Id view(Id buffer, Id offset, Id width) { return add({kView, {buffer, offset, width}}, {width}); }
+
+  rp_type arithmetic_type() {
+    const rp_type recent = type(any_buffer());
+    if (std::ranges::count(kArithmeticTypes, recent) > 0 && chance(80)) return recent;
+    return kArithmeticTypes[below(std::size(kArithmeticTypes))];
+  }
+
+  void mix() {
+    const rp_type t = arithmetic_type();
+    const Id width = any_extent();
+    std::vector<Id> args = {source(t, width), operand(t, width), destination(t, width)};
+    if (chance(50)) std::swap(args[0], args[1]);
+    launch(kernel_spec("mix", t), args, width);
+  }
+
+  void update() {
+    const rp_type t = arithmetic_type();
+    const Id width = any_extent();
+    launch(kernel_spec("update", t), {operand(t, width), source(t, width)}, width);
+  }
+
+  void convert() {
+    const Id in = any_buffer();
+    const Id width = extent(in);
+    const rp_type to = type(in) == RP_U32 ? any_type() : RP_U32;
+    launch(type(in) == RP_U32 ? kernel_spec("from_word", to) : kernel_spec("to_word", type(in)),
+           {in, destination(to, width)}, width);
+  }
+
+  void misc_kernel() {
+    const Id width = any_extent();
+    const KernelSpec& kernel = kernel_spec(chance(40) ? "iota" : chance(70) ? "split" : "bump");
+    std::vector<Id> args = {operand(RP_U32, width)};
+    while (args.size() < kernel.params.size()) args.push_back(destination(RP_U32, width));
+    launch(kernel, args, width);
+  }
+
+  void gather() {
+    const Id from = words();
+    const Id width = any_extent();
+    launch(kernel_spec(chance(12) ? "risky_gather" : "gather"),
+           {from, source(RP_U32, width), destination(RP_U32, width)}, width);
+  }
+
+  void scatter() {
+    const Id width = any_extent();
+    const Id value = source(RP_U32, width);
+    const Id at = operand(RP_U32, width);
+    const Id to = chance(50) ? words() : filled(RP_U32, any_extent());
+    if (chance(50)) {
+      launch(kernel_spec("scatter_add"), {at, value, to}, width);
+    } else {
+      launch(kernel_spec("mirror"), {value, to}, width);
+    }
+  }
+
+  void copy() {
+    const Id in = any_buffer();
+    const Id width = extent(in);
+    add({kCopy, {destination(type(in), width), in}}, {width});
+  }
+
+  Id filled(rp_type t, Id width) {
+    const Id value = number(t);
+    return add({kFill, {add({kCreate, {width}, t}, {width}), value}}, {width});
+  }
+
+  void fill() {
+    if (chance(70)) {
+      const rp_type t = chance(80) ? arithmetic_type() : any_type();
+      filled(t, any_extent());
+    } else {
+      const Id out = any_buffer();
+      add({kFill, {out, number(type(out))}}, {extent(out)});
+    }
+  }
+
+  void host_data() {
+    const int64_t width = chance(50) ? 1 : below(6);
+    const Id size = width == 1 ? one() : literal(width);
+    const Item data =
+        Item::of(random_array(chance(70) ? arithmetic_type() : any_type(), width, random));
+    data.storage->constant = true;
+    if (chance(50)) {
+      add({.code = kConstant, .value = data}, {size});
+    } else {
+      add({.code = kUpload, .args = {destination(data.type, size)}, .value = data}, {size});
+    }
+  }
+
+  void concatenate() {
+    const Id first = any_buffer();
+    const Id second = source(type(first), apply(RP_SIZE_MIN, any_extent(), literal(300)));
+    const Id total = apply(RP_SIZE_ADD, extent(first), extent(second));
+    const Id both = add({kCreate, {total}, type(first)}, {total});
+    add({kCopy, {view(both, literal(0), extent(first)), first}}, {extent(first)});
+    add({kCopy, {view(both, extent(first), extent(second)), second}}, {extent(second)});
+  }
+
+  // Two of one width, at the front and the back: halves, overlapping ranges, or the whole.
+  void views() {
+    const Id buffer = any_buffer();
+    const Id whole = extent(buffer);
+    const Id width = chance(40)   ? apply(RP_SIZE_FLOOR_DIV, whole, literal(2))
+                     : chance(50) ? apply(RP_SIZE_MIN, whole, any_extent())
+                     : chance(50) ? apply(RP_SIZE_MAX, apply(RP_SIZE_SUB, whole, one()), literal(0))
+                                  : whole;
+    if (chance(80)) view(buffer, literal(0), width);
+    if (chance(80)) view(buffer, apply(RP_SIZE_SUB, whole, width), width);
+  }
+
+  Instruction reduction(Instruction::Code code) {
+    std::vector<Reduction> choices = all_reductions();
+    const rp_type recent = type(any_buffer());
+    if (chance(70) && std::ranges::count(choices, recent, &Reduction::type) > 0) {
+      std::erase_if(choices, [&](Reduction choice) { return choice.type != recent; });
+    }
+    const Reduction choice = choices[below(std::ssize(choices))];
+    const Id in = source(choice.type, any_extent());
+    const Id block =
+        chance(60) ? kNoId : apply(RP_SIZE_ADD, chance(70) ? small_size() : any_extent(), one());
+    return {code, {kNoId, in, block}, choice.op, chance(50), chance(50)};
+  }
+
+  void reduce() {
+    Instruction step = reduction(kReduce);
+    const Id in = step.args[1];
+    const Id width =
+        step.args[2] == kNoId ? one() : apply(RP_SIZE_CEIL_DIV, extent(in), step.args[2]);
+    step.args[0] = destination(type(in), width);
+    add(step, {width});
+  }
+
+  void prefix() {
+    Instruction step = reduction(kPrefix);
+    const Id width = extent(step.args[1]);
+    step.args[0] = destination(type(step.args[1]), width);
+    add(step, {width});
+  }
+
+  void compress() { add({kCompress, {source(RP_BOOL, any_extent())}}); }
+
+  // Sorts, and takes one bucket's range.
+  void mkperm() {
+    const Id width = any_extent();
+    const Id buckets = apply(RP_SIZE_ADD, small_size(), one());
+    Id keys = launch(kernel_spec("key"),
+                     {source(RP_U32, width), chance(95) ? buckets : literal(3), kNoId}, width);
+    if (chance(30)) keys = launch(kernel_spec("from_word", RP_I32), {keys, kNoId}, width);
+    const Id ends = apply(RP_SIZE_ADD, buckets, one());
+    const Id permutation =
+        add({kMkperm, {destination(RP_U32, width), destination(RP_U32, ends), keys, buckets}},
+            {width, ends});
+    if (chance(30)) return;
+    const Id bucket = apply(RP_SIZE_REM, small_size(), buckets);
+    const Id begin = add({kFromElement, {permutation + 1, bucket, width}});
+    const Id end = add({kFromElement, {permutation + 1, apply(RP_SIZE_ADD, bucket, one()), width}});
+    view(permutation, begin, apply(RP_SIZE_SUB, end, begin));
+  }
+
+  void scene() {
+    const int64_t use = below(3);
+    const rp_field_kind kinds[] = {RP_FIELD_ADDRESS, RP_FIELD_MUTABLE_ADDRESS, RP_FIELD_REF};
+    const char* kernels[] = {"read_scene", "write_scene", "read_ref"};
+    const Id packed = add(
+        {kScene, {scalar(RP_U32), source(RP_U32, one()), pick(RP_KIND_SIZE), words()}, kinds[use]});
+    for (int64_t uses = 1 + below(2); uses > 0; --uses) {
+      if (chance(50)) update();
+      const Id width = any_extent();
+      std::vector<Id> args = {packed, source(RP_U32, width)};
+      if (kinds[use] != RP_FIELD_MUTABLE_ADDRESS) args.push_back(destination(RP_U32, width));
+      launch(kernel_spec(kernels[use]), args, width);
+    }
+  }
+
+  void guard() {
+    const Id a = any_extent();
+    const rp_comparison comparison = chance(70) ? RP_NE : static_cast<rp_comparison>(below(6));
+    add({is_late(a) || chance(50) ? kRequire : kBranch, {a, literal(below(9))}, comparison});
+  }
+
+  void pause() { add({kPause, {any_buffer(), pick(RP_KIND_SIZE)}}); }
+
+  // Calls a program with the same parameters, on copies or on buffers that are apart.
+  void nested() {
+    if (depth_ == 2) return;
+    Instruction step{kNested};
+    for (Id id = 0; id < std::ssize(parameters()); ++id) {
+      const Parameter& parameter = parameters()[id];
+      if (parameter.twin != kNoId) {
+        step.args.push_back(step.args[parameter.twin]);
+      } else if (parameter.kind != RP_KIND_BUFFER) {
+        step.args.push_back(parameter.kind == RP_KIND_SIZE ? small_size() : scalar(parameter.type));
+      } else {
+        const Id in = source(parameter.type, extent(id));
+        const bool shared = std::ranges::any_of(
+            step.args, [&](Id other) { return (*this)[other].storage == (*this)[in].storage; });
+        step.args.push_back(shared ? add({kCopy, {kNoId, in}}, {extent(id)}) : in);
+      }
+    }
+    step.nested = std::make_shared<const Program>(
+        Generator(parameters(), random, stream).generate(depth_ + 1));
+    // A branch cannot depend on a run-time count.
+    if (std::ranges::none_of(step.args, [&](Id id) { return is_late(id); })) add(step);
+  }
+
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Program generate_program(Random& random, Stream& stream) {
+  const auto any_of = [&](const auto& choices) { return choices[random() % std::size(choices)]; };
+  std::vector<Parameter> parameters = {{RP_KIND_BUFFER, any_of(kArithmeticTypes)}};
+  for (uint64_t left = random() % 5; left > 0; --left) {
+    const auto earlier = static_cast<Id>(random() % parameters.size());
+    Parameter next{RP_KIND_BUFFER, random() % 4 == 0 ? any_of(kAllTypes) : parameters[earlier].type,
+                   any_of(kShapes)};
+    if (random() % 16 == 0) {
+      next = parameters[earlier];
+      next.twin = earlier;
+    }
+    parameters.push_back(next);
+  }
+  parameters.push_back({RP_KIND_SCALAR, any_of(kArithmeticTypes)});
+  parameters.push_back({RP_KIND_SIZE});
+  return Generator(parameters, random, stream).generate(0);
+}
+
+}  // namespace rp::test

@@ -1,0 +1,208 @@
+#include "random/interpreter.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rp::test {
+namespace {
+
+void require(bool condition) {
+  if (!condition) throw Refusal();
+}
+
+// The operands are small, so doubles hold them exactly.
+int64_t arithmetic(rp_size_op op, double a, double b) {
+  require(b != 0 || op < RP_SIZE_FLOOR_DIV || op > RP_SIZE_REM);
+  const double results[] = {a + b,
+                            a - b,
+                            a * b,
+                            std::floor(a / b),
+                            std::ceil(a / b),
+                            a - b * std::floor(a / b),
+                            std::min(a, b),
+                            std::max(a, b)};
+  return static_cast<int64_t>(results[op]);
+}
+
+bool holds(rp_comparison comparison, int64_t a, int64_t b) {
+  const bool outcomes[] = {a == b, a != b, (a < b), a <= b, (a > b), a >= b};
+  return outcomes[comparison];
+}
+
+// A scalar already has the type.
+Bits convert(const Item& number, rp_type type) {
+  if (number.kind == RP_KIND_SCALAR) return number.bits;
+  const Bits bits = from_integer(type, number.number());
+  require(is_float(type) ||
+          (to_integer(type, bits) == number.number() && (type != RP_U64 || number.number() >= 0)));
+  return bits;
+}
+
+int64_t launch_width(const KernelSpec& kernel, const std::vector<Item>& args) {
+  int64_t width = 1;
+  for (size_t k = 0; k < kernel.params.size(); ++k) {
+    if (args[k].kind != RP_KIND_BUFFER || !kernel.params[k].per_element()) continue;
+    if (kernel.params[k].written()) return args[k].width;
+    if (args[k].width != 1) width = args[k].width;
+  }
+  return width;
+}
+
+void require_no_races(const KernelSpec& kernel, std::vector<Item> args) {
+  std::vector<KernelSpec::Param> params = kernel.params;
+  if (params[0].kind == RP_PARAM_STRUCT) {
+    args[0] = Item(args[0].storage->fields[3]);
+    params[0].kind = kernel.name == "write_scene" ? RP_PARAM_MUTABLE_SPAN : RP_PARAM_SPAN;
+  }
+  for (size_t i = 0; i < params.size(); ++i) {
+    if (!params[i].written()) continue;
+    require(!args[i].storage->constant);
+    for (size_t j = 0; j < params.size(); ++j) {
+      const bool in_place = params[i].per_element() && params[j].kind == RP_PARAM_VALUE &&
+                            args[i].same_range(args[j]);
+      require(i == j || in_place || !args[i].overlaps(args[j]));
+    }
+  }
+}
+
+}  // namespace
+
+Item Interpreter::arg(const Instruction& step, size_t index) const {
+  return index < step.args.size() && step.args[index] != kNoId ? values[step.args[index]] : Item();
+}
+
+// Also makes it the next result.
+Item Interpreter::destination(const Item& given, rp_type type, int64_t width) {
+  const Item out = given.kind == RP_KIND_NONE ? Item::of({type, std::vector<Bits>(width)}) : given;
+  require(out.width == width && !out.storage->constant);
+  return values.emplace_back(out);
+}
+
+void Interpreter::store(const Item& given, const Array& array) {
+  const Item out = destination(given, array.type, array.width());
+  std::ranges::copy(array.elements, out.storage->array.elements.begin() + out.offset);
+}
+
+void Interpreter::reduce(const Instruction& step) {
+  const Item out = arg(step, 0);
+  const Item in = arg(step, 1);
+  const int64_t block = arg(step, 2).number();
+  const bool prefix = step.code == Instruction::kPrefix;
+  require(step.args[2] == kNoId || block >= 1);
+  require(!out.overlaps(in) || (prefix && out.same_range(in)));
+  if (is_float(in.type) && step.op <= RP_MUL) {
+    const Buffer x = upload(*stream_, in.array());
+    const auto size = block == 0 ? std::nullopt : std::optional<Size>(block);
+    return store(out,
+                 download(*stream_, prefix ? stream_->prefix_reduce(
+                                                 step.op, x, {step.exclusive, step.reverse, size})
+                                           : stream_->reduce(step.op, x, size)));
+  }
+  store(out,
+        prefix ? reference::prefix_reduce(step.op, in.array(), block, step.exclusive, step.reverse)
+               : reference::reduce(step.op, in.array(), block));
+}
+
+void Interpreter::mkperm(const Instruction& step) {
+  const Item keys = arg(step, 2);
+  const int64_t buckets = arg(step, 3).number();
+  require(buckets >= 0 && !arg(step, 0).overlaps(keys) && !arg(step, 1).overlaps(keys) &&
+          !arg(step, 0).overlaps(arg(step, 1)));
+  for (int64_t i = 0; i < keys.width; ++i) require(keys[i] < static_cast<Bits>(buckets));
+  const auto [permutation, offsets] = reference::mkperm(keys.array(), buckets);
+  store(arg(step, 0), permutation);
+  store(arg(step, 1), offsets);
+}
+
+void Interpreter::launch(const Instruction& step) {
+  const KernelSpec& kernel = *step.kernel;
+  const size_t count = kernel.params.size();
+  std::vector<Item> args;
+  for (size_t k = 0; k < count; ++k) args.push_back(arg(step, k));
+  const int64_t width =
+      step.args[count] == kNoId ? launch_width(kernel, args) : arg(step, count).number();
+  require(width >= 0);
+
+  std::vector<Bits> x(count);
+  for (size_t k = 0; k < count; ++k) {
+    const KernelSpec::Param param = kernel.params[k];
+    if (param.written()) {
+      args[k] = destination(args[k], param.type, param.per_element() ? width : args[k].width);
+    } else if (args[k].kind != RP_KIND_BUFFER) {
+      x[k] = convert(args[k], param.type);
+      args[k].type = param.type;
+    } else if (param.per_element()) {
+      require(args[k].width == width || args[k].width == 1);
+    }
+  }
+  require_no_races(kernel, args);
+
+  const auto is_element = [&](size_t k) {
+    return args[k].kind == RP_KIND_BUFFER && kernel.params[k].per_element();
+  };
+  for (int64_t i = 0; i < width; ++i) {
+    for (size_t k = 0; k < count; ++k) {
+      if (is_element(k)) x[k] = args[k][args[k].width == 1 ? 0 : i];
+    }
+    kernel.host(i, x.data(), args.data());
+    for (size_t k = 0; k < count; ++k) {
+      if (is_element(k) && kernel.params[k].written()) args[k][i] = x[k];
+    }
+  }
+}
+
+void Interpreter::step(const Instruction& step) {
+  Item a = arg(step, 0);
+  const Item b = arg(step, 1);
+  const Item c = arg(step, 2);
+  switch (step.code) {
+    case Instruction::kLiteral:
+    case Instruction::kConstant: return values.push_back(step.value);
+    case Instruction::kWidth: return values.push_back(Item::size(a.width));
+    case Instruction::kArithmetic:
+      return values.push_back(Item::size(arithmetic(step.op, a.number(), b.number())));
+    case Instruction::kFromElement:
+      require(c.number() >= 0 && a[b.bits] <= c.bits);
+      return values.push_back(Item::size(to_integer(a.type, a[b.bits])));
+    case Instruction::kRequire:
+    case Instruction::kBranch: return require(holds(step.op, a.number(), b.number()));
+    case Instruction::kCreate:
+      require(a.number() >= 0);
+      return store({}, {step.op, std::vector<Bits>(a.number())});
+    case Instruction::kView:
+      require(b.number() >= 0 && c.number() >= 0 && b.number() + c.number() <= a.width);
+      a.offset += b.number();
+      a.width = c.number();
+      return values.push_back(a);
+    case Instruction::kUpload: return store(a, step.value.array());
+    case Instruction::kCopy: return store(a, b.array());
+    case Instruction::kFill: return store(a, {a.type, std::vector(a.width, convert(b, a.type))});
+    case Instruction::kReduce:
+    case Instruction::kPrefix: return reduce(step);
+    case Instruction::kCompress: return store({}, reference::compress(a.array()));
+    case Instruction::kMkperm: return mkperm(step);
+    case Instruction::kLaunch: return launch(step);
+    case Instruction::kScene: {
+      require(b.width == 1);
+      const std::vector<Item> fields = {a, {RP_KIND_SCALAR, RP_U32, b[0]}, c, arg(step, 3)};
+      values.emplace_back(Item::of({RP_U8})).storage->fields = fields;
+      return;
+    }
+    case Instruction::kPause: return;
+    case Instruction::kNested: {
+      std::vector<Item> inputs;
+      for (const Id id : step.args) inputs.push_back(values[id]);
+      std::ranges::copy(Interpreter(*stream_, inputs).run(*step.nested),
+                        std::back_inserter(values));
+    }
+  }
+}
+
+std::vector<Item> Interpreter::run(const Program& program) {
+  for (const Instruction& instruction : program.instructions) step(instruction);
+  std::vector<Item> outputs;
+  for (const Id id : program.outputs) outputs.push_back(values[id]);
+  return outputs;
+}
+
+}  // namespace rp::test
