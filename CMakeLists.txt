@@ -16,6 +16,7 @@ file(CONFIGURE OUTPUT test_environment.cmake
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/test_environment.cmake)
 
 add_subdirectory(src)
+add_subdirectory(tools)
 if(Python3_EXECUTABLE AND NOT REPRISE_SANITIZE)
   add_subdirectory(python)
 endif()

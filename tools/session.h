@@ -1,0 +1,23 @@
+// A recording with its inputs on a device, ready to replay.
+#pragma once
+
+#include "commands.h"
+#include "inputs.h"
+
+namespace tool {
+
+struct Session {
+  // Makes the checks of a dry run too.
+  explicit Session(const Options& options);
+
+  std::vector<rp::Buffer> replay();
+
+  rp::Recording recording;
+  std::vector<Argument> arguments;
+  rp::Stream stream{nullptr};
+  // For each input. A scalar or a size has an empty buffer.
+  std::vector<rp::Buffer> buffers;
+  std::vector<rp::Value> values;
+};
+
+}  // namespace tool

@@ -1,0 +1,174 @@
+// reprise validate: the dry run, at one point or over every combination of some ranges.
+#include "inputs.h"
+#include "report.h"
+
+namespace tool {
+namespace {
+
+constexpr uint64_t kMaxPoints = 1'000'000'000;
+
+uint64_t total_of(const rp_dry_run_report& report) {
+  return report.scratch_bytes + report.output_bytes + report.input_bytes + report.constant_bytes;
+}
+
+// Steps through the combinations of the arguments' ranges, the last input fastest.
+class Sweep {
+ public:
+  explicit Sweep(std::vector<Argument> arguments) : arguments_(std::move(arguments)) {
+    for (Argument& argument : arguments_) {
+      if (!argument.path.empty()) read_numbers(argument);
+      const auto [first, last] = argument.range.value_or(Range{});
+      const uint64_t steps = static_cast<uint64_t>(last) - static_cast<uint64_t>(first);
+      if (steps >= kMaxPoints / points_) misuse("a sweep has at most ", kMaxPoints, " points");
+      points_ *= steps + 1;
+      numbers_.push_back(first);
+    }
+    values_.resize(arguments_.size());
+  }
+
+  uint64_t points() const { return points_; }
+  const std::vector<int64_t>& position() const { return numbers_; }
+
+  const std::vector<rp_value>& values() {
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const size_t source = arguments_[i].follows.value_or(i);
+      const std::optional<rp_value>& scalar = arguments_[source].scalar;
+      values_[i] = scalar ? *scalar : arguments_[i].value_of(numbers_[source]);
+    }
+    return values_;
+  }
+
+  void advance() {
+    for (size_t i = arguments_.size(); i-- > 0;) {
+      const auto [first, last] = arguments_[i].range.value_or(Range{});
+      const bool wraps = numbers_[i] == last;
+      numbers_[i] = wraps ? first : numbers_[i] + 1;
+      if (!wraps) return;
+    }
+  }
+
+  // The swept inputs' values at a position.
+  Json swept(const std::vector<int64_t>& position) const {
+    Json json = Json::object();
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const std::optional<Range>& range = arguments_[i].range;
+      if (range && range->first < range->last) json[arguments_[i].name] = position[i];
+    }
+    return json;
+  }
+
+ private:
+  std::vector<Argument> arguments_;
+  std::vector<int64_t> numbers_;
+  std::vector<rp_value> values_;
+  uint64_t points_ = 1;
+};
+
+// "x=3, n=4".
+std::string position_text(const Json& swept) {
+  std::vector<std::string> parts;
+  for (const auto& item : swept.items()) parts.push_back(item.key() + "=" + item.value().dump());
+  return printable(join(parts));
+}
+
+// What the dry runs gave: the range of each output's width, and the point that needs most memory.
+struct Findings {
+  void add(const std::vector<int64_t>& output_widths, const rp_dry_run_report& report,
+           const std::vector<int64_t>& position) {
+    widths.resize(output_widths.size(), {INT64_MAX, 0});
+    for (size_t i = 0; i < widths.size(); ++i) {
+      widths[i] = {std::min(widths[i].first, output_widths[i]),
+                   std::max(widths[i].last, output_widths[i])};
+    }
+    if (peak_position.empty() || total_of(report) > total_of(peak)) {
+      peak = report;
+      peak_position = position;
+    }
+  }
+
+  std::vector<Range> widths;
+  rp_dry_run_report peak{};
+  std::vector<int64_t> peak_position;
+};
+
+Report report_findings(const rp::Recording& recording, const Sweep& sweep, const Findings& found) {
+  Json outputs = Json::array();
+  Rows rows;
+  for (const auto [least, most] : found.widths) {
+    rp_output_info info = RP_INIT(rp_output_info);
+    rp::check(rp_recording_output(recording.get(), outputs.size(), &info));
+    outputs.push_back({{"name", info.name},
+                       {"type", rp_type_name(info.type)},
+                       {"width", most},
+                       {"min_width", least},
+                       {"data_dependent", info.data_dependent}});
+    const std::string width = info.data_dependent ? concat("at most ", most)
+                              : least < most      ? concat(least, "..", most)
+                                                  : concat(most);
+    rows.push_back({printable(info.name), concat(rp_type_name(info.type), "[", width, "]")});
+  }
+  const Json at = sweep.swept(found.peak_position);
+  Json json{{"points", sweep.points()}, {"outputs", std::move(outputs)}, {"at", at}};
+  Rows memory;
+  const auto add_bytes = [&](const std::string& part, uint64_t bytes) {
+    json[part + "_bytes"] = bytes;
+    memory.push_back({part, bytes_text(bytes)});
+  };
+  add_bytes("input", found.peak.input_bytes);
+  add_bytes("constant", found.peak.constant_bytes);
+  add_bytes("scratch", found.peak.scratch_bytes);
+  add_bytes("output", found.peak.output_bytes);
+  add_bytes("total", total_of(found.peak));
+  return success(
+      std::move(json),
+      (at.empty() ? "valid\n" : concat("valid at all ", sweep.points(), " points\n")) +
+          section("outputs", rows) +
+          section(at.empty() ? "memory" : "most memory, at " + position_text(at), memory));
+}
+
+Report report_constraints(const rp::Recording& recording) {
+  Json description = description_of(recording);
+  const std::string text = "valid\n" + constraints_text(description);
+  Json json = Json::object();
+  for (const char* key : {"inputs", "outputs", "guards"}) json[key] = std::move(description[key]);
+  return success(std::move(json), text);
+}
+
+}  // namespace
+
+Report validate(const Options& options) {
+  const uint64_t budget = options.max_memory ? parse_bytes(*options.max_memory) : UINT64_MAX;
+  const rp::Recording recording = rp::load(options.file);
+  if (options.inputs.empty() && !options.max_memory && options.device.empty() &&
+      rp_recording_input_count(recording.get()) > 0) {
+    return report_constraints(recording);
+  }
+
+  Sweep sweep(parse_arguments(recording, options.inputs));
+  const rp::Context context = recording.create_context();
+  const rp_dry_run_options dry_run{sizeof(dry_run), context.get(), options.device_or_null()};
+  std::vector<int64_t> widths(rp_recording_output_count(recording.get()));
+  Findings findings;
+  Progress progress("validating", sweep.points());
+  for (uint64_t point = 0; point < sweep.points(); ++point, sweep.advance()) {
+    const auto refuse = [&](rp_status status, const std::string& why) {
+      const Json at = sweep.swept(sweep.position());
+      return failure({{"at", at}}, "", rp_status_name(status),
+                     at.empty() ? why : "at " + position_text(at) + ": " + why);
+    };
+    const std::vector<rp_value>& values = sweep.values();
+    rp_dry_run_report report = RP_INIT(rp_dry_run_report);
+    const rp_status status = rp_freeze_dry_run(recording.get(), values.data(), values.size(),
+                                               widths.data(), widths.size(), &dry_run, &report);
+    if (status != RP_OK) return refuse(status, rp_last_error());
+    if (total_of(report) > budget) {
+      return refuse(RP_ERROR_OUT_OF_MEMORY, "a replay needs " + bytes_text(total_of(report)) +
+                                                " but --max-memory is " + bytes_text(budget));
+    }
+    findings.add(widths, report, sweep.position());
+    if (point % 1024 == 0) progress.show(point);
+  }
+  return report_findings(recording, sweep, findings);
+}
+
+}  // namespace tool

@@ -1,0 +1,103 @@
+#include "values.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include "errors.h"
+
+namespace tool {
+namespace {
+
+// Gives nothing unless all of the text is a T. One that is too large for `type` is refused.
+template <class T>
+std::optional<T> parse_number(std::string_view text, rp_type type = rp::type_of<T>()) {
+  T number{};
+  const char* end = text.data() + text.size();
+  const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
+  const auto [stop, error] = std::from_chars(text.data() + (has_plus ? 1 : 0), end, number);
+  if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
+  if (error != std::errc()) misuse(text, " does not fit in ", rp_type_name(type));
+  return number;
+}
+
+template <class T>
+std::optional<rp_value> parse_as(std::string_view text) {
+  const std::optional<T> number = parse_number<T>(text);
+  return number ? std::optional(rp::Value(*number).get()) : std::nullopt;
+}
+
+std::optional<rp_value> parse_half(std::string_view text) {
+  const std::optional<double> number = parse_number<double>(text, RP_F16);
+  if (!number) return std::nullopt;
+  const auto half = static_cast<_Float16>(*number);
+  if (std::isinf(static_cast<float>(half)) && !std::isinf(*number)) {
+    misuse(text, " does not fit in f16");
+  }
+  return rp_value_scalar(RP_F16, &half);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+}  // namespace
+
+std::optional<Range> parse_range(std::string_view text) {
+  const size_t dots = text.find("..");
+  const std::optional<int64_t> first = parse_number<int64_t>(text.substr(0, dots));
+  if (!first) return std::nullopt;
+  if (dots == std::string_view::npos) return Range{*first, *first};
+  const std::optional<int64_t> last = parse_number<int64_t>(text.substr(dots + 2));
+  if (!last) return std::nullopt;
+  if (*last < *first) misuse("the range ", text, " is empty");
+  return Range{*first, *last};
+}
+
+rp_value integer_scalar(int64_t number, rp_type type) {
+  const bool is_signed = type == RP_I8 || type == RP_I16 || type == RP_I32 || type == RP_I64;
+  const size_t bits = type == RP_BOOL ? 1 : 8 * rp_type_size(type) - (is_signed ? 1 : 0);
+  const int64_t most = bits >= 63 ? INT64_MAX : (int64_t{1} << bits) - 1;
+  if (number > most || number < (is_signed ? -most - 1 : 0)) {
+    misuse(number, " does not fit in ", rp_type_name(type));
+  }
+  return rp_value_scalar(type, &number);
+}
+
+std::optional<rp_value> parse_scalar(std::string_view text, rp_type type) {
+  if (type == RP_F16) return parse_half(text);
+  if (type == RP_F32) return parse_as<float>(text);
+  if (type == RP_F64) return parse_as<double>(text);
+  if (const std::string word = lower_case(text); word == "true" || word == "false") {
+    if (type == RP_BOOL) return rp_value_bool(word == "true");
+  }
+  if (type == RP_U64 && !text.starts_with('-')) return parse_as<uint64_t>(text);
+  const std::optional<int64_t> number = parse_number<int64_t>(text, type);
+  return number ? std::optional(integer_scalar(*number, type)) : std::nullopt;
+}
+
+uint64_t parse_bytes(std::string_view text) {
+  struct Unit {
+    std::string_view name;
+    double bytes;
+  };
+  constexpr Unit kUnits[] = {{"", 1},         {"b", 1},       {"kb", 1e3},     {"mb", 1e6},
+                             {"gb", 1e9},     {"tb", 1e12},   {"kib", 0x1p10}, {"mib", 0x1p20},
+                             {"gib", 0x1p30}, {"tib", 0x1p40}};
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
+  std::string_view name = text.substr(digits.size());
+  if (name.starts_with(' ')) name.remove_prefix(1);
+  const std::optional<double> number = parse_number<double>(digits);
+  const Unit* unit = std::ranges::find(kUnits, lower_case(name), &Unit::name);
+  if (!number || unit == std::end(kUnits)) {
+    misuse("\"", text, "\" is not an amount of memory such as 4096, 500MB or 1.5GiB");
+  }
+  if (*number * unit->bytes >= 0x1p64) misuse(text, " does not fit in 64 bits");
+  return static_cast<uint64_t>(*number * unit->bytes);
+}
+
+}  // namespace tool
