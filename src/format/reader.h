@@ -28,10 +28,10 @@ class Reader {
   // Of items that follow, which take a byte or more each.
   uint32_t count(const char* name, size_t limit = UINT32_MAX) {
     const auto count = read<uint32_t>(name);
+    require_left(name, count);
     if (count > limit) {
       fail(RP_ERROR_LIMIT, "the length of the ", name, " is ", count, " but the limit is ", limit);
     }
-    require_left(name, count);
     return count;
   }
 

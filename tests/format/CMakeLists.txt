@@ -1,0 +1,7 @@
+add_executable(format_test loader_test.cpp path_test.cpp round_trip_test.cpp samples.cpp)
+target_compile_definitions(format_test PRIVATE GOLDEN_DIR="${PROJECT_SOURCE_DIR}/tests/golden")
+target_link_libraries(format_test PRIVATE xxhash)
+reprise_add_suite(format)
+
+add_test(NAME format_threads COMMAND format_test --gtest_brief=1 --gtest_filter=*ManyThreads*)
+set_tests_properties(format_threads PROPERTIES LABELS threads)

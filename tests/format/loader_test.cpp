@@ -1,0 +1,254 @@
+// Files that are damaged, and files that are whole but say what no recording could.
+#include "format/forge.h"
+#include "format/samples.h"
+#include "support/fixture.h"
+
+namespace rp::test {
+namespace {
+
+using namespace forge;
+using Loader = Fixture;
+
+enum Tag : uint8_t {
+  kInput = 1,
+  kLiteral = 2,
+  kConstant = 3,
+  kArithmetic = 5,
+  kGuard = 6,
+  kCreate = 7,
+  kView = 8,
+  kLaunch = 32,
+  kCopy = 33,
+  kReduce = 36,
+  kPrefixReduce = 37,
+  kAggregate = 40
+};
+
+std::string buffer_input(const std::string& name, rp_type type = RP_I32) {
+  return statement(kInput, text(name) + u8(0) + u8(type));
+}
+std::string size_input(const std::string& name) {
+  return statement(kInput, text(name) + u8(2) + u8(RP_I64));
+}
+std::string size_literal(int64_t value) {
+  return statement(kLiteral, u8(1) + u8(RP_I64) + u64(value));
+}
+std::string param(rp_param_kind kind, rp_type type, uint32_t struct_bytes = 0) {
+  return u8(kind) + u8(type) + u8(0) + u32(struct_bytes);
+}
+std::string kernel_entry(const std::string& source, const std::vector<std::string>& params,
+                         const std::string& name = "f", bool raises = false) {
+  return u8(1) + text(name) + text(source) + u8(0) + u8(0) + list(params) + u8(raises);
+}
+
+// The statements follow an i32 buffer input, which is value 0.
+std::string after_input(std::vector<std::string> statements) {
+  statements.insert(statements.begin(), buffer_input("x"));
+  return Payload{.statements = statements}.file();
+}
+
+#define EXPECT_INVALID(pattern, ...) \
+  EXPECT_REFUSED(RP_ERROR_FORMAT, pattern, load_memory(__VA_ARGS__))
+#define EXPECT_PAST_LIMIT(pattern, ...) \
+  EXPECT_REFUSED(RP_ERROR_LIMIT, pattern, load_memory(__VA_ARGS__))
+
+TEST_F(Loader, ReadsAFileWrittenFromTheSpecification) {
+  const Payload payload{
+      .blobs = {bytes(u32(100))},
+      .kernels = {kernel_entry("void f(int a, int b, rp::Out<int> c) { c = a + b; }",
+                               {param(RP_PARAM_VALUE, RP_I32), param(RP_PARAM_VALUE, RP_I32),
+                                param(RP_PARAM_OUT, RP_I32)})},
+      .statements = {buffer_input("x"), statement(kConstant, u8(RP_I32) + u32(0)),
+                     statement(kLaunch, u32(0), {0, 1, kNew, kAbsent}),
+                     statement(kPrefixReduce, u8(RP_ADD) + u8(0) + u8(0), {kNew, 2, kAbsent})},
+      .outputs = {text("out") + u32(3)}};
+  EXPECT_EQ(replay(load_memory(payload.file()), {ints({1, 2})}), (Ints{101, 203}));
+}
+
+TEST_F(Loader, RefusesEveryTruncationAndEveryFlippedBit) {
+  const std::string file = read_file(golden_path("primitives"));
+  EXPECT_INVALID("empty", "");
+  for (size_t size = 1; size < file.size(); ++size) {
+    EXPECT_INVALID("truncated", file.substr(0, size));
+  }
+  for (size_t bit = 0; bit < 8 * file.size(); ++bit) {
+    std::string flipped = file;
+    flipped[bit / 8] ^= static_cast<char>(1 << bit % 8);
+    const bool renames = bit / 8 >= 1 && bit / 8 <= 3;
+    EXPECT_INVALID(renames ? "not a saved recording" : "damaged", flipped);
+  }
+  EXPECT_INVALID("goes on past", file + "\n");
+}
+
+TEST_F(Loader, RefusesAConstantThatIsCutShort) {
+  const Buffer x = ints({1, 2, 3});
+  const Buffer c = ints({0x41414141, 0x42424242, 0x43434343});
+  const std::string file = save_memory(record({{"x", x}}, [&] {
+    stream.freeze_constant(c);
+    return stream.launch(kernel("void f(int a, int b, rp::Out<int> c) { c = a + b; }", "f"),
+                         {x, c})[0];
+  }));
+  const size_t at = file.find("AAAABBBBCCCC");
+  const std::string cut = std::string(file).erase(at + 10, 2);
+  EXPECT_INVALID("truncated", cut);
+  EXPECT_INVALID("not valid", seal(cut.substr(kHeaderBytes)));
+  EXPECT_INVALID("ends inside an element",
+                 seal(std::string(cut).replace(at - 8, 8, u64(10)).substr(kHeaderBytes)));
+}
+
+TEST_F(Loader, NamesOtherKindsOfFile) {
+  std::string file = read_file(golden_path("sizes"));
+  EXPECT_INVALID("version 2 and needs a newer Reprise", seal(file.substr(kHeaderBytes), 2));
+  EXPECT_INVALID("not a saved recording...NUMPY", "\x93NUMPY\1");
+  EXPECT_INVALID("git-lfs", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_INVALID("copying it as text", file.erase(file.find('\r'), 1));
+  EXPECT_INVALID("little-endian", seal(u8(0) + text("cpu")));
+  EXPECT_INVALID("\"tpu\" is not a device", Payload{.device = "tpu"}.file());
+}
+
+TEST_F(Loader, TrustsNoLength) {
+  EXPECT_PAST_LIMIT("at most", header(1, uint64_t{1} << 40, 0));
+  EXPECT_INVALID("truncated", header(1, uint64_t{1} << 34, 0));
+  EXPECT_INVALID("ends within the blob table", seal(u8(1) + text("cpu") + u32(0) + u32(~0u)));
+  EXPECT_INVALID("blob 0: it ends within", Payload{.blobs = {u64(~uint64_t{0})}}.file());
+  EXPECT_PAST_LIMIT("name", after_input({buffer_input(std::string(1025, 'y'))}));
+  EXPECT_PAST_LIMIT("argument list",
+                    after_input({statement(kCopy, "", std::vector<uint32_t>(4097))}));
+  EXPECT_PAST_LIMIT("fields", after_input({u8(kAggregate) + u64(8) + text(std::string(4097, 0))}));
+  EXPECT_PAST_LIMIT("aggregate", after_input({statement(kAggregate, u64(1 << 30) + u32(0))}));
+  EXPECT_PAST_LIMIT("source",
+                    Payload{.kernels = {kernel_entry(std::string(5 << 20, ' '), {})}}.file());
+  EXPECT_INVALID("data after", Payload{.padding = u32(0) + u8(1)}.file());
+}
+
+TEST_F(Loader, TrustsNoIndexOrEnumerator) {
+  EXPECT_INVALID("statement 1...tag, 200...newer", after_input({statement(200, "")}));
+  EXPECT_INVALID("kernel 0...tag, 3", Payload{.kernels = {u8(3)}}.file());
+  EXPECT_INVALID("no kernel 0", after_input({statement(kLaunch, u32(0), {0, kAbsent})}));
+  EXPECT_INVALID("no blob 7", after_input({statement(kConstant, u8(RP_I32) + u32(7))}));
+  EXPECT_INVALID("value 1 is used before", after_input({statement(kCopy, "", {kNew, 1})}));
+  EXPECT_INVALID("output 0: value 5", Payload{.outputs = {text("out") + u32(5)}}.file());
+  EXPECT_INVALID("12 is not a valid type", after_input({buffer_input("y", 12)}));
+  EXPECT_INVALID("valid kind", after_input({statement(kInput, text("y") + u8(3) + u8(0))}));
+  EXPECT_INVALID("valid operator", after_input({statement(kReduce, u8(6), {kNew, 0, kAbsent})}));
+  EXPECT_INVALID("valid operation",
+                 after_input({size_input("n"), statement(kArithmetic, u8(8), {1, 1})}));
+  EXPECT_INVALID("valid comparison",
+                 after_input({size_input("n"), statement(kGuard, u8(6) + u8(0), {1, 1})}));
+  EXPECT_INVALID("valid exclusive", after_input({statement(kPrefixReduce, u8(0) + u8(2) + u8(0))}));
+  EXPECT_INVALID("valid kind", Payload{.kernels = {kernel_entry("", {param(7, RP_I32)})}}.file());
+}
+
+TEST_F(Loader, ChecksEachStatementAgain) {
+  EXPECT_INVALID("does not fit in u8",
+                 after_input({statement(kLiteral, u8(0) + u8(RP_U8) + u64(256))}));
+  EXPECT_INVALID("does not fit in bool",
+                 after_input({statement(kLiteral, u8(0) + u8(RP_BOOL) + u64(2))}));
+  EXPECT_INVALID("not an i64", after_input({statement(kLiteral, u8(1) + u8(RP_F32) + u64(0))}));
+  EXPECT_INVALID("no arguments",
+                 after_input({statement(kInput, text("n") + u8(1) + u8(RP_I32), {0})}));
+  EXPECT_INVALID("null byte", after_input({buffer_input({"a\0b", 3})}));
+  EXPECT_INVALID("two inputs are named x", after_input({buffer_input("x")}));
+  EXPECT_INVALID("must hold i32",
+                 after_input({buffer_input("y", RP_U8), statement(kCopy, "", {1, 0})}));
+  EXPECT_INVALID("negative", after_input({size_literal(-1), statement(kView, "", {0, 1, 1})}));
+  EXPECT_INVALID("nothing has written",
+                 after_input({size_literal(4), statement(kCreate, u8(RP_I32), {1}),
+                              statement(kCopy, "", {kNew, 2})}));
+  EXPECT_INVALID("not the name of a function",
+                 Payload{.kernels = {kernel_entry("", {}, "f(); g")}}.file());
+
+  const Recording viewing =
+      load_memory(after_input({size_literal(4), statement(kView, "", {0, 1, 1})}));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "ends at 8", viewing.dry_run({width(7)}));
+}
+
+TEST_F(Loader, SignatureThatIsNotTheSourcesIsRefusedBeforeItRuns) {
+  const Buffer x = stream.from_host(std::vector<uint8_t>(16));
+  // A kernel that may raise runs even if it writes nothing.
+  const auto replay_as = [&](const std::string& source, const std::string& claimed,
+                             bool raises = true) {
+    const Payload payload{.kernels = {kernel_entry(source, {claimed}, "f", raises)},
+                          .statements = {buffer_input("x", RP_U8), size_literal(16),
+                                         statement(kLaunch, u32(0), {0, 1})}};
+    stream.replay(load_memory(payload.file()), {x});
+    stream.wait();
+  };
+  const std::string big = "struct S { char a[4096]; }; void f(const S&) {}";
+  // The honest kernel's code is loaded, and must not be taken for this one's.
+  stream.launch(kernel(big, "f"), {stream.aggregate(4096, {})}, 16);
+  replay_as("void f(uint8_t& x) { ++x; }", param(RP_PARAM_IN_OUT, RP_U8));
+  const char* kRefusal = "kernel f...signature";
+  EXPECT_REFUSED(RP_ERROR_FORMAT, kRefusal, replay_as(big, param(RP_PARAM_STRUCT, RP_U8, 16)));
+  EXPECT_REFUSED(RP_ERROR_FORMAT, kRefusal,
+                 replay_as("void f(double x) {}", param(RP_PARAM_VALUE, RP_U8)));
+  EXPECT_REFUSED(
+      RP_ERROR_FORMAT, kRefusal,
+      replay_as("void f(rp::Span<uint8_t> x) { x[0] = 1; }", param(RP_PARAM_SPAN, RP_U8)));
+  EXPECT_REFUSED(RP_ERROR_FORMAT, kRefusal,
+                 replay_as("void f(uint8_t& x) { rp::Stack<float, 1> s; if (x) s.pop(); }",
+                           param(RP_PARAM_IN_OUT, RP_U8), false));
+}
+
+// Keys cover the target, so changing them is what a file from another processor looks like.
+TEST_F(Loader, CodeForAnotherTargetIsNeverLoaded) {
+  const char* target = nullptr;
+  check(rp_device_target(device().get(), &target));
+  std::string payload = save_memory(sample("kernels").record(stream)).substr(kHeaderBytes);
+  const std::string tag = text(target);
+  int binaries = 0;
+  for (size_t at = 0; (at = payload.find(tag, at + 1)) != std::string::npos; ++binaries) {
+    payload[at - 1] ^= 1;
+    payload[at + tag.size() - 1] = '?';
+    payload.replace(at + tag.size() + 8, 64, 64, '\xcc');
+  }
+  const uint64_t compiles = settled_stats().compiles;
+  check(rp_clear_caches());
+  sample("kernels").check(stream, load_memory(seal(payload)));
+  EXPECT_GT(binaries, 0);
+  EXPECT_GE(stats().compiles, compiles + binaries);
+}
+
+// Every two of these views need a guard that keeps them apart.
+TEST_F(Loader, SmallFileCannotDemandGreatEffort) {
+  constexpr uint32_t kViews = 4000;
+  Payload payload{.kernels = {kernel_entry("", {param(RP_PARAM_STRUCT, RP_U8)})},
+                  .statements = {buffer_input("x"), size_input("n")}};
+  std::vector<std::string> fields;
+  std::vector<uint32_t> views;
+  for (uint32_t i = 0; i < kViews; ++i) {
+    payload.statements.push_back(size_literal(i));
+    payload.statements.push_back(statement(kView, "", {0, 2 + 2 * i, 1}));
+    fields.push_back(u8(RP_FIELD_MUTABLE_ADDRESS) + u32(8 * i) + u8(RP_I32));
+    views.push_back(3 + 2 * i);
+  }
+  payload.statements.push_back(statement(kAggregate, u64(8 * kViews) + list(fields), views));
+  payload.statements.push_back(statement(kLaunch, u32(0), {2 + 2 * kViews, 1}));
+  EXPECT_PAST_LIMIT("than its size allows", payload.file());
+}
+
+TEST_F(Loader, RecordingThatTakesGreatEffortIsPaddedAndLoads) {
+  constexpr int kViews = 200;
+  const Buffer x = ints(Ints(kViews));
+  const std::string name(1000, 'x');
+  const Recording recording = record({{name, x}, {name + "n", Size(1)}}, [&](const auto& in) {
+    const Size n = stream.size(in[1]);
+    std::vector<Field> fields;
+    std::vector<Buffer> views;
+    for (size_t i = 0; i < kViews; ++i) {
+      views.push_back(stream.view(x, n * int64_t(i), n));
+      fields.push_back({RP_FIELD_MUTABLE_ADDRESS, 8 * i, views.back()});
+    }
+    const char* source =
+        "struct S { int* p[200]; }; void f(rp::Index i, const S& s) { *s.p[i] = i; }";
+    stream.launch(kernel(source, "f"), {stream.aggregate(8 * kViews, fields)}, kViews);
+    return x;
+  });
+  const std::string file = save_memory(recording);
+  EXPECT_EQ(replay(load_memory(file), {ints(Ints(kViews)), Size(1)}), count_up(kViews));
+  const size_t unpadded = file.find_last_not_of('\0') + 1024;
+  EXPECT_PAST_LIMIT("than its size allows", seal(file.substr(kHeaderBytes, unpadded)));
+}
+
+}  // namespace
+}  // namespace rp::test

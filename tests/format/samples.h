@@ -1,0 +1,31 @@
+// Small programs that between them use every statement, op and enumerator of the file format. Each
+// is also the golden file tests/golden/NAME.rpr, so a sample never changes: add another.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include <reprise/file.hpp>
+
+namespace rp::test {
+
+struct Sample {
+  const char* name;
+  Recording (*record)(Stream& stream);
+  // Replays at widths other than the recorded ones, and compares with values worked out on paper.
+  void (*check)(Stream& stream, const Recording& recording);
+  // Its kernels are LLVM IR.
+  bool cpu_only = false;
+
+  friend std::ostream& operator<<(std::ostream& out, const Sample& s) { return out << s.name; }
+};
+
+const std::vector<Sample>& samples();
+const Sample& sample(const std::string& name);
+
+std::string golden_path(const std::string& name);
+std::string read_file(const std::string& path);
+void write_file(const std::string& path, const std::string& contents);
+
+}  // namespace rp::test

@@ -1,0 +1,7 @@
+add_executable(make_file make_file.cpp)
+target_link_libraries(make_file PRIVATE reprise)
+
+add_test(NAME tool
+  COMMAND ${Python3_EXECUTABLE} -B -m pytest -q --tb=short -c ${CMAKE_CURRENT_SOURCE_DIR}/pytest.ini
+    ${CMAKE_CURRENT_SOURCE_DIR})
+set_property(TEST tool PROPERTY ENVIRONMENT REPRISE_BIN=$<TARGET_FILE_DIR:reprise_tool>)
