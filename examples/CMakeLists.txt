@@ -10,6 +10,7 @@ target_link_libraries(pathtracer PUBLIC examples)
 
 add_executable(demo pathtracer/main.cpp)
 target_link_libraries(demo PRIVATE pathtracer CLI11::CLI11 stb)
+add_dependencies(demo reprise_tool)
 add_test(NAME demo COMMAND demo --small --output ${CMAKE_CURRENT_BINARY_DIR}/demo.png)
 
 add_executable(quickstart quickstart.c)

@@ -12,6 +12,19 @@ inline void require(bool holds, const std::string& claim) {
   if (!holds) throw std::runtime_error("expected that " + claim);
 }
 
+inline void require_data_error(rp::Stream& stream, const rp::Recording& recording,
+                               const std::vector<rp::Value>& inputs, const std::string& what) {
+  try {
+    stream.replay(recording, inputs);
+    stream.wait();
+  } catch (const rp::Error& error) {
+    if (error.status() != RP_ERROR_DATA) throw;
+    std::printf("%s is refused: %s\n", what.c_str(), error.what());
+    return;
+  }
+  throw std::runtime_error(what + " was not refused");
+}
+
 template <class T>
 std::vector<T> uniform(std::mt19937& random, size_t count, T low, T high) {
   std::vector<T> values(count);

@@ -37,22 +37,11 @@ void check_gradients(rp::Stream& stream, const rp::Recording& recording, size_t 
   std::printf("%4zu gradients at rate %.1f match finite differences\n", width, rate);
 }
 
-void check_overflow(rp::Stream& stream, const rp::Recording& recording) {
-  try {
-    stream.replay(recording, {stream.from_host<double>({3.9, 0.1}), 0.001});
-    stream.wait();
-  } catch (const rp::Error& error) {
-    example::require(error.status() == RP_ERROR_DATA, "an overflow is a data error");
-    std::printf("A loop too long for the stack is refused: %s\n", error.what());
-    return;
-  }
-  example::require(false, "a loop too long for the stack is refused");
-}
-
 void run(rp::Stream& stream) {
   const rp::Recording recording = adjoint::record(stream);
   check_gradients(stream, recording, 33, 0.5);
-  check_overflow(stream, recording);
+  example::require_data_error(stream, recording, {stream.from_host<double>({3.9, 0.1}), 0.001},
+                              "A loop too long for the stack");
   check_gradients(stream, recording, 1000, 0.3);
 }
 

@@ -1,14 +1,19 @@
 // Records the path tracer on a tiny frame, replays it on large ones, and writes a picture.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <future>
 
 #include <stb/stb_image_write.h>
 #include <CLI/CLI.hpp>
+#include <reprise/file.hpp>
 
 #include "pathtracer/tracer.h"
 
@@ -39,6 +44,37 @@ void require_same(const Image& a, const Image& b, const std::string& what) {
   if (a.size() != b.size() || std::memcmp(a.data(), b.data(), a.size() * sizeof(float)) != 0) {
     throw std::runtime_error(what + " differs from the direct run");
   }
+}
+
+// Runs the `reprise` command, which is built beside this program.
+void run_tool(std::vector<std::string> words) {
+  words.insert(words.begin(), "reprise");
+  std::vector<char*> arguments;
+  std::printf("\n$");
+  for (std::string& word : words) {
+    std::printf(" %s", word.c_str());
+    arguments.push_back(word.data());
+  }
+  std::printf("\n");
+  arguments.push_back(nullptr);
+  const auto tool = std::filesystem::read_symlink("/proc/self/exe").replace_filename("reprise");
+  pid_t child = 0;
+  int status = 0;
+  if (posix_spawn(&child, tool.c_str(), nullptr, nullptr, arguments.data(), environ) != 0 ||
+      waitpid(child, &status, 0) != child || status != 0) {
+    throw std::runtime_error(tool.string() + " " + words[1] + " failed");
+  }
+}
+
+// The data of an .npy file is at its end.
+Image read_npy(const std::filesystem::path& path, size_t count) {
+  Image image(count);
+  const auto bytes = std::streamoff(count * sizeof(float));
+  std::ifstream file(path, std::ios::binary);
+  if (!file.seekg(-bytes, std::ios::end).read(reinterpret_cast<char*>(image.data()), bytes)) {
+    throw std::runtime_error("cannot read " + path.string());
+  }
+  return image;
 }
 
 // A filmic curve, then gamma.
@@ -90,6 +126,22 @@ class Demo {
     std::printf("\nTwo threads replayed two sizes at once in %.2f ms: same bits\n", ms);
   }
 
+  // Saves NAME.rpr beside NAME.png. The tool's replay goes to NAME-replay/light.npy.
+  void replay_in_another_process(const Frame& frame, std::filesystem::path picture) {
+    const std::string stem = picture.replace_extension();
+    const std::string file = stem + ".rpr";
+    rp::save(recording_, file);
+    const std::string width = "width=" + std::to_string(frame.width);
+    const std::string height = "height=" + std::to_string(frame.height);
+    const std::string seed = "seed=" + std::to_string(frame.seed);
+    run_tool({"validate", file, "-i", width, "-i", height, "-i", seed});
+    run_tool({"run", file, "-i", width, "-i", height, "-i", seed, "-o", stem + "-replay"});
+    const Image expected = direct(frame);
+    require_same(read_npy(stem + "-replay/light.npy", expected.size()), expected,
+                 "the other process's replay");
+    std::printf("\nAnother process replayed the saved file: same bits\n");
+  }
+
   // Averages one replay for each seed below `passes`.
   void write_picture(Frame frame, uint32_t passes, const std::filesystem::path& path) {
     Stopwatch watch;
@@ -135,6 +187,7 @@ void run(const Options& options) {
   std::printf("%-11s %14s %12s %12s\n", "Frame", "Scratch", "Direct", "Replay");
   for (const Frame& frame : frames) demo.compare_with_direct(frame);
   demo.replay_on_two_threads(frames[frames.size() - 2], frames.back());
+  demo.replay_in_another_process(frames[frames.size() - 2], options.output);
   demo.write_picture(frames.back(), options.small ? 2 : 64, options.output);
 
   const uint64_t later = rp::stats().compiles - compiles;

@@ -52,10 +52,20 @@ void check_mesh(rp::Stream& stream, const rp::Recording& step, size_t growth) {
   std::printf("%5zu faces: equal to the reference\n", faces);
 }
 
+void check_bad_index(rp::Stream& stream, const rp::Recording& step) {
+  const rp::Buffer face = stream.from_host<uint32_t>({0});
+  const rp::Buffer pick = stream.from_host(std::vector<uint32_t>(kNodes));
+  std::vector<resample::Batch> batches(resample::kBatches, {face, face, pick});
+  batches.back().to = stream.from_host<uint32_t>({1U << 31});
+  const rp::Buffer field = stream.from_host(std::vector<double>(kNodes));
+  example::require_data_error(stream, step, resample::inputs(field, batches), "A missing face");
+}
+
 void run(rp::Stream& stream) {
   const rp::Recording step = resample::record(stream);
   std::printf("Recorded %zu ops\n", rp_recording_op_count(step.get()));
   for (const size_t growth : {1, 7, 40}) check_mesh(stream, step, growth);
+  check_bad_index(stream, step);
 }
 
 }  // namespace

@@ -12,10 +12,13 @@ inline constexpr int kBatches = 16;
 inline constexpr int kExchanges = 16;
 
 inline constexpr const char* kSource = R"cpp(
+  constexpr int64_t kNodes = 10;
+
   void resample(uint32_t from, uint32_t to, rp::Span<const uint32_t> pick,
                 rp::Span<const double> src, rp::Span<double> result) {
-    const int64_t nodes = pick.size();
-    for (int64_t d = 0; d < nodes; ++d) result[to * nodes + d] = src[from * nodes + pick[d]];
+    // Left rolled, the loop copies a face at a time. Unrolled, it would scatter several at once.
+#pragma unroll 1
+    for (int d = 0; d < kNodes; ++d) result[to * kNodes + d] = src[from * kNodes + pick[d]];
   }
 
   void axpby(double a, double x, double b, double y, rp::Out<double> z) { z = a * x + b * y; }
@@ -36,7 +39,9 @@ inline std::vector<rp::Value> inputs(const rp::Buffer& field, const std::vector<
 
 // Records on a mesh of one face. The output is the field after the step.
 inline rp::Recording record(rp::Stream& stream) {
-  const rp::Kernel resample(stream.device(), kSource, "resample");
+  // Every exchange uses the same indices, so only the first needs to check them.
+  const rp::Kernel checked(stream.device(), kSource, "resample");
+  const rp::Kernel unchecked(stream.device(), kSource, "resample", {.unchecked = true});
   const rp::Kernel axpby(stream.device(), kSource, "axpby");
   rp::Buffer field = stream.from_host(std::vector<double>(kNodes));
   std::vector<rp::Input> named = {{"field", field}};
@@ -56,7 +61,8 @@ inline rp::Recording record(rp::Stream& stream) {
   const rp::Buffer opposite = stream.fill(stream.create(RP_F64, stream.width(field)), 0.0);
   for (int exchange = 0; exchange < kExchanges; ++exchange) {
     for (const Batch& batch : batches) {
-      stream.launch(resample, {batch.from, batch.to, batch.pick, field, opposite});
+      stream.launch(exchange == 0 ? checked : unchecked,
+                    {batch.from, batch.to, batch.pick, field, opposite});
     }
     field = stream.launch(axpby, {0.125, opposite, 0.875, field})[0];
   }

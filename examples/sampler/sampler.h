@@ -16,23 +16,28 @@ inline constexpr const char* kSource = R"cpp(
   // An element draws a batch of samples and searches for them in step, so that their loads overlap
   // and can be vectorised.
   struct Batch {
-    static constexpr int kSize = 64;
-    Batch(int64_t number, int64_t samples)
-        : begin(number * kSize), size(int(min(samples - begin, kSize))) {}
+    static constexpr int kSize = 32;
 
     // Moves each position to the first of the `count` ascending entries from there that exceeds its
     // level, or else to the last.
-    void search(rp::Span<const float> sums, uint32_t count) {
+    void search(rp::Span<const float> sums, int32_t count) {
       while (count > 1) {
-        const uint32_t half = count / 2;
-        for (int k = 0; k < size; ++k) at[k] += sums[at[k] + half - 1] <= level[k] ? half : 0;
+        const int32_t half = count / 2;
+        for (int k = 0; k < kSize; ++k) at[k] += sums[at[k] + half - 1] <= level[k] ? half : 0;
         count -= half;
       }
     }
 
+    // The last batch may have more samples than are wanted.
+    void store(rp::Span<uint32_t> index) const {
+      for (int k = 0; k < kSize; ++k) {
+        if (begin + k < index.size()) index[begin + k] = at[k];
+      }
+    }
+
     int64_t begin;
-    int size;
-    uint32_t at[kSize];
+    // Signed 32-bit indices make the cheapest gathers.
+    int32_t at[kSize];
     float level[kSize];
   };
 
@@ -43,25 +48,24 @@ inline constexpr const char* kSource = R"cpp(
   }
 
   void draw(rp::Index number, uint32_t seed, rp::Span<const float> cdf, rp::Span<uint32_t> index) {
-    Batch batch(number, index.size());
-    for (int k = 0; k < batch.size; ++k) {
-      batch.at[k] = 0;
+    Batch batch{number * Batch::kSize};
+    for (int k = 0; k < Batch::kSize; ++k) {
       batch.level[k] = uniform(seed, uint32_t(batch.begin) + k);
     }
-    batch.search(cdf, uint32_t(cdf.size()));
-    for (int k = 0; k < batch.size; ++k) index[batch.begin + k] = batch.at[k];
+    batch.search(cdf, int32_t(cdf.size()));
+    batch.store(index);
   }
 
   // Replaces each row number in `index` with that of an entry in the row.
-  void draw_in_row(rp::Index number, uint32_t seed, uint32_t columns, rp::Span<const float> sums,
+  void draw_in_row(rp::Index number, uint32_t seed, int32_t columns, rp::Span<const float> sums,
                    rp::Span<uint32_t> index) {
-    Batch batch(number, index.size());
-    for (int k = 0; k < batch.size; ++k) {
-      batch.at[k] = index[batch.begin + k] * columns;
+    Batch batch{number * Batch::kSize};
+    for (int k = 0; k < Batch::kSize; ++k) {
+      batch.at[k] = batch.begin + k < index.size() ? index[batch.begin + k] * columns : 0;
       batch.level[k] = uniform(~seed, uint32_t(batch.begin) + k) * sums[batch.at[k] + columns - 1];
     }
     batch.search(sums, columns);
-    for (int k = 0; k < batch.size; ++k) index[batch.begin + k] = batch.at[k];
+    batch.store(index);
   }
 )cpp";
 
@@ -101,9 +105,10 @@ class Sampler {
 
  private:
   // Batch::kSize samples in each.
-  rp::Size batches(const rp::Buffer& index) { return ceil_div(stream_.width(index), 64); }
+  rp::Size batches(const rp::Buffer& index) { return ceil_div(stream_.width(index), 32); }
 
   rp::Buffer draw(const rp::Buffer& weights, rp::Size count, const rp::Value& seed) {
+    stream_.label("32-bit positions").require(RP_LE, stream_.width(weights), INT32_MAX);
     const rp::Buffer sums = stream_.prefix_reduce(RP_ADD, weights);
     const rp::Buffer total = stream_.view(sums, stream_.width(sums) - 1, 1);
     const rp::Buffer cdf = stream_.launch(normalise_, {sums, total})[0];
