@@ -4,9 +4,8 @@
 #include <cstring>
 #include <mutex>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "backends/kernel_source.h"
+#include "graph/hash_map.h"
 
 namespace reprise {
 namespace {
@@ -25,7 +24,7 @@ struct Entry : LoadedCode {
 
 struct Registry {
   std::mutex mutex;
-  absl::flat_hash_map<LoadKey, std::weak_ptr<Entry>> entries;
+  HashMap<LoadKey, std::weak_ptr<Entry>> entries;
   std::atomic<uint64_t> compiles{0};
   std::atomic<uint64_t> loaded{0};
   std::atomic<CodeObserver> observer{nullptr};

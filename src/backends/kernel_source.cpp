@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>
 
 #include "graph/error.h"
+#include "graph/hash_map.h"
 
 namespace reprise {
 
@@ -181,7 +181,7 @@ std::string element_source(const Pipeline& pipeline) {
     }
   }
 
-  absl::flat_hash_map<Digest, size_t> source_numbers;
+  HashMap<Digest, size_t> source_numbers;
   uint32_t fault_code = 0;
   for (const Stage& stage : pipeline.stages) {
     const auto [entry, is_new] =

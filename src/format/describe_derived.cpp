@@ -1,10 +1,9 @@
 // The parts of a description that a recording and a plan do not keep, and so are derived again.
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "format/describe.h"
 #include "graph/builder.h"
+#include "graph/hash_map.h"
 #include "replay/frame_layout.h"
 
 namespace reprise::format {
@@ -26,7 +25,7 @@ std::string condition_of(const Sizes& sizes, const Expr& expr, Type type) {
 
 // For each scratch block, the steps that use it.
 std::vector<std::vector<uint32_t>> users_of_blocks(const Plan& plan) {
-  absl::flat_hash_map<Cell, size_t> block_at;
+  HashMap<Cell, size_t> block_at;
   for (size_t i = 0; i < plan.blocks.size(); ++i) block_at[plan.blocks[i].address] = i;
   const auto add_views = [&](const std::vector<Instruction>& instructions) {
     for (const Instruction& view : instructions) {
@@ -58,7 +57,7 @@ Json describe_scratch(const Sizes& sizes, const Plan& plan) {
   Plan unused_plan;
   Program unused_program;
   const FrameLayout layout(sizes, unused_plan, unused_program);
-  absl::flat_hash_map<Cell, ExprId> size_at;
+  HashMap<Cell, ExprId> size_at;
   for (ExprId id = 0; id < sizes.size(); ++id) size_at.try_emplace(layout.cell(id), id);
 
   const std::vector<std::vector<uint32_t>> users = users_of_blocks(plan);

@@ -5,9 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "format/schema.h"
+#include "graph/hash_map.h"
 #include "graph/recording.h"
 
 namespace reprise::format {
@@ -48,9 +47,9 @@ class Tables {
  private:
   std::vector<const std::string*> blobs_;
   std::vector<const Kernel*> kernels_;
-  absl::flat_hash_map<const std::string*, uint32_t> blob_by_address_;
-  absl::flat_hash_map<std::string_view, uint32_t> blob_by_contents_;
-  absl::flat_hash_map<Digest, uint32_t> kernel_by_digest_;
+  HashMap<const std::string*, uint32_t> blob_by_address_;
+  HashMap<std::string_view, uint32_t> blob_by_contents_;
+  HashMap<Digest, uint32_t> kernel_by_digest_;
 };
 
 }  // namespace reprise::format

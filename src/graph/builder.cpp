@@ -89,8 +89,7 @@ std::string Builder::title_of(const Statement& statement) const {
                     statement.action);
 }
 
-void Builder::check_name(const std::string& name, const char* what,
-                         absl::flat_hash_set<std::string>& used) {
+void Builder::check_name(const std::string& name, const char* what, HashSet<std::string>& used) {
   if (direct_) return;
   check_name_length(name);
   if (name.empty()) fail(RP_ERROR_ARGUMENT, "an ", what, " has an empty name");

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <absl/container/flat_hash_set.h>
-
+#include "graph/hash_map.h"
 #include "graph/recording.h"
 
 namespace reprise {
@@ -39,16 +38,15 @@ class Builder {
   // What the messages about the next statement open with.
 
  private:
-  void check_name(const std::string& name, const char* what,
-                  absl::flat_hash_set<std::string>& used);
+  void check_name(const std::string& name, const char* what, HashSet<std::string>& used);
   Operand resolve(ValueId id) const;
   void define(const TakeInput& input, const Statement& statement, Declaration& scope);
   void define(const Constant& constant, Declaration& scope);
 
   Recording recording_;
   std::vector<Operand> values_;
-  absl::flat_hash_set<std::string> input_names_;
-  absl::flat_hash_set<std::string> output_names_;
+  HashSet<std::string> input_names_;
+  HashSet<std::string> output_names_;
   size_t constant_count_ = 0;
   bool direct_ = false;
   std::optional<size_t> first_number_ = 0;

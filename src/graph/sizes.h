@@ -6,10 +6,10 @@
 #include <tuple>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
 #include "graph/error.h"
+#include "graph/hash_map.h"
 #include "graph/size_op.h"
 
 namespace reprise {
@@ -70,7 +70,7 @@ class Sizes {
   std::vector<Expr> exprs_;
   std::vector<std::string> names_;
   std::vector<Failure> failures_;
-  absl::flat_hash_map<std::tuple<uint32_t, int64_t>, ExprId> known_;
+  HashMap<std::tuple<uint32_t, int64_t>, ExprId> known_;
   uint32_t stages_ = 0;
   uint64_t effort_ = 0;
   uint64_t effort_limit_ = UINT64_MAX;

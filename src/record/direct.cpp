@@ -1,8 +1,7 @@
 #include "record/direct.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include "graph/builder.h"
+#include "graph/hash_map.h"
 #include "replay/replayer.h"
 
 namespace reprise {
@@ -96,7 +95,7 @@ class DirectCall {
   Builder builder_;
   absl::InlinedVector<rp_value, 8> inputs_;
   absl::InlinedVector<Buffer*, 8> slot_buffers_;
-  absl::flat_hash_map<std::tuple<const std::byte*, int64_t, Type>, ValueId> by_range_;
+  HashMap<std::tuple<const std::byte*, int64_t, Type>, ValueId> by_range_;
 };
 
 }  // namespace

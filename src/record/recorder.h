@@ -3,9 +3,8 @@
 
 #include <span>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "graph/builder.h"
+#include "graph/hash_map.h"
 #include "record/argument.h"
 
 namespace reprise {
@@ -35,8 +34,8 @@ class Recorder {
 
   const uint64_t epoch_;
   Builder builder_;
-  absl::flat_hash_map<uint64_t, ValueId> buffers_;
-  absl::flat_hash_map<std::tuple<Kind, Type, int64_t>, ValueId> literals_;
+  HashMap<uint64_t, ValueId> buffers_;
+  HashMap<std::tuple<Kind, Type, int64_t>, ValueId> literals_;
 };
 
 }  // namespace reprise

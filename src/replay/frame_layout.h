@@ -1,8 +1,7 @@
 // Gives every size and address of a plan its cell, and writes the instructions that compute them.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
+#include "graph/hash_map.h"
 #include "replay/plan.h"
 
 namespace reprise {
@@ -27,7 +26,7 @@ class FrameLayout {
   Program& program_;
   std::vector<Cell> cells_;
   std::vector<std::vector<Instruction>> staged_;
-  absl::flat_hash_map<std::tuple<Cell, ExprId, int64_t>, Cell> addresses_;
+  HashMap<std::tuple<Cell, ExprId, int64_t>, Cell> addresses_;
 };
 
 }  // namespace reprise

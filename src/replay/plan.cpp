@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "alloc/scratch_planner.h"
+#include "graph/hash_map.h"
 #include "replay/frame_layout.h"
 #include "replay/passes/passes.h"
 #include "replay/wiring.h"
@@ -299,10 +298,10 @@ class Lowering {
   // For each slot and then each workspace, the cell with its address.
   std::vector<Cell> bases_;
   // For a slot that an output can refer to, its input or allocation.
-  absl::flat_hash_map<SlotId, uint32_t> sources_;
+  HashMap<SlotId, uint32_t> sources_;
   std::vector<StepOperands> operands_;
   std::vector<std::vector<Touch>> touches_;
-  absl::flat_hash_map<std::pair<Digest, int>, uint32_t> pipelines_;
+  HashMap<std::pair<Digest, int>, uint32_t> pipelines_;
 };
 
 }  // namespace

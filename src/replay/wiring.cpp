@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
+#include "graph/hash_map.h"
 
 namespace reprise {
 namespace {
@@ -47,7 +47,7 @@ Wiring wire(const Draft& draft, const Group& group, absl::FunctionRef<bool(SlotI
   const Sizes& sizes = draft.recording.sizes;
   Wiring wiring;
   std::vector<Port>& ports = wiring.pipeline.ports;
-  absl::flat_hash_map<std::tuple<Port::Mode, Type, SlotId, ExprId, ExprId>, uint32_t> shared;
+  HashMap<std::tuple<Port::Mode, Type, SlotId, ExprId, ExprId>, uint32_t> shared;
 
   for (const Node& node : group.nodes) {
     const Op& op = draft.op(node);

@@ -3,9 +3,8 @@
 #include <list>
 #include <mutex>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "backends/cache/disk_cache.h"
+#include "graph/hash_map.h"
 
 namespace reprise {
 namespace {
@@ -80,7 +79,7 @@ class Cache {
   uint64_t bytes_ = 0;
   // The least recently used comes first.
   std::list<BinaryPtr> by_use_;
-  absl::flat_hash_map<Digest, std::list<BinaryPtr>::iterator> places_;
+  HashMap<Digest, std::list<BinaryPtr>::iterator> places_;
 };
 
 // Never destroyed: kernels may be made by static destructors.

@@ -2,8 +2,7 @@
 // depends on it, and joins that group if they can run element by element.
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "graph/hash_map.h"
 #include "replay/passes/passes.h"
 
 namespace reprise {
@@ -219,8 +218,8 @@ class Grouper {
   const std::vector<bool> is_private_;
   std::vector<LaterUses> later_;
   std::vector<OpenGroup> groups_;
-  absl::flat_hash_map<std::pair<int, SlotId>, Use> uses_;
-  absl::flat_hash_map<ExprId, int> latest_of_width_;
+  HashMap<std::pair<int, SlotId>, Use> uses_;
+  HashMap<ExprId, int> latest_of_width_;
 };
 
 }  // namespace

@@ -4,8 +4,7 @@
 
 #include <mutex>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "graph/hash_map.h"
 #include "replay/profile/profile.h"
 #include "replay/profile/step_facts.h"
 
@@ -124,9 +123,9 @@ class Session {
   const uint64_t max_events_;
   std::unique_ptr<Profile> profile_ = std::make_unique<Profile>();
   uint32_t recordings_ = 0;
-  absl::flat_hash_map<const CodeHistory*, int64_t> kernels_;
-  absl::flat_hash_map<const Executable*, Replayed> replayed_;
-  absl::flat_hash_map<DirectKey, size_t> direct_rows_;
+  HashMap<const CodeHistory*, int64_t> kernels_;
+  HashMap<const Executable*, Replayed> replayed_;
+  HashMap<DirectKey, size_t> direct_rows_;
 };
 
 struct Profiler {
