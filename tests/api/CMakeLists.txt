@@ -6,3 +6,7 @@ reprise_add_suite(api)
 
 add_executable(threads_test threads_test.cpp)
 reprise_add_suite(threads LABELS threads)
+
+add_executable(heap_test heap.cpp heap_test.cpp)
+target_compile_definitions(heap_test PRIVATE $<$<BOOL:${REPRISE_SANITIZE}>:REPRISE_SANITIZED>)
+reprise_add_suite(heap)
