@@ -6,3 +6,4 @@ target_sources(reprise_core PRIVATE
   kernel_source.cpp pipeline.cpp registry.cpp ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
 
 add_subdirectory(cpu)
+add_subdirectory(cuda)

@@ -3,11 +3,12 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cuda/cuda_backend.h"
 
 namespace reprise {
 namespace {
 
-auto all_backends() { return std::array{&cpu::backend()}; }
+auto all_backends() { return std::array{&cpu::backend(), &cuda::backend()}; }
 
 }  // namespace
 

@@ -1,8 +1,4 @@
 # The simulated CUDA driver, <build>/sim/libcuda.so.1. It is a test double and is never installed.
-if(CUDAToolkit_VERSION VERSION_LESS 13)
-  message(STATUS "The simulated CUDA driver needs the CUDA 13 headers: skipping it")
-  return()
-endif()
 
 set(interpreter_sources
   ptx/access.cpp
@@ -45,7 +41,7 @@ add_library(reprise_sim SHARED
 target_include_directories(reprise_sim PRIVATE .)
 target_include_directories(reprise_sim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_include_directories(reprise_sim INTERFACE ..)
-target_compile_options(reprise_sim PRIVATE -O2 -fno-math-errno)
+target_compile_options(reprise_sim PRIVATE -O2)
 target_link_libraries(reprise_sim PRIVATE ${CMAKE_DL_LIBS})
 # It stays loaded after dlclose, so that violations are judged when the process ends.
 target_link_options(reprise_sim PRIVATE

@@ -1,0 +1,60 @@
+target_sources(reprise_core PRIVATE cuda_backend.cpp)
+if(NOT CUDAToolkit_FOUND)
+  target_sources(reprise_core PRIVATE no_toolkit.cpp)
+  return()
+endif()
+
+set(headers abi.h common.cuh elementwise.cuh operators.cuh reduce.cuh scan.cuh)
+list(TRANSFORM headers PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/device/)
+
+# The primitives are PTX for the oldest supported GPU, which the driver finishes and caches. They
+# come in small modules, so that a program waits only for those it uses.
+set(modules)
+function(reprise_add_ptx name source)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx)
+  add_custom_command(OUTPUT ${ptx}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ptx -arch=compute_75 -std=c++20 --fmad=false
+      --expt-relaxed-constexpr -I${PROJECT_SOURCE_DIR}/src ${ARGN}
+      ${CMAKE_CURRENT_SOURCE_DIR}/device/${source} -o ${ptx} -MD -MF ${ptx}.d
+    DEPFILE ${ptx}.d
+    VERBATIM)
+  set(modules ${modules} ${ptx} PARENT_SCOPE)
+endfunction()
+
+foreach(name compress frame memory mkperm)
+  reprise_add_ptx(${name} ${name}.cu)
+endforeach()
+foreach(name
+    Sum_u32 Sum_u64 Sum_float Sum_double Product_u32 Product_u64 Product_float Product_double
+    Least_u32 Least_u64 LeastFloat_u32 LeastFloat_u64 Union_u32 Union_u64 Any_u8)
+  string(REPLACE "_" ";-DREPRISE_ELEMENT=" definitions ${name})
+  reprise_add_ptx(${name} reductions.cu -DREPRISE_OPERATOR=${definitions})
+endforeach()
+
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+add_custom_command(OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} "-DHEADERS=${headers}" "-DMODULES=${modules}"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS embed.cmake ${headers} ${modules}
+  VERBATIM)
+
+# Only the toolkit's headers are used: the driver and NVRTC are opened at run time.
+add_library(reprise_cuda OBJECT
+  compiler.cpp
+  completion.cpp
+  device.cpp
+  device_frame.cpp
+  driver.cpp
+  foreign.cpp
+  gpu.cpp
+  graph.cpp
+  lowering.cpp
+  module.cpp
+  queue.cpp
+  schedule.cpp
+  wrapper.cpp
+  ${embedded})
+target_include_directories(reprise_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(reprise_cuda PRIVATE reprise_internal)
+set_target_properties(reprise_cuda PROPERTIES PTX_MODULES "${modules}")
+target_sources(reprise_core PRIVATE $<TARGET_OBJECTS:reprise_cuda>)

@@ -1,0 +1,78 @@
+// Names and workspace sizes: all that planning and dry runs need, with or without the toolkit.
+#include "backends/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "backends/cuda/device/abi.h"
+
+namespace reprise::cuda {
+namespace {
+
+// The number in "cuda:0" or "sm_90". Each number has one spelling.
+std::optional<int> number_after(const std::string& prefix, const std::string& name) {
+  if (!name.starts_with(prefix)) return {};
+  int number = -1;
+  std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+  if (number < 0 || name != absl::StrCat(prefix, number)) return {};
+  return number;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  bool owns_device(const std::string& name) const override {
+    return number_after("cuda:", name).has_value();
+  }
+  bool owns_target(const std::string& target) const override {
+    return number_after("sm_", target).has_value();
+  }
+
+  Device& device(const std::string& name) override {
+    try {
+      return open_device(*number_after("cuda:", name));
+    } catch (const Error& error) {
+      fail(RP_ERROR_UNAVAILABLE, name, " is unavailable: ", error.what());
+    }
+  }
+
+  Compiler& compiler(const std::string& target) override {
+    return open_compiler(*number_after("sm_", target));
+  }
+
+  bool needs_workspace(const Step& step) const override {
+    return step.may_overlap || std::holds_alternative<Reduce>(step.op) ||
+           std::holds_alternative<PrefixReduce>(step.op) ||
+           std::holds_alternative<Compress>(step.op) || std::holds_alternative<Mkperm>(step.op);
+  }
+
+  int64_t workspace_bytes(const Step& step, const int64_t* frame) const override {
+    const int64_t width = std::max<int64_t>(frame[step.width], 0);
+    constexpr int64_t kWord = sizeof(u32);
+    const int64_t lane = std::max(size_of(step.type), kWord);
+    return std::visit(
+        Overloaded{
+            [&](const Reduce&) { return split_piece_bound(width) * lane; },
+            [&](const PrefixReduce&) { return kScanWords * split_piece_bound(width) * lane; },
+            [&](const Compress&) { return kScanWords * mask_piece_bound(width) * kWord; },
+            [&](const Mkperm&) {
+              const int passes = sort_passes(frame[step.args[Mkperm::kBuckets].value]);
+              return SortLayout(width, passes).words * kWord;
+            },
+            [&](const auto&) { return i64{width} * size_of(step.type); }},
+        step.op);
+  }
+
+  bool fuses_reduction(bool) const override { return true; }
+  // Branches that share a scratch block cannot overlap.
+  size_t spare_blocks() const override { return 2; }
+};
+
+}  // namespace
+
+Backend& backend() {
+  static Backend& instance = *new CudaBackend;
+  return instance;
+}
+
+}  // namespace reprise::cuda

@@ -1,0 +1,15 @@
+// The CUDA back end. docs/cuda.md describes how it works.
+#pragma once
+
+#include "backends/backend.h"
+
+namespace reprise::cuda {
+
+Backend& backend();
+
+// The part that needs the toolkit to build. Both throw if a library or the device is missing.
+Device& open_device(int ordinal);
+// Takes 10 * major + minor.
+Compiler& open_compiler(int architecture);
+
+}  // namespace reprise::cuda

@@ -1,0 +1,80 @@
+#include <atomic>
+
+#include "backends/cuda/compiler.h"
+#include "backends/cuda/cuda_backend.h"
+#include "backends/cuda/queue.h"
+
+namespace reprise::cuda {
+namespace {
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int ordinal) : name_(absl::StrCat("cuda:", ordinal)), gpu_(ordinal) {}
+
+  const std::string& name() const override { return name_; }
+  Backend& backend() const override { return cuda::backend(); }
+
+  Compiler& compiler() override {
+    if (compiler_ == nullptr) compiler_ = &nearest_compiler(gpu_.architecture());
+    return *compiler_;
+  }
+
+  std::shared_ptr<const Code> load(const std::string& binary) override {
+    const Scope scope(gpu_.context());
+    return gpu_.load(Image::unpack(binary));
+  }
+
+  std::shared_ptr<const Executable> prepare(
+      std::shared_ptr<const Program> program,
+      std::vector<std::shared_ptr<const Code>> code) override {
+    const Scope scope(gpu_.context());
+    return std::make_shared<const Schedule>(gpu_, std::move(program), std::move(code));
+  }
+
+  std::shared_ptr<Queue> open_queue(const rp_stream_options& options) override {
+    return std::make_shared<CudaQueue>(gpu_, options);
+  }
+
+  // A range may span several mappings, so only its ends can be checked.
+  void check_memory(const void* data, int64_t bytes) override {
+    const Scope scope(gpu_.context());
+    const auto first = reinterpret_cast<CUdeviceptr>(data);
+    check_byte(first, "the memory");
+    check_byte(first + bytes - 1, "the end of the memory");
+  }
+
+ private:
+  void check_byte(CUdeviceptr address, const char* subject) const {
+    unsigned type = 0;
+    unsigned is_managed = 0;
+    int ordinal = 0;
+    CUdeviceptr for_kernels = 0;
+    CUpointer_attribute attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+    void* values[] = {&type, &is_managed, &ordinal, &for_kernels};
+    RP_CUDA(cuPointerGetAttributes, std::size(attributes), attributes, values, address);
+    if (type == CU_MEMORYTYPE_DEVICE && is_managed == 0 && ordinal != gpu_.ordinal()) {
+      fail(RP_ERROR_ARGUMENT, subject, " is on cuda:", ordinal, ", not on ", name_);
+    }
+    if (type == 0 || for_kernels != address) {
+      fail(RP_ERROR_ARGUMENT, subject, " is not device, managed or pinned memory, so ", name_,
+           " cannot reach it");
+    }
+  }
+
+  const std::string name_;
+  Gpu gpu_;
+  std::atomic<Compiler*> compiler_{nullptr};
+};
+
+}  // namespace
+
+Device& open_device(int ordinal) {
+  static std::mutex mutex;
+  static auto& devices = *new std::map<int, CudaDevice>;
+  const std::lock_guard lock(mutex);
+  return devices.try_emplace(ordinal, ordinal).first->second;
+}
+
+}  // namespace reprise::cuda

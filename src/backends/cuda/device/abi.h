@@ -1,0 +1,166 @@
+// What the host and the kernels agree on. The headers in this folder are C++17 and include nothing
+// from outside it, because NVRTC compiles them too.
+//
+// Every kernel takes a Header, then its Cells, then perhaps a struct of constants. A kernel is
+// correct with any number of blocks, and gives the same bits.
+#pragma once
+
+namespace reprise::cuda {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+struct Header {
+  // The run's frame in device memory, or null if Cells holds values in place of cell numbers.
+  i64* frame;
+  // The run's lowest fault_key(), then two operands for each step. Null until a step can fault.
+  u64* fault;
+  u32 step;
+  u32 first_failure;
+};
+
+template <int kCount>
+struct Cells {
+  i64 at[kCount];
+};
+
+inline constexpr u64 kNoFaultKey = ~u64{0};
+constexpr u64 fault_key(u32 step, u32 failure) { return u64{step} << 32 | failure; }
+
+// The words that a run leaves in host memory.
+struct ReportWord {
+  enum { kFaultKey, kFirstOperand, kSecondOperand, kExports };
+};
+
+inline constexpr int kWarpThreads = 32;
+// Of every primitive's blocks.
+inline constexpr int kBlockThreads = 256;
+
+// A thread loads packs of adjacent elements, and holds a tile of two packs at a time.
+inline constexpr int kPack = 4;
+inline constexpr int kTile = 2 * kPack;
+inline constexpr int kWarpTile = kWarpThreads * kTile;
+
+template <class T>
+constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+constexpr i64 divide_up(i64 a, i64 b) { return (a + b - 1) / b; }
+
+// Reductions, scans and compress cut their input into pieces, each for one warp or part of one.
+// The cut depends on nothing but the width and the block size.
+inline constexpr i64 kPiecesInWidth = 16384;
+constexpr i64 piece_length(i64 width, i64 unit) {
+  return unit * greater(i64{1}, divide_up(width, unit * kPiecesInWidth));
+}
+// The most pieces of an input up to this wide, if any of its blocks has several.
+constexpr i64 split_piece_bound(i64 width) {
+  return width <= kWarpTile ? 0 : 2 * lesser(divide_up(width, kWarpTile), kPiecesInWidth) + 1;
+}
+// A scan keeps a total and two bases for each piece.
+inline constexpr int kScanWords = 3;
+
+inline constexpr int kMaskBytesPerThread = 16;
+inline constexpr int kMaskTile = kWarpThreads * kMaskBytesPerThread;
+// Compress counts from the aligned address below its mask.
+constexpr i64 mask_piece_bound(i64 width) {
+  return lesser(divide_up(width + kMaskBytesPerThread, kMaskTile), kPiecesInWidth);
+}
+
+// The first cells of every kernel that reduces or scans.
+struct ReduceCell {
+  enum { kWidth, kBlock, kOut, kWorkspace, kIn };
+};
+
+// The constants of reductions and scans. See operators.cuh for `flip`.
+struct ReduceOptions {
+  u64 flip;
+  bool exclusive;
+  bool reverse;
+};
+
+// mkperm is a radix sort of up to four passes. Each block sorts a chunk of whole tiles.
+inline constexpr int kRadixBits = 8;
+inline constexpr int kRadix = 1 << kRadixBits;
+inline constexpr int kMaxSortPasses = 4;
+inline constexpr int kSortTile = 12 * kBlockThreads;
+inline constexpr i64 kMaxChunks = 1024;
+
+constexpr int sort_passes(i64 buckets) {
+  int passes = 1;
+  while (passes < kMaxSortPasses && buckets > i64{1} << kRadixBits * passes) ++passes;
+  return passes;
+}
+
+// Offsets into mkperm's workspace, in words.
+struct SortLayout {
+  constexpr SortLayout(i64 width, int passes)
+      : row(lesser(divide_up(width + 1, kSortTile), kMaxChunks)),
+        first_bad(kCounts + kRadix * row),
+        arrays(divide_up(first_bad + row, kPack) * kPack),
+        array_words(divide_up(width, kPack) * kPack),
+        words(arrays + (passes == 1 ? 0 : lesser(passes, 3)) * array_words) {}
+
+  static constexpr i64 kDigitTotals = 0;
+  // A row for each digit, with an entry for each chunk.
+  static constexpr i64 kCounts = kRadix;
+  i64 row;
+  i64 first_bad;
+  // Indices, keys and keys again, as far as they are needed.
+  i64 arrays;
+  i64 array_words;
+  i64 words;
+};
+
+struct SortOptions {
+  int pass;
+  int chunk_limit;
+};
+
+// Longer lists than this take several launches.
+inline constexpr int kBatch = 64;
+
+struct FieldBatch {
+  struct Store {
+    u32 offset;
+    u8 bytes;
+    // The cell holds the address of the value.
+    bool is_element;
+    bool is_bool;
+  };
+  u32 bytes_to_zero;
+  u32 count;
+  Store stores[kBatch];
+};
+
+struct InstructionBatch {
+  struct Entry {
+    // A SizeOp and a Type. SizeOp::kCount loads the element at the address in `a`.
+    u8 op;
+    u8 type;
+    u32 result;
+    u32 a;
+    u32 b;
+    u32 failure;
+  };
+  u32 count;
+  Entry entries[kBatch];
+};
+
+struct ExportBatch {
+  u32 first;
+  u32 count;
+  u32 cells[kBatch];
+};
+
+// A kernel can take 32,764 bytes of parameters, but each launch pays for all that it declares.
+inline constexpr int kLoadSizes[] = {32, 128, 504, 4088};
+
+}  // namespace reprise::cuda

@@ -1,0 +1,135 @@
+// Prefix reduction in three kernels: the pieces' totals, their bases, and the results. No block
+// waits for another, and nothing needs resetting between runs. An inclusive result is
+//
+//   earlier runs of pieces + (earlier pieces + (earlier rows + the Sklansky scan within the row))
+//
+// where a row is one pack from each lane. Each "earlier" term is a serial sum of totals, and a
+// total is the last value of the term to its right. So a sum of non-negative floats never
+// decreases, and an exclusive scan is the inclusive one moved by one element.
+#pragma once
+
+#include "reduce.cuh"
+
+namespace reprise::cuda {
+
+// The workspace of a scan over `count` pieces.
+template <class Lane>
+struct Bases {
+  RP_DEVICE Lane& at(int array, i64 piece) const {
+    return *global<Lane>(workspace + (array * count + piece) * i64{sizeof(Lane)});
+  }
+  RP_DEVICE Lane& total(i64 piece) const { return at(0, piece); }
+  RP_DEVICE Lane& of_piece(i64 piece) const { return at(1, piece); }
+  RP_DEVICE Lane& of_run(i64 piece) const { return at(2, piece); }
+
+  i64 workspace;
+  i64 count;
+};
+
+// The whole block turns the totals of pieces [first, first + count) into their bases. The last
+// thread returns the total of them all.
+template <class Op, class Lane>
+RP_DEVICE Lane scan_totals(const Op& op, Bases<Lane> bases, int first, int count, bool reverse) {
+  __shared__ Lane run_totals[kBlockThreads];
+  const int length = divide_up(count, kBlockThreads);
+  const int begin = lesser<int>(threadIdx.x * length, count);
+  const int end = lesser(begin + length, count);
+  const auto piece = [&](int i) { return first + (reverse ? count - 1 - i : i); };
+
+  Lane total = op.identity();
+  for (int i = begin; i < end; i += kTile) {
+    // Loading ahead keeps the stores from making each load wait.
+    Lane ahead[kTile];
+#pragma unroll
+    for (int j = 0; j < kTile; ++j) ahead[j] = bases.total(piece(lesser(i + j, end - 1)));
+#pragma unroll
+    for (int j = 0; j < kTile; ++j) {
+      if (i + j >= end) break;
+      bases.of_piece(piece(i + j)) = total;
+      total = op.combine(total, ahead[j]);
+    }
+  }
+  run_totals[threadIdx.x] = total;
+  __syncthreads();
+  Lane base = op.identity();
+  const int earlier = lesser<int>(threadIdx.x, count);
+  for (int run = 0; run < earlier; ++run) base = op.combine(base, run_totals[run]);
+  for (int i = begin; i < end; ++i) bases.of_run(piece(i)) = base;
+  __syncthreads();
+  return op.combine(base, total);
+}
+
+// Scans a piece with a group of lanes, and returns its total. Without kStores that is all it does.
+template <bool kStores, class Op, class T, class Lane>
+RP_DEVICE Lane scan_range(const Op& op, const T* in, T* out, Range range, int lanes,
+                          ReduceOptions options, Lane run_base, Lane piece_base) {
+  const int member = lane() & (lanes - 1);
+  const int gap = lanes * kPack;
+  // Groups that are smaller than a warp must keep in step, also those with nothing to do.
+  const int tiles = lanes < kWarpThreads ? 1 : divide_up(range.end - range.begin, kWarpTile);
+  // In reverse, tiles, lanes and elements are all mirrored.
+  i64 first = range.begin + (options.reverse ? i64{tiles} * 2 * gap - gap - (member + 1) * kPack
+                                             : member * kPack);
+  Lane carry = op.identity();
+#pragma unroll 1
+  for (int tile = 0; tile < tiles; ++tile, first += options.reverse ? -2 * gap : 2 * gap) {
+    const bool is_whole = first + gap + kPack <= range.end;
+    T elements[kTile];
+    if (is_whole) {
+      load_tile(in + first, gap, elements);
+    } else {
+#pragma unroll
+      for (int j = 0; j < kTile; ++j) {
+        const i64 i = first + tile_offset(j, gap);
+        elements[j] = i < range.end ? in[i] : op.decode(op.identity());
+      }
+    }
+    Lane values[kTile];
+#pragma unroll
+    for (int j = 0; j < kTile; ++j) {
+      values[j] = op.encode(options.reverse ? elements[kTile - 1 - j] : elements[j]);
+      if (j % kPack != 0) values[j] = op.combine(values[j - 1], values[j]);
+    }
+    for (int half = 1; half < lanes; half *= 2) {
+      const int source = (lane() & ~half) | (half - 1);
+      const Lane left[] = {__shfl_sync(kAllLanes, values[kPack - 1], source),
+                           __shfl_sync(kAllLanes, values[kTile - 1], source)};
+#pragma unroll
+      for (int j = 0; j < kTile; ++j) {
+        if (member & half) values[j] = op.combine(left[j / kPack], values[j]);
+      }
+    }
+#pragma unroll
+    for (int row = 0; row < kTile; row += kPack) {
+#pragma unroll
+      for (int j = row; j < row + kPack; ++j) values[j] = op.combine(carry, values[j]);
+      const Lane last = values[row + kPack - 1];
+      if (kStores && options.exclusive) {
+        const Lane before = __shfl_up_sync(kAllLanes, last, 1);
+#pragma unroll
+        for (int j = row + kPack - 1; j > row; --j) values[j] = values[j - 1];
+        values[row] = member == 0 ? carry : before;
+      }
+      carry = __shfl_sync(kAllLanes, last, lane() | (lanes - 1));
+    }
+    if constexpr (kStores) {
+#pragma unroll
+      for (int j = 0; j < kTile; ++j) {
+        const Lane value = options.reverse ? values[kTile - 1 - j] : values[j];
+        elements[j] = op.decode(op.combine(run_base, op.combine(piece_base, value)));
+      }
+      if (is_whole) {
+        store_tile(out + first, gap, elements);
+      } else {
+#pragma unroll
+        for (int j = 0; j < kTile; ++j) {
+          const i64 i = first + tile_offset(j, gap);
+          if (i < range.end) out[i] = elements[j];
+        }
+      }
+    }
+  }
+  return carry;
+}
+
+}  // namespace reprise::cuda

@@ -1,0 +1,135 @@
+// The driver API: its functions, its errors, the current context and owned handles.
+#pragma once
+
+#include <new>
+#include <utility>
+
+#include <cuda.h>
+
+#include "backends/cuda/shared_library.h"
+
+// Calls a driver function, and throws if it fails.
+#define RP_CUDA(name, ...) \
+  ::reprise::cuda::check(::reprise::cuda::driver().name(__VA_ARGS__), #name)
+
+namespace reprise::cuda {
+
+struct Driver {
+  SharedLibrary library{"libcuda.so.1", "the NVIDIA driver"};
+  RP_IMPORT(cuCtxPopCurrent)
+  RP_IMPORT(cuCtxPushCurrent)
+  RP_IMPORT(cuCtxSynchronize)
+  RP_IMPORT(cuDeviceGet)
+  RP_IMPORT(cuDeviceGetAttribute)
+  RP_IMPORT(cuDeviceGetCount)
+  RP_IMPORT(cuDevicePrimaryCtxRetain)
+  RP_IMPORT(cuDeviceTotalMem)
+  RP_IMPORT(cuDriverGetVersion)
+  RP_IMPORT(cuEventCreate)
+  RP_IMPORT(cuEventDestroy)
+  RP_IMPORT(cuEventElapsedTime)
+  RP_IMPORT(cuEventQuery)
+  RP_IMPORT(cuEventRecord)
+  RP_IMPORT(cuEventSynchronize)
+  RP_IMPORT(cuFuncGetAttribute)
+  RP_IMPORT(cuFuncGetParamInfo)
+  RP_IMPORT(cuFuncSetAttribute)
+  RP_IMPORT(cuGetErrorName)
+  RP_IMPORT(cuGetErrorString)
+  RP_IMPORT(cuGraphAddKernelNode)
+  RP_IMPORT(cuGraphCreate)
+  RP_IMPORT(cuGraphDestroy)
+  RP_IMPORT(cuGraphExecDestroy)
+  RP_IMPORT(cuGraphExecKernelNodeSetParams)
+  RP_IMPORT(cuGraphInstantiateWithFlags)
+  RP_IMPORT(cuGraphLaunch)
+  RP_IMPORT(cuGraphNodeSetEnabled)
+  RP_IMPORT(cuInit)
+  RP_IMPORT(cuLaunchKernel)
+  RP_IMPORT(cuMemAlloc)
+  RP_IMPORT(cuMemcpyDtoHAsync)
+  RP_IMPORT(cuMemcpyHtoDAsync)
+  RP_IMPORT(cuMemFree)
+  RP_IMPORT(cuMemHostAlloc)
+  RP_IMPORT(cuModuleGetFunction)
+  RP_IMPORT(cuModuleLoadDataEx)
+  RP_IMPORT(cuModuleUnload)
+  RP_IMPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor)
+  RP_IMPORT(cuPointerGetAttributes)
+  RP_IMPORT(cuStreamCreate)
+  RP_IMPORT(cuStreamDestroy)
+  RP_IMPORT(cuStreamGetCtx)
+  RP_IMPORT(cuStreamIsCapturing)
+  RP_IMPORT(cuStreamSynchronize)
+  RP_IMPORT(cuStreamWaitEvent)
+  RP_IMPORT(cuThreadExchangeStreamCaptureMode)
+};
+
+// Loads the driver on first use.
+const Driver& driver();
+
+std::string error_text(CUresult result);
+[[noreturn]] void fail_call(CUresult result, const char* function);
+inline void check(CUresult result, const char* function) {
+  if (result != CUDA_SUCCESS) [[unlikely]] {
+    fail_call(result, function);
+  }
+}
+
+// Makes a context current for a while, and keeps a capture on another thread from refusing calls.
+class Scope {
+ public:
+  explicit Scope(CUcontext context);
+  // For cleaning up, where the calls that follow may as well fail.
+  Scope(CUcontext context, std::nothrow_t) noexcept;
+  Scope(const Scope&) = delete;
+  ~Scope();
+
+ private:
+  CUresult pushed_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool relaxed_;
+};
+
+// Destroys a handle in its own context, from any thread.
+template <class Handle, CUresult (*Driver::*kDestroy)(Handle)>
+class Owned {
+ public:
+  explicit Owned(CUcontext context) : context_(context) {}
+  Owned(Owned&& other) noexcept
+      : context_(other.context_), handle_(std::exchange(other.handle_, {})) {}
+  ~Owned() { reset(); }
+
+  Handle get() const { return handle_; }
+  // For the call that makes it.
+  Handle* out() {
+    reset();
+    return &handle_;
+  }
+  void reset() noexcept {
+    if (handle_ == Handle{}) return;
+    const Scope scope(context_, std::nothrow);
+    (driver().*kDestroy)(std::exchange(handle_, {}));
+  }
+
+ private:
+  CUcontext context_;
+  Handle handle_{};
+};
+
+using OwnedEvent = Owned<CUevent, &Driver::cuEventDestroy>;
+using OwnedExec = Owned<CUgraphExec, &Driver::cuGraphExecDestroy>;
+using OwnedGraph = Owned<CUgraph, &Driver::cuGraphDestroy>;
+using OwnedMemory = Owned<CUdeviceptr, &Driver::cuMemFree>;
+using OwnedModule = Owned<CUmodule, &Driver::cuModuleUnload>;
+using OwnedStream = Owned<CUstream, &Driver::cuStreamDestroy>;
+
+// These need a Scope.
+
+// Trims the pools if memory has run out.
+void allocate(OwnedMemory& memory, int64_t bytes);
+void launch(const CUDA_KERNEL_NODE_PARAMS& call, CUstream stream);
+// Waits for a stream where a failure cannot be reported, so that what it uses can be freed.
+void drain(CUstream stream) noexcept;
+
+}  // namespace reprise::cuda

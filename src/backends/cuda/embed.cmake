@@ -1,0 +1,16 @@
+# Writes OUTPUT, which defines the functions of embedded.h from the files in HEADERS and MODULES.
+function(append_table function files)
+  string(APPEND code "std::span<const EmbeddedFile> ${function}() {\n")
+  string(APPEND code "  static constexpr EmbeddedFile kFiles[] = {\n")
+  foreach(path IN LISTS files)
+    cmake_path(GET path FILENAME name)
+    file(READ ${path} text)
+    string(APPEND code "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  set(code "${code}  };\n  return kFiles;\n}\n" PARENT_SCOPE)
+endfunction()
+
+set(code "#include \"backends/cuda/embedded.h\"\nnamespace reprise::cuda {\n")
+append_table(device_headers "${HEADERS}")
+append_table(primitive_modules "${MODULES}")
+file(WRITE ${OUTPUT} "${code}}\n")

@@ -1,0 +1,108 @@
+#include "backends/cuda/gpu.h"
+
+#include <algorithm>
+
+#include "backends/cuda/embedded.h"
+#include "backends/cuda/foreign.h"
+
+namespace reprise::cuda {
+namespace {
+
+constexpr int kOldestArchitecture = 75;
+
+// A graph's grids are fixed, so a narrow launch pays for every block that finds nothing to do. Few
+// large blocks keep that cheap, and their threads hold enough loads in flight for a wide one.
+constexpr int kPipelineThreads = 512;
+constexpr int kPipelineBlocksPerMultiprocessor = 2;
+
+CUdevice find_device(int ordinal) {
+  RP_CUDA(cuInit, 0);
+  int version = 0;
+  RP_CUDA(cuDriverGetVersion, &version);
+  if (version / 1000 < CUDA_VERSION / 1000) {
+    fail(RP_ERROR_UNAVAILABLE, "the driver is for CUDA ", version / 1000, " but CUDA ",
+         CUDA_VERSION / 1000, " is needed");
+  }
+  int count = 0;
+  RP_CUDA(cuDeviceGetCount, &count);
+  if (ordinal >= count) fail(RP_ERROR_UNAVAILABLE, "the number of GPUs is ", count);
+  CUdevice device = 0;
+  RP_CUDA(cuDeviceGet, &device, ordinal);
+  return device;
+}
+
+int64_t total_memory(CUdevice device) {
+  size_t bytes = 0;
+  RP_CUDA(cuDeviceTotalMem, &bytes, device);
+  return static_cast<int64_t>(bytes);
+}
+
+CUcontext retain_context(CUdevice device, int architecture) {
+  if (architecture < kOldestArchitecture) {
+    fail(RP_ERROR_UNAVAILABLE, "it is sm_", architecture, " but sm_", kOldestArchitecture,
+         " or newer is needed");
+  }
+  CUcontext context = nullptr;
+  RP_CUDA(cuDevicePrimaryCtxRetain, &context, device);
+  return context;
+}
+
+const char* primitive_ptx(const std::string& module) {
+  for (const EmbeddedFile& file : primitive_modules()) {
+    if (file.name == module + ".ptx") return file.text;
+  }
+  fail(RP_ERROR_INTERNAL, "the module ", module, " was not built");
+}
+
+}  // namespace
+
+Gpu::Gpu(int ordinal)
+    : ordinal_(ordinal),
+      device_(find_device(ordinal)),
+      architecture_(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                    attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+      multiprocessors_(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
+      memory_bytes_(total_memory(device_)),
+      context_(retain_context(device_, architecture_)),
+      completions_(context_) {}
+
+int Gpu::attribute(CUdevice_attribute attribute) const {
+  int value = 0;
+  RP_CUDA(cuDeviceGetAttribute, &value, attribute, device_);
+  return value;
+}
+
+Function Gpu::fit(CUfunction function, int threads, int most_resident_blocks) const {
+  int resident = 0;
+  RP_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident, function, threads, 0);
+  return {function, static_cast<unsigned>(threads),
+          static_cast<unsigned>(multiprocessors_ * std::clamp(resident, 1, most_resident_blocks))};
+}
+
+std::shared_ptr<const CudaCode> Gpu::load(const Image& image) const {
+  const auto code = std::make_shared<CudaCode>(Module(context_, image));
+  CUfunction function = code->module.find(image.entry.c_str());
+  int most_threads = 0;
+  RP_CUDA(cuFuncGetAttribute, &most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
+  if (image.parameter_sizes) {
+    code->entry = {function, static_cast<unsigned>(most_threads)};
+    admit_foreign(*code, image, attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  } else {
+    code->entry =
+        fit(function, std::min(most_threads, kPipelineThreads), kPipelineBlocksPerMultiprocessor);
+  }
+  return code;
+}
+
+Function Gpu::primitive(const std::string& module, const char* name) {
+  const std::lock_guard lock(mutex_);
+  const std::pair<std::string, std::string> key(module, name);
+  if (const auto known = primitives_.find(key); known != primitives_.end()) return known->second;
+  if (!modules_.contains(module)) {
+    modules_.try_emplace(module, context_, Image{.ptx = primitive_ptx(module)});
+  }
+  const Function function = fit(modules_.at(module).find(name), kBlockThreads, INT_MAX);
+  return primitives_[key] = function;
+}
+
+}  // namespace reprise::cuda

@@ -1,0 +1,223 @@
+#include "backends/cuda/lowering.h"
+
+#include <algorithm>
+
+#include "backends/cuda/wrapper.h"
+
+namespace reprise::cuda {
+namespace {
+
+template <class T>
+std::string bytes_of(const T& constants) {
+  return {reinterpret_cast<const char*>(&constants), sizeof(T)};
+}
+
+KernelLaunch in_one_block(Function function, std::vector<i64> cells, std::string constants) {
+  function.blocks = 1;
+  return {function, std::move(cells), std::move(constants)};
+}
+
+// Calls `visit(first, batch)` on up to kBatch items at a time, and at least once.
+template <class T, class Visit>
+void for_each_batch(const std::vector<T>& items, Visit visit) {
+  for (size_t first = 0; first == 0 || first < items.size(); first += kBatch) {
+    visit(first, std::span(items).subspan(first, std::min<size_t>(kBatch, items.size() - first)));
+  }
+}
+
+// The order of each kernel's cells is the one in device/.
+class StepLowering {
+ public:
+  StepLowering(Gpu& gpu, const Program& program, const Step& step, const CudaCode* code,
+               CUdeviceptr data)
+      : gpu_(gpu), program_(program), step_(step), code_(code), data_(data) {}
+
+  std::vector<KernelLaunch> run() && {
+    std::visit(*this, step_.op);
+    for (const Instruction& next : step_.then) {
+      sizes_.push_back({static_cast<u8>(next.typed.op), static_cast<u8>(next.typed.type),
+                        next.result, next.a, next.b, next.failure});
+    }
+    if (!sizes_.empty()) add_sizes();
+    return std::move(launches_);
+  }
+
+  void operator()(const Launch&) { add_pipeline({step_.width}); }
+
+  void operator()(const Copy&) {
+    std::vector<i64> cells = {width(Copy::kIn), value(Copy::kOut), value(Copy::kIn)};
+    const std::string size = bytes_of(size_of(step_.type));
+    if (!step_.may_overlap) {
+      add("memory", "copy", cells, size);
+      return;
+    }
+    cells.push_back(step_.workspace);
+    add("memory", "move_out", cells, size);
+    add("memory", "move_in", cells, size);
+  }
+
+  void operator()(const Upload& op) {
+    const Cells<2> constants{{static_cast<i64>(data_), std::ssize(*op.bytes)}};
+    add("memory", "upload", {value(Upload::kOut)}, bytes_of(constants));
+  }
+
+  void operator()(const Fill&) {
+    add("memory", "fill", {width(Fill::kOut), value(Fill::kOut), value(Fill::kValue)},
+        bytes_of(size_of(step_.type)));
+  }
+
+  void operator()(const Reduce& op) {
+    const OperatorCode code(step_.type, op.reducer);
+    const std::string options = bytes_of(ReduceOptions{code.flip});
+    if (code_ != nullptr) {
+      add_pipeline(reduce_cells(ReduceCell::kIn));
+    } else {
+      add(code.module(), "reduce", reduce_cells(ReduceCell::kIn + 1), options);
+    }
+    for_split_blocks(add(code.module(), "reduce_totals", reduce_cells(ReduceCell::kIn), options));
+  }
+
+  void operator()(const PrefixReduce& op) {
+    const OperatorCode code(step_.type, op.reducer);
+    const std::vector<i64> cells = reduce_cells(ReduceCell::kIn + 1);
+    const std::string options = bytes_of(ReduceOptions{code.flip, op.exclusive, op.reverse});
+    only_above(add(code.module(), "scan_pieces", cells, options), step_.width, kWarpTile);
+    for_split_blocks(add(code.module(), "scan_bases", cells, options));
+    add(code.module(), "scan", cells, options);
+  }
+
+  void operator()(const Compress&) {
+    const std::vector<i64> cells = {width(Compress::kMask), value(Compress::kMask),
+                                    value(Compress::kIndices), step_.workspace};
+    constexpr int64_t kPerBlock = int64_t{kBlockThreads} * kMaskBytesPerThread;
+    add("compress", "compress_pieces", cells).per_block = kPerBlock;
+    add("compress", "compress_bases", cells, bytes_of(step_.count)).function.blocks = 1;
+    add("compress", "compress", cells).per_block = kPerBlock;
+  }
+
+  void operator()(const Mkperm&) {
+    const Cell buckets = value(Mkperm::kBuckets);
+    const std::vector<i64> cells = {width(Mkperm::kKeys),    buckets,
+                                    value(Mkperm::kKeys),    value(Mkperm::kPermutation),
+                                    value(Mkperm::kOffsets), step_.workspace};
+    // One chunk for each block that fits on the device keeps them all busy to the end.
+    const int chunks = std::min<int>(gpu_.primitive("mkperm", "mkperm_scatter").blocks, kMaxChunks);
+    for (int pass = 0; pass < kMaxSortPasses; ++pass) {
+      const auto add_to_pass = [&](const char* name, int blocks) -> KernelLaunch& {
+        KernelLaunch& launch = add("mkperm", name, cells, bytes_of(SortOptions{pass, chunks}));
+        launch.function.blocks = blocks;
+        launch.per_block = kSortTile;
+        if (pass > 0) only_above(launch, buckets, int64_t{1} << kRadixBits * pass);
+        return launch;
+      };
+      add_to_pass("mkperm_count", chunks);
+      add_to_pass("mkperm_scan", kRadix * kWarpThreads / kBlockThreads).width = kNone;
+      add_to_pass("mkperm_scatter", chunks);
+    }
+    KernelLaunch& offsets =
+        add("mkperm", "mkperm_offsets", cells, bytes_of(SortOptions{0, chunks}));
+    offsets.width = buckets;
+    only_above(offsets, buckets, kRadix);
+  }
+
+  void operator()(const Aggregate& op) {
+    std::vector<std::pair<Cell, FieldBatch::Store>> stores;
+    for (size_t i = 0; i < op.fields.size(); ++i) {
+      const Field& field = op.fields[i];
+      const bool is_element = field.kind == FieldKind::kElement;
+      const auto bytes = static_cast<u8>(std::min<int64_t>(field.bytes(), sizeof(int64_t)));
+      stores.push_back(
+          {value(i), {field.offset, bytes, is_element, is_element && field.type == Type::kBool}});
+      if (field.holds_width()) stores.push_back({width(i), {field.offset + bytes, bytes}});
+    }
+    for_each_batch(stores, [&](size_t first, auto batch) {
+      std::vector<i64> cells(kBatch + 1, value(op.fields.size()));
+      FieldBatch fields{first == 0 ? static_cast<u32>(op.bytes) : 0};
+      for (const auto& [cell, store] : batch) {
+        fields.stores[fields.count++] = store;
+        cells[fields.count] = cell;
+      }
+      launches_.push_back(
+          in_one_block(gpu_.primitive("memory", "aggregate"), cells, bytes_of(fields)));
+    });
+  }
+
+  void operator()(const ReadCount&) {
+    const Cell element = value(ReadCount::kElement);
+    sizes_.push_back({static_cast<u8>(SizeOp::kCount), static_cast<u8>(step_.type), step_.count,
+                      element, element, kNone});
+  }
+
+ private:
+  Cell value(size_t arg) const { return step_.args[arg].value; }
+  Cell width(size_t arg) const { return step_.args[arg].width; }
+
+  KernelLaunch& add(const std::string& module, const char* name, std::vector<i64> cells,
+                    std::string constants = {}) {
+    return launches_.emplace_back(KernelLaunch{gpu_.primitive(module, name), std::move(cells),
+                                               std::move(constants), step_.width, kBlockThreads});
+  }
+
+  void add_pipeline(std::vector<i64> cells) {
+    for (const Cell cell : port_cells(program_.pipelines[step_.pipeline], step_)) {
+      cells.push_back(cell);
+    }
+    launches_.push_back({code_->entry, std::move(cells), {}, step_.width, code_->entry.threads});
+  }
+
+  void add_sizes() {
+    for_each_batch(sizes_, [&](size_t, auto batch) {
+      InstructionBatch instructions{static_cast<u32>(batch.size())};
+      std::ranges::copy(batch, instructions.entries);
+      launches_.push_back(
+          in_one_block(gpu_.primitive("frame", "evaluate_sizes"), {}, bytes_of(instructions)));
+    });
+  }
+
+  std::vector<i64> reduce_cells(size_t count) const {
+    std::vector<i64> cells = {width(Reduce::kIn), value(Reduce::kBlock), value(Reduce::kOut),
+                              step_.workspace, value(Reduce::kIn)};
+    cells.resize(count);
+    return cells;
+  }
+
+  static void only_above(KernelLaunch& launch, Cell gate, int64_t above) {
+    launch.gate = gate;
+    launch.above = above;
+  }
+
+  // For the kernel that joins a block's pieces.
+  void for_split_blocks(KernelLaunch& launch) const {
+    const Cell block = value(Reduce::kBlock);
+    const bool is_whole = block < program_.constant_cells && program_.initial_frame[block] == 0;
+    if (is_whole) launch.function.blocks = 1;
+    only_above(launch, is_whole ? step_.width : block, kWarpTile);
+  }
+
+  Gpu& gpu_;
+  const Program& program_;
+  const Step& step_;
+  const CudaCode* code_;
+  CUdeviceptr data_;
+  std::vector<KernelLaunch> launches_;
+  std::vector<InstructionBatch::Entry> sizes_;
+};
+
+}  // namespace
+
+std::vector<KernelLaunch> lower_step(Gpu& gpu, const Program& program, const Step& step,
+                                     const CudaCode* code, CUdeviceptr data) {
+  return StepLowering(gpu, program, step, code, data).run();
+}
+
+std::vector<KernelLaunch> lower_report(Gpu& gpu, const Program& program, Cell report) {
+  std::vector<KernelLaunch> launches;
+  for_each_batch(program.exports, [&](size_t first, auto batch) {
+    ExportBatch exports{static_cast<u32>(first), static_cast<u32>(batch.size())};
+    std::ranges::copy(batch, exports.cells);
+    launches.push_back(in_one_block(gpu.primitive("frame", "report"), {report}, bytes_of(exports)));
+  });
+  return launches;
+}
+
+}  // namespace reprise::cuda

@@ -1,0 +1,67 @@
+#include "backends/cuda/module.h"
+
+#include <array>
+#include <cstring>
+
+namespace reprise::cuda {
+
+// Each part follows its length.
+std::string Image::pack() const {
+  std::string binary;
+  const auto append = [&](const std::string& part) {
+    const uint64_t size = part.size();
+    binary.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(part);
+  };
+  for (const std::string* part : {&entry, &cubin, &ptx}) append(*part);
+  if (parameter_sizes) append(*parameter_sizes);
+  return binary;
+}
+
+Image Image::unpack(const std::string& binary) {
+  std::string_view rest = binary;
+  const auto take = [&] {
+    uint64_t size = 0;
+    if (rest.size() >= sizeof(size)) std::memcpy(&size, rest.data(), sizeof(size));
+    if (rest.size() < sizeof(size) || size > rest.size() - sizeof(size)) {
+      fail(RP_ERROR_FORMAT, "a compiled CUDA kernel is cut short");
+    }
+    std::string part(rest.substr(sizeof(size), size));
+    rest.remove_prefix(sizeof(size) + size);
+    return part;
+  };
+  Image image{take(), take(), take()};
+  if (!rest.empty()) image.parameter_sizes = take();
+  return image;
+}
+
+Module::Module(CUcontext context, const Image& image) : module_(context) {
+  std::array<char, 4096> log{};
+  const auto load = [&](const std::string& code) {
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void* values[] = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    return driver().cuModuleLoadDataEx(module_.out(), code.c_str(), 2, options, values);
+  };
+  CUresult result = image.cubin.empty() ? CUDA_ERROR_NO_BINARY_FOR_GPU : load(image.cubin);
+  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && !image.ptx.empty()) result = load(image.ptx);
+  switch (result) {
+    case CUDA_ERROR_INVALID_IMAGE:
+    case CUDA_ERROR_INVALID_PTX:
+    case CUDA_ERROR_INVALID_SOURCE:
+    case CUDA_ERROR_NO_BINARY_FOR_GPU:
+    case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+      fail(RP_ERROR_COMPILE, "the driver refuses the code: ", error_text(result),
+           log[0] != '\0' ? "\n" : "", log.data());
+    default: check(result, "cuModuleLoadDataEx");
+  }
+}
+
+CUfunction Module::find(const char* name) const {
+  CUfunction function = nullptr;
+  const CUresult result = driver().cuModuleGetFunction(&function, module_.get(), name);
+  if (result == CUDA_ERROR_NOT_FOUND)
+    fail(RP_ERROR_COMPILE, "the code has no kernel \"", name, "\"");
+  check(result, "cuModuleGetFunction");
+  return function;
+}
+
+}  // namespace reprise::cuda

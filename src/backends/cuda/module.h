@@ -1,0 +1,57 @@
+// Device code, as stored and as loaded.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <absl/functional/function_ref.h>
+
+#include "backends/backend.h"
+#include "backends/cuda/driver.h"
+
+namespace reprise::cuda {
+
+// What a binary holds. Either form of the code may be absent.
+struct Image {
+  // Throws if the binary is damaged.
+  static Image unpack(const std::string& binary);
+  std::string pack() const;
+
+  std::string entry;
+  std::string cubin;
+  std::string ptx;
+  // A byte for each parameter, if the kernel is foreign.
+  std::optional<std::string> parameter_sizes;
+};
+
+struct Function {
+  CUfunction handle;
+  unsigned threads;
+  // The grid that serves any width.
+  unsigned blocks;
+};
+
+// The call's parameters are valid until the visitor returns.
+using CallVisitor = absl::FunctionRef<void(const CUDA_KERNEL_NODE_PARAMS&)>;
+
+// Its methods need a Scope.
+class Module {
+ public:
+  // Prefers the cubin, which needs no work and no newer driver.
+  Module(CUcontext context, const Image& image);
+
+  CUfunction find(const char* name) const;
+
+ private:
+  OwnedModule module_;
+};
+
+struct CudaCode final : Code {
+  explicit CudaCode(Module module) : module(std::move(module)) {}
+  Module module;
+  Function entry{};
+  // Of a foreign kernel, whose `entry` has the most threads that it can run.
+  int most_shared_bytes = 0;
+};
+
+}  // namespace reprise::cuda

@@ -1,0 +1,218 @@
+#include "backends/cuda/wrapper.h"
+
+#include <algorithm>
+
+#include <absl/strings/substitute.h>
+
+#include "backends/kernel_source.h"
+
+namespace reprise::cuda {
+namespace {
+
+using absl::StrAppend;
+using absl::Substitute;
+using absl::SubstituteAndAppend;
+
+// Past this many bytes for each element, tiles would cost too many registers, and one element
+// already keeps enough loads in flight.
+constexpr int64_t kMostTiledBytes = 32;
+
+bool is_in_memory(const Port& port) {
+  return port.mode == Port::Mode::kElement && (port.load || port.store);
+}
+bool takes_value(const Port& port) {
+  return is_in_memory(port) || (port.mode != Port::Mode::kElement && is_passed(port));
+}
+bool takes_width(const Port& port) { return port.mode == Port::Mode::kSpan || port.may_broadcast; }
+
+bool has_tile(const Pipeline& pipeline) {
+  int64_t bytes = 0;
+  for (const Port& port : pipeline.ports) {
+    if (is_in_memory(port)) bytes += std::max<int64_t>(size_of(port.type), 4);
+  }
+  return bytes <= kMostTiledBytes && !pipeline.raises();
+}
+
+// The statements that run one element, `i`.
+struct ElementText {
+  std::string before;
+  std::string after;
+};
+
+// The Body of device/elementwise.cuh.
+class BodyWriter {
+ public:
+  BodyWriter(const Pipeline& pipeline, int first_cell) : pipeline_(pipeline), cells_(first_cell) {
+    for (size_t k = 0; k < pipeline.ports.size(); ++k) add(pipeline.ports[k], k);
+  }
+
+  int cells() const { return cells_; }
+
+  // Whether the loop over a tile is unrolled is left to the compiler, which knows its size.
+  std::string text(const std::string& fed_type) const {
+    const std::string call = Substitute("rp_element(i, fault$0);", element_arguments(pipeline_));
+    const std::string tile =
+        Substitute(R"(
+  RP_DEVICE void tile(i64 rp_first, int rp_gap, Fed (&rp_fed)[kTile]) {
+$0    for (int rp_j = 0; rp_j < kTile; ++rp_j) {
+      const i64 i = rp_first + tile_offset(rp_j, rp_gap);
+      $1$2$3
+      rp_fed[rp_j] = $4;
+    }
+$5  })",
+                   tile_loads_, tile_.before, call, tile_.after, fed_, tile_stores_);
+    return Substitute(R"(struct rp_body {
+  using Fed = $0;
+  static constexpr bool kHasTile = $1;
+  Arguments<$2> rp_args;
+  uint32_t fault = ~0u;
+$3
+  RP_DEVICE Fed element(i64 i) {
+    $4$5$6
+    return $7;
+  }$8
+};
+)",
+                      fed_type, has_tile(pipeline_), cells_, members_, lone_.before, call,
+                      lone_.after, fed_, has_tile(pipeline_) ? tile : "");
+  }
+
+ private:
+  void add(const Port& port, size_t k) {
+    const std::string value = takes_value(port) ? Substitute("rp_args.at[$0]", cells_++) : "";
+    const std::string width = takes_width(port) ? Substitute("rp_args.at[$0]", cells_++) : "";
+    switch (port.mode) {
+      case Port::Mode::kLiteral: break;
+      case Port::Mode::kValue:
+        SubstituteAndAppend(&members_, "  $0 p$1 = rp::detail::from_bits<$0>($2);\n",
+                            variable_type(port.type), k, value);
+        break;
+      case Port::Mode::kSpan:
+        SubstituteAndAppend(&members_, "  int64_t n$0 = $1;\n", k, width);
+        [[fallthrough]];
+      case Port::Mode::kStruct:
+        SubstituteAndAppend(&members_, "  void* p$0 = global<void>($1);\n", k, value);
+        break;
+      case Port::Mode::kElement:
+        if (is_passed(port)) add_element(port, k, value, width.empty() ? "false" : width + " == 1");
+    }
+  }
+
+  void add_element(const Port& port, size_t k, const std::string& address,
+                   const std::string& broadcasts) {
+    const char* stored = memory_type(port.type);
+    const auto access = [&](ElementText& text, const std::string& element) {
+      SubstituteAndAppend(&text.before, port.load ? "$0 p$1 = $2; " : "$0 p$1{}; ",
+                          variable_type(port.type), k, element);
+      if (port.store) SubstituteAndAppend(&text.after, " $0 = p$1;", element, k);
+    };
+    access(lone_, Substitute("rp_data$0[rp_broadcasts$0 ? 0 : i]", k));
+    access(tile_, Substitute("rp_tile$0[rp_j]", k));
+    if (port.feeds_reduction) fed_ = Substitute("rp::bit_cast<Fed>(($0)p$1)", stored, k);
+    if (!is_in_memory(port)) return;
+
+    SubstituteAndAppend(&members_, "  $0* rp_data$1 = global<$0>($2);\n", stored, k, address);
+    SubstituteAndAppend(&members_, "  bool rp_broadcasts$0 = $1;\n", k, broadcasts);
+    SubstituteAndAppend(&tile_loads_, "    $0 rp_tile$1[kTile];\n", stored, k);
+    if (port.load) {
+      SubstituteAndAppend(
+          &tile_loads_,
+          "    load_or_broadcast_tile(rp_data$0, rp_broadcasts$0, rp_first, rp_gap, rp_tile$0);\n",
+          k);
+    }
+    if (port.store) {
+      SubstituteAndAppend(&tile_stores_,
+                          "    store_tile(rp_data$0 + rp_first, rp_gap, rp_tile$0);\n", k);
+    }
+  }
+
+  const Pipeline& pipeline_;
+  int cells_;
+  std::string members_;
+  ElementText lone_;
+  ElementText tile_;
+  std::string tile_loads_;
+  std::string tile_stores_;
+  std::string fed_ = "0";
+};
+
+}  // namespace
+
+OperatorCode::OperatorCode(Type type, Operator op) {
+  const bool is_wide = size_of(type) == 8;
+  const u64 sign = is_float(type) || is_signed_integer(type) ? u64{1} << (is_wide ? 63 : 31) : 0;
+  element = is_wide ? "u64" : "u32";
+  switch (op) {
+    case Operator::kAdd:
+    case Operator::kMul:
+      name = op == Operator::kAdd ? "Sum" : "Product";
+      if (is_float(type)) element = variable_type(type);
+      break;
+    case Operator::kMin:
+    case Operator::kMax:
+      name = is_float(type) ? "LeastFloat" : "Least";
+      flip = op == Operator::kMin ? sign : ~sign;
+      break;
+    case Operator::kAnd:
+    case Operator::kOr:
+      name = type == Type::kBool ? "Any" : "Union";
+      if (type == Type::kBool) element = "u8";
+      flip = op == Operator::kOr ? 0 : ~u64{0};
+  }
+}
+
+bool can_fault(const Pipeline& pipeline) {
+  return std::ranges::any_of(pipeline.stages,
+                             [](const Stage& stage) { return stage.kernel->can_fault(); });
+}
+
+std::vector<Cell> port_cells(const Pipeline& pipeline, const Step& step) {
+  std::vector<Cell> cells;
+  for (size_t k = 0; k < pipeline.ports.size(); ++k) {
+    if (takes_value(pipeline.ports[k])) cells.push_back(step.ports[k].value);
+    if (takes_width(pipeline.ports[k])) cells.push_back(step.ports[k].width);
+  }
+  return cells;
+}
+
+std::string wrapper_source(const Pipeline& pipeline, const Step& step) {
+  const auto* reduce = std::get_if<Reduce>(&step.op);
+  const BodyWriter body(pipeline, reduce != nullptr ? ReduceCell::kIn : 1);
+
+  std::string fed_type = "int";
+  std::string run = "for_each_element(rp_run, rp_run.rp_args.at[0]);";
+  if (reduce != nullptr) {
+    const OperatorCode code(step.type, reduce->reducer);
+    const std::string op = Substitute("$0<$1>", code.name, code.element);
+    fed_type = op + "::Element";
+    run = Substitute("reduce_pieces($0($1ull), rp_run, rp_run.rp_args);", op, code.flip);
+  }
+  std::string raise;
+  if (pipeline.raises()) {
+    raise =
+        "extern \"C\" __device__ void rp_raise(uint32_t reason) { reprise::cuda::raise(reason); }";
+    run = Substitute("begin_raising(); $0 end_raising($1, rp_run.fault);", run,
+                     pipeline.span_count());
+  }
+  if (can_fault(pipeline)) StrAppend(&run, " raise_code(rp_header, rp_run.fault);");
+  const bool cooperates = reduce != nullptr || pipeline.raises();
+
+  return Substitute(R"(#include "elementwise.cuh"
+$0
+$1
+$2
+namespace reprise::cuda {
+$3
+extern "C" __global__ void $4(Header rp_header, Cells<$5> rp_cells) {
+  rp_body rp_run{{rp_header, rp_cells}};
+  if ($6_is_halted(rp_header)) return;
+  $7
+}
+}
+)",
+                    reduce != nullptr ? "#include \"reduce.cuh\"" : "", element_source(pipeline),
+                    raise, body.text(fed_type), kWrapperName, body.cells(),
+                    cooperates ? "block" : "thread", run);
+}
+
+}  // namespace reprise::cuda
