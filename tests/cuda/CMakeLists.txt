@@ -1,0 +1,65 @@
+# foreign.cu as nvcc's PTX and cubin, in headers so that the test program stands alone.
+foreach(form ptx cubin)
+  set(architecture $<IF:$<STREQUAL:${form},ptx>,compute_75,sm_90>)
+  add_custom_command(OUTPUT foreign_${form}.h
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -${form} -arch=${architecture}
+      ${CMAKE_CURRENT_SOURCE_DIR}/foreign.cu -o foreign.${form}
+    COMMAND ${CUDAToolkit_BIN_DIR}/bin2c --const --static --name foreign_${form} foreign.${form}
+      > foreign_${form}.h
+    DEPENDS foreign.cu)
+endforeach()
+
+add_executable(cuda_test
+  calls_test.cpp failure_test.cpp fixture.cpp foreign_test.cpp shapes_test.cpp streams_test.cpp
+  foreign_cubin.h foreign_ptx.h)
+target_include_directories(cuda_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(cuda_test PRIVATE reprise_test_support reprise_sim GTest::gmock ${CMAKE_DL_LIBS})
+
+# Runs COMMAND on the simulated driver. NVRTC takes most of the time, so these share a kernel cache.
+function(reprise_add_simulated name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT;LABELS")
+  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  set_property(TEST ${name} PROPERTY LABELS cuda ${test_LABELS})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT
+    LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim>
+    REPRISE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
+    REPRISE_CUDA_PTX_ONLY=1
+    REPRISE_TEST_DEVICE=cuda:0
+    REPRISE_TEST_SMALL=1
+    ASAN_OPTIONS=allocator_may_return_null=1
+    ${test_ENVIRONMENT})
+endfunction()
+
+reprise_add_simulated(cuda COMMAND cuda_test --gtest_brief=1 --gtest_filter=-Threads.*:Wide.*)
+reprise_add_simulated(cuda_own_threads COMMAND cuda_test --gtest_filter=Threads.* LABELS threads)
+reprise_add_simulated(cuda_threads COMMAND threads_test --gtest_brief=1 LABELS threads)
+
+# The rest mostly tests device code, which sanitizers do not see.
+if(REPRISE_SANITIZE)
+  return()
+endif()
+
+reprise_add_simulated(cuda_wide COMMAND cuda_test --gtest_filter=Wide.*)
+foreach(suite api random)
+  reprise_add_simulated(cuda_${suite} COMMAND ${suite}_test --gtest_brief=1)
+  reprise_add_simulated(cuda_${suite}_plain COMMAND ${suite}_test --gtest_brief=1
+    ENVIRONMENT REPRISE_TEST_PLAIN=1 REPRISE_SIM_SEED=2 REPRISE_SIM_SMS=3)
+  set_tests_properties(cuda_${suite}_plain PROPERTIES DEPENDS cuda_${suite})
+endforeach()
+
+# These two also assemble every kernel that they generate.
+if(REPRISE_BUILD_EXAMPLES)
+  reprise_add_simulated(cuda_demo
+    COMMAND demo --device cuda:0 --small --output ${CMAKE_CURRENT_BINARY_DIR}/demo.png
+    ENVIRONMENT REPRISE_CUDA_PTX_ONLY=0)
+endif()
+reprise_add_simulated(cuda_sm_90 COMMAND cuda_test --gtest_brief=1 --gtest_filter=Shapes.*
+  ENVIRONMENT REPRISE_CUDA_PTX_ONLY=0 REPRISE_SIM_COMPUTE=90 REPRISE_SIM_SEED=90)
+
+get_target_property(modules reprise_cuda PTX_MODULES)
+foreach(architecture sm_75 sm_90)
+  add_test(NAME cuda_assemble_${architecture}
+    COMMAND ${CMAKE_COMMAND} -DPTXAS=${CUDAToolkit_BIN_DIR}/ptxas -DARCHITECTURE=${architecture}
+      "-DMODULES=${modules}" -P ${CMAKE_CURRENT_SOURCE_DIR}/assemble.cmake)
+  set_tests_properties(cuda_assemble_${architecture} PROPERTIES LABELS cuda)
+endforeach()
