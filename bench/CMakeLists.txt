@@ -22,3 +22,7 @@ if(EXISTS "${REPRISE_DRJIT_DIR}/libdrjit-core.so")
   target_include_directories(bench_drjit SYSTEM PRIVATE ${REPRISE_DRJIT_DIR}/include)
   target_link_libraries(bench_drjit PRIVATE ${REPRISE_DRJIT_DIR}/libdrjit-core.so)
 endif()
+
+if(CUDAToolkit_FOUND)
+  add_subdirectory(gpu)
+endif()

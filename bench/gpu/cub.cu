@@ -1,0 +1,41 @@
+#include <stdexcept>
+#include <string>
+
+#include <thrust/iterator/counting_iterator.h>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_select.cuh>
+
+#include "cub.h"
+
+namespace gpu_bench {
+namespace {
+
+uint32_t* words(CUdeviceptr address) { return reinterpret_cast<uint32_t*>(address); }
+
+void check(cudaError_t error) {
+  if (error != cudaSuccess)
+    throw std::runtime_error(std::string("CUB: ") + cudaGetErrorName(error));
+}
+
+}  // namespace
+
+void cub_prefix_sum(CubCall& call, CUdeviceptr in, CUdeviceptr out) {
+  check(cub::DeviceScan::InclusiveSum(call.temp, call.temp_bytes, words(in), words(out), call.width,
+                                      call.stream));
+}
+
+void cub_compress(CubCall& call, CUdeviceptr mask, CUdeviceptr indices, CUdeviceptr count) {
+  check(cub::DeviceSelect::Flagged(
+      call.temp, call.temp_bytes, thrust::counting_iterator<uint32_t>(0),
+      reinterpret_cast<uint8_t*>(mask), words(indices), words(count), call.width, call.stream));
+}
+
+void cub_sort_pairs(CubCall& call, CUdeviceptr keys, CUdeviceptr sorted_keys, CUdeviceptr values,
+                    CUdeviceptr sorted_values, int bits) {
+  check(cub::DeviceRadixSort::SortPairs(call.temp, call.temp_bytes, words(keys), words(sorted_keys),
+                                        words(values), words(sorted_values), call.width, 0, bits,
+                                        call.stream));
+}
+
+}  // namespace gpu_bench
