@@ -13,8 +13,8 @@ namespace {
 
 constexpr int64_t kMinSlice = 16384;
 constexpr int64_t kMaxSlices = 64;
-// From here on, the keys and the permutation are unlikely to stay in the last-level cache.
-constexpr int64_t kUncachedWidth = 2 << 20;
+// From here on, the keys and the permutation are unlikely to stay in a core's own cache.
+constexpr int64_t kUncachedWidth = 256 << 10;
 
 // Keeps each thread's counts out of the others' cache lines.
 int64_t row_width(int64_t buckets) { return divide_up(buckets, 32) * 32; }

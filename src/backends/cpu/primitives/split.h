@@ -51,9 +51,11 @@ class Pieces {
 
   // With `reverse`, each block is cut and numbered from its end.
   Range at(int64_t index, bool reverse = false) const {
-    const int64_t start = index / per_block_ * block_;
+    // Most arrays are one block, and division is slow on some processors.
+    const int64_t block = index < per_block_ ? 0 : index / per_block_;
+    const int64_t start = block * block_;
     const int64_t length = std::min(block_, width_ - start);
-    const int64_t before = index % per_block_ * piece_;
+    const int64_t before = (index - block * per_block_) * piece_;
     const int64_t width = std::min(piece_, length - before);
     return {start + (reverse ? length - before - width : before), width};
   }

@@ -1,14 +1,11 @@
 // The two passes of a counting sort.
 #pragma once
 
+#include <bit>
+
 #include "backends/cpu/primitives/simd/vector.h"
 
 namespace reprise::cpu::REPRISE_ISA {
-
-// The address need not be valid.
-inline void prefetch(const void* at, int64_t bytes_ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead));
-}
 
 #if defined(__AVX512VL__)
 
@@ -84,6 +81,61 @@ inline bool count_batch(const uint32_t* keys, int buckets, uint32_t* counts) {
   }
 }
 
+// Without that instruction, a run of keys is split by each of their bits in turn, in the
+// first-level cache. An item is a key's place in the run, above the key.
+struct RunSplitter {
+  static constexpr int kRun = 2048;
+  static constexpr int kKeyBits = 5;
+  static_assert(kFewBuckets == 1 << kKeyBits);
+  using V = Vector<uint32_t>;
+
+  void scatter(const uint32_t* keys, int buckets) {
+    alignas(64) uint32_t items[kRun];
+    for (int i = 0; i < kRun; i += 16) {
+      prefetch(keys + begin + i, kRun * sizeof(*keys));
+      store((kLaneNumbers<V> + i) << kKeyBits | load<V>(keys + begin + i), items + i);
+    }
+    split(items, kRun, std::bit_ceil(unsigned(buckets)) / 2, 0);
+  }
+
+  // The keys agree with `bucket` above `bit`. Those with the bit clear are packed in place.
+  void split(uint32_t* items, int count, uint32_t bit, uint32_t bucket) {
+    if (count == 0) return;
+    if (bit == 0) return emit(items, count, bucket);
+    alignas(64) uint32_t upper[kRun];
+    uint32_t* low = items;
+    uint32_t* high = upper;
+    const auto take = [&](int i, __mmask16 valid) {
+      const __m512i v = _mm512_loadu_si512(items + i);
+      const __mmask16 set = _mm512_mask_test_epi32_mask(valid, v, _mm512_set1_epi32(bit));
+      const __mmask16 clear = valid & ~set;
+      _mm512_storeu_si512(low, _mm512_mask_compress_epi32(v, clear, v));
+      _mm512_storeu_si512(high, _mm512_mask_compress_epi32(v, set, v));
+      low += __builtin_popcount(clear);
+      high += __builtin_popcount(set);
+    };
+    int i = 0;
+    for (; i + 16 <= count; i += 16) take(i, 0xffff);
+    if (i < count) take(i, _bzhi_u32(-1, count - i));
+    split(items, low - items, bit / 2, bucket);
+    split(upper, high - upper, bit / 2, bucket | bit);
+  }
+
+  void emit(const uint32_t* items, int count, uint32_t bucket) const {
+    uint32_t* out = permutation + cursors[bucket];
+    cursors[bucket] += count;
+    for (int i = 0; i < count; i += 16) {
+      prefetch(out + i, count * sizeof(*out));
+      const V indices = (load<V>(items + i) >> kKeyBits) + begin;
+      _mm512_mask_storeu_epi32(out + i, _bzhi_u32(-1, lesser(count - i, 16)), __m512i(indices));
+    }
+  }
+
+  uint32_t begin;
+  uint32_t* cursors;
+  uint32_t* permutation;
+};
+
 #endif
 
 inline bool count_keys(const uint32_t* __restrict keys, int64_t width, uint32_t buckets,
@@ -109,6 +161,9 @@ inline void scatter_keys(const uint32_t* __restrict keys, int64_t begin, int64_t
 #if defined(__AVX512VL__)
   if (buckets <= kFewBuckets && __builtin_cpu_supports("avx512vbmi2")) {
     for (; i + kBatch <= end; i += kBatch) scatter_batch(keys, i, buckets, cursors, permutation);
+  }
+  for (; buckets <= kFewBuckets && i + RunSplitter::kRun <= end; i += RunSplitter::kRun) {
+    RunSplitter{uint32_t(i), cursors, permutation}.scatter(keys, buckets);
   }
 #endif
   if (uncached) {

@@ -109,6 +109,8 @@ struct Scan {
                                                   bool exclusive, Element* out) {
     for (int64_t done = 0; done < width;) {
       const int64_t at = kReverse ? -done - G::kWidth : done;
+      prefetch(in + at, kReverse ? -kStreamAhead : kStreamAhead);
+      prefetch(out + at, kReverse ? -kStreamAhead : kStreamAhead);
       G group = G::read(in + at);
       if constexpr (kReverse) group = mirrored(group);
       sums.advance(group, exclusive);

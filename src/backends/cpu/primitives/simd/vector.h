@@ -173,4 +173,12 @@ void store_first(V v, T* to, int count) {
 #endif
 }
 
+// The address need not be valid.
+inline void prefetch(const void* at, int64_t bytes_ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead));
+}
+
+// How far ahead a streaming loop prefetches. The processor's own prefetcher stops at each page.
+inline constexpr int64_t kStreamAhead = 2048;
+
 }  // namespace reprise::cpu::REPRISE_ISA
