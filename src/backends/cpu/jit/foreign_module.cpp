@@ -6,6 +6,7 @@
 #include <llvm/AsmParser/LLParser.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -133,10 +134,9 @@ void fit_to_host(llvm::Module& module, const Host& host) {
     if (name == "llvm.used" || name == "llvm.compiler.used") global.eraseFromParent();
   }
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration() || !in_c_library(function)) continue;
-    function.addFnAttr(kProvidedAttribute);
-    function.setDSOLocal(false);
+    if (function.isDeclaration()) function.setDSOLocal(false);
   }
+  module.getOrInsertNamedMetadata(kForeignMark);
   keep_reachable(module, "rp_entry");
 
   const std::unique_ptr<llvm::TargetMachine> machine = host.create_machine();
@@ -147,6 +147,23 @@ void fit_to_host(llvm::Module& module, const Host& host) {
     for (const char* setting : {"target-cpu", "target-features", "tune-cpu"}) {
       function.removeFnAttr(setting);
     }
+  }
+}
+
+void check_foreign_symbols(const llvm::Module& module) {
+  for (const llvm::Function& function : module) {
+    if (function.isDeclaration() && !function.isIntrinsic() && !function.use_empty() &&
+        !in_c_library(function)) {
+      fail(RP_ERROR_COMPILE, "the kernel may call ", llvm::demangle(function.getName()),
+           ", which is neither in its module nor in the C or math library");
+    }
+  }
+  for (const llvm::GlobalVariable& global : module.globals()) {
+    if (global.use_empty() ||
+        (global.isConstant() && !global.isDeclaration() && !global.isThreadLocal()))
+      continue;
+    fail(RP_ERROR_COMPILE, "the kernel uses ", llvm::demangle(global.getName()),
+         ", but its global variables must be constants that its module defines");
   }
 }
 

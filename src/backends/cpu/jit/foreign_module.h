@@ -18,4 +18,8 @@ std::unique_ptr<llvm::Module> read_foreign_module(const KernelSource& source, co
 // that use the whole of the host's processor.
 void fit_to_host(llvm::Module& module, const Host& host);
 
+// Takes the optimised module, as front ends leave calls of their own runtimes on paths that only
+// the optimiser finds dead.
+void check_foreign_symbols(const llvm::Module& module);
+
 }  // namespace reprise::cpu

@@ -80,7 +80,9 @@ class LlvmJit final : public Jit {
       add_foreign_entry(*module, kernel);
       fit_to_host(*module, host_);
       // This only leaves its NaNs as they are: its own flags say what else may change.
-      return build_object(*module, /*fast_math=*/true, host_);
+      std::string object = build_object(*module, /*fast_math=*/true, host_);
+      check_foreign_symbols(*module);
+      return object;
     });
   }
 

@@ -110,8 +110,6 @@ void add_cost(llvm::Module& module) {
 }
 
 bool is_provided(const llvm::GlobalValue& symbol) {
-  const auto* function = llvm::dyn_cast<llvm::Function>(&symbol);
-  if (function != nullptr && function->hasFnAttribute(kProvidedAttribute)) return true;
   const llvm::StringRef name = symbol.getName();
   return name.starts_with("llvm.") || name.starts_with("rp_math_") || name == "rp_raise";
 }
@@ -125,6 +123,7 @@ void keep_reachable(llvm::Module& module, llvm::StringRef root) {
   });
   llvm::ModuleAnalysisManager unused;
   llvm::GlobalDCEPass().run(module, unused);
+  if (module.getNamedMetadata(kForeignMark) != nullptr) return;
   for (const llvm::GlobalValue& symbol : module.global_values()) {
     if (symbol.isDeclaration() && !is_provided(symbol)) {
       fail(RP_ERROR_COMPILE, llvm::demangle(symbol.getName()), " is used but not defined");

@@ -9,8 +9,8 @@
 
 namespace reprise::cpu {
 
-// Marks a declared function that the linker will find.
-inline constexpr const char* kProvidedAttribute = "reprise.provided";
+// Named metadata that marks a foreign kernel's module, whose symbols are checked elsewhere.
+inline constexpr const char* kForeignMark = "reprise.foreign";
 
 // Drops all that the function `root` does not reach, and refuses a module that then needs a
 // definition it lacks.
