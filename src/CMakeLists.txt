@@ -10,7 +10,9 @@ target_link_libraries(reprise_internal INTERFACE
 # All of the library, for libreprise and for tests that look inside. Each folder adds its sources.
 add_library(reprise_core STATIC)
 target_link_libraries(reprise_core PUBLIC reprise_internal)
-target_link_options(reprise_core INTERFACE LINKER:-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+# Such a test finds libreprise_llvm through its run path.
+target_link_options(reprise_core INTERFACE
+  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>")
 
 add_subdirectory(graph)
 add_subdirectory(alloc)

@@ -9,4 +9,5 @@ add_test(NAME cache COMMAND cache_test)
 
 add_executable(cache_internals_test disk_cache_test.cpp object_loader_test.cpp)
 target_link_libraries(cache_internals_test PRIVATE reprise_core GTest::gtest_main)
+add_dependencies(cache_internals_test reprise_llvm)
 add_test(NAME cache_internals COMMAND cache_internals_test)
