@@ -97,10 +97,11 @@ def test_children_of_fork_work_while_threads_are_busy():
             assert y[0] == n
 
         def repeat(work):
-            threading.Thread(target=lambda: [work(n) for n in itertools.count()], daemon=True).start()
+            for n in itertools.count():
+                work(n)
 
-        repeat(lambda n: f(x))
-        repeat(compile_new)
+        for work in (lambda n: f(x), compile_new):
+            threading.Thread(target=repeat, args=[work], daemon=True).start()
         for n in range(6):
             if (child := os.fork()) == 0:
                 signal.alarm(60)

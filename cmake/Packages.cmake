@@ -1,0 +1,35 @@
+# Names every missing build dependency at once, in words that a user of pip can act on.
+set(missing_packages "")
+function(reprise_need package header)
+  find_file(found ${header} NO_CACHE)
+  if(NOT found)
+    set(missing_packages "${missing_packages} ${package}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+reprise_need(libabsl-dev absl/base/config.h)
+reprise_need(libcereal-dev cereal/cereal.hpp)
+reprise_need(libcli11-dev CLI/CLI.hpp)
+reprise_need(libsleef-dev sleef.h)
+reprise_need(libtbb-dev oneapi/tbb.h)
+reprise_need(libxxhash-dev xxhash.h)
+reprise_need(nlohmann-json3-dev nlohmann/json.hpp)
+
+find_program(REPRISE_LLVM_CONFIG NAMES llvm-config-19 llvm-config)
+set(llvm_version 0)
+if(REPRISE_LLVM_CONFIG)
+  execute_process(COMMAND ${REPRISE_LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version)
+  execute_process(COMMAND ${REPRISE_LLVM_CONFIG} --prefix
+    OUTPUT_VARIABLE llvm_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+if(llvm_version VERSION_LESS 19 OR NOT EXISTS ${llvm_prefix}/include/llvm/IR/Module.h)
+  string(APPEND missing_packages " llvm-19-dev libclang-19-dev libclang-cpp19-dev")
+  unset(REPRISE_LLVM_CONFIG CACHE)
+elseif(NOT EXISTS ${llvm_prefix}/include/clang/Basic/Version.h OR NOT EXISTS ${llvm_prefix}/lib/libclang-cpp.so)
+  string(APPEND missing_packages " libclang-19-dev libclang-cpp19-dev")
+endif()
+
+if(missing_packages)
+  message(FATAL_ERROR "Reprise needs libraries that are missing. On Debian or Ubuntu, run:\n"
+    "  sudo apt install${missing_packages}\n")
+endif()
