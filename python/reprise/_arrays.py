@@ -98,7 +98,7 @@ def to_numpy(array: Array) -> "NDArray[Any]":
     # NumPy would hide this error behind one about the buffer protocol.
     _core.check_readable(array)
     if array.device == "cpu":
-        return np.frombuffer(array, array.dtype)  # type: ignore[call-overload, no-any-return]
+        return np.asarray(array)
     host = np.empty(array.width, array.dtype)
     _core.read_into(array, host)
     return host

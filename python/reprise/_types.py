@@ -17,6 +17,7 @@ ArrayLike: TypeAlias = Any
 SizeLike: TypeAlias = SupportsIndex
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
+NUMPY_SCALAR = np.generic
 # By rp_type.
 DTYPES: tuple[np.dtype[Any], ...] = tuple(
     np.dtype(code)

@@ -35,13 +35,7 @@ std::optional<rp_value> number_value(nb::handle object) {
   if (PyLong_Check(pointer)) return integer_value(object);
   if (PyFloat_Check(pointer)) return rp_value_f64(PyFloat_AS_DOUBLE(pointer));
   if (nb::isinstance<Symbol>(object)) return nb::cast<const Symbol&>(object).value;
-  // Not a guarded static, because an import may let go of the GIL.
-  static PyObject* numpy_scalar = nullptr;
-  if (numpy_scalar == nullptr) {
-    numpy_scalar = nb::object(nb::module_::import_("numpy").attr("generic")).release().ptr();
-  }
-  if (PyObject_TypeCheck(pointer, reinterpret_cast<PyTypeObject*>(numpy_scalar)))
-    return numpy_value(object);
+  if (nb::isinstance(object, from_package("_types", "NUMPY_SCALAR"))) return numpy_value(object);
   return {};
 }
 

@@ -1,5 +1,6 @@
 // reprise._core: the errors and process-wide calls, and the list of the other parts.
 #include <cstring>
+#include <map>
 
 #include <nanobind/stl/string.h>
 #include <reprise/cache.h>
@@ -49,6 +50,13 @@ nb::tuple stats() {
 }
 
 }  // namespace
+
+nb::handle from_package(const char* module, const char* name) {
+  static auto& known = *new std::map<std::pair<const char*, const char*>, nb::handle>;
+  if (const auto found = known.find({module, name}); found != known.end()) return found->second;
+  nb::object object = nb::module_::import_((std::string("reprise.") + module).c_str()).attr(name);
+  return known[{module, name}] = object.release();
+}
 
 void restore_error() noexcept {
   try {

@@ -27,9 +27,8 @@ inline nb::object owned(PyObject* object) {
 }
 
 // A name from the Python half of the package, which has the paths where speed does not matter.
-inline nb::object from_package(const char* module, const char* name) {
-  return nb::module_::import_((std::string("reprise.") + module).c_str()).attr(name);
-}
+// Both arguments are string literals.
+nb::handle from_package(const char* module, const char* name);
 
 inline std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
 

@@ -291,9 +291,11 @@ def test_nothing_leaks():
     live = rp.stats().live_bytes
     f = rp.freeze(lambda xs, rate: {"y": [add(xs[0], 1)], "n": xs[0].width, "rate": rate})
     f([ints(1)], 0.5)
+    gc.collect()
     blocks = sys.getallocatedblocks()
     for n in range(10_000):
         f([ints(n, n)], rate=n / 2)
+    gc.collect()
     assert sys.getallocatedblocks() - blocks < 200
     del f
     gc.collect()

@@ -1,0 +1,60 @@
+"""A frozen function, called from Python."""
+
+import problems
+from harness import HERE, Problem, Rival, Row, Warm
+from libraries import drjit_python
+
+BUILD = HERE.parent / "build"
+# The interpreter that `./dev` builds the package for.
+WORKER = [
+    "env",
+    f"PYTHONPATH={BUILD}/release/python",
+    f"{BUILD}/venv/bin/python",
+    str(HERE / "sides" / "reprise_python.py"),
+]
+SINGLE = problems.chain([16], length=1)
+CHAIN = problems.chain([16])
+
+
+def ours(case: str, problem: Problem, label: str = "Reprise Python") -> Warm:
+    return Warm(label, WORKER, case, problem)
+
+
+def two_threads(case: str, title: str, length: int) -> Row:
+    problem = problems.chain([65536], length=length)
+    one = ours(f"{case}_threads_1", problem, "One Python thread")
+    return Row(
+        f"python-{case}-pair",
+        f"Two Python threads share a batch of replays: {title}, width 65536",
+        ours(f"{case}_threads_2", problem),
+        [Rival([one], faster=1.7, peer=False)],
+        threads=[1],
+    )
+
+
+ROWS = [
+    Row(
+        "python-single-16",
+        "One kernel from Python, width 16",
+        ours("single", SINGLE),
+        [Rival([drjit_python("single", SINGLE)], faster=4)],
+    ),
+    Row(
+        "python-numpy-16",
+        "One kernel from Python on a NumPy array, width 16",
+        ours("single_numpy", SINGLE),
+        [Rival([drjit_python("single", SINGLE, "on its own array")])],
+        threads=[1],
+    ),
+    Row(
+        "python-chain-16",
+        "100 elementwise kernels from Python, width 16",
+        ours("chain", CHAIN),
+        [
+            Rival([drjit_python("chain_launches", CHAIN, "100 launches")], faster=15),
+            Rival([drjit_python("chain", CHAIN, "traced as one kernel")]),
+        ],
+    ),
+    two_threads("chain", "100 kernels", 100),
+    two_threads("single", "one kernel", 1),
+]

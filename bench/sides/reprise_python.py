@@ -1,0 +1,60 @@
+"""Reprise's side through Python, behind rp.freeze."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from worker import Call, Case, Inputs, each, serve
+
+import reprise as rp
+
+SOURCE = """
+void step(float x, float scale, float shift, rp::Out<float> y) { y = fma(x, scale, shift); }
+"""
+# A batch of replays, which is long beside the time that waking its threads takes.
+BATCH = {1: 2000, 100: 200}
+
+
+def frozen_chain(length: int) -> rp.Frozen[list[rp.Array]]:
+    step = rp.Kernel(SOURCE, "step")
+
+    @rp.freeze
+    def run(x: rp.Array) -> list[rp.Array]:
+        for _ in range(length):
+            x = step(x, 0.999, 0.001)
+        return [x]
+
+    return run
+
+
+def chain(length: int, wrapped: bool = True) -> Case:
+    def prepare(inputs: Inputs) -> Call:
+        x = inputs.array("x", np.float32)
+        return partial(frozen_chain(length), rp.asarray(x) if wrapped else x)
+
+    return each(prepare)
+
+
+def batch(length: int, threads: int) -> Case:
+    """Shares a batch among Python threads, which replay one function on an array each."""
+
+    def prepare(inputs: Inputs) -> Call:
+        run, pool = frozen_chain(length), ThreadPoolExecutor(threads)
+        arrays = [rp.copy(inputs.array("x", np.float32)) for _ in range(threads)]
+
+        def replay_share(x: rp.Array) -> Any:
+            for _ in range(BATCH[length] // threads - 1):
+                run(x)
+            return run(x)
+
+        return lambda: list(pool.map(replay_share, arrays))[-1]
+
+    return each(prepare)
+
+
+if __name__ == "__main__":
+    cases = {"single": chain(1), "single_numpy": chain(1, wrapped=False), "chain": chain(100)}
+    for name, length in (("single", 1), ("chain", 100)):
+        cases |= {f"{name}_threads_{count}": batch(length, count) for count in (1, 2)}
+    serve(cases, rp.set_thread_count)
