@@ -7,6 +7,7 @@ option(REPRISE_BUILD_BENCH "Build the benchmarks" OFF)
 option(REPRISE_WITH_CUDA "Build the CUDA back end if the toolkit is found" ON)
 set(REPRISE_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
+include(cmake/Packages.cmake)
 include(cmake/Settings.cmake)
 
 enable_testing()
@@ -17,6 +18,7 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/
 
 add_subdirectory(src)
 add_subdirectory(tools)
+include(cmake/Install.cmake)
 if(Python3_EXECUTABLE AND NOT REPRISE_SANITIZE)
   add_subdirectory(python)
 endif()

@@ -12,6 +12,9 @@ set_source_files_properties(native_loop.cpp PROPERTIES
 
 add_executable(bench_reprise sides/reprise.cpp)
 target_link_libraries(bench_reprise PRIVATE examples)
+if(TARGET reprise_python)
+  add_dependencies(bench_reprise reprise_python)
+endif()
 
 add_executable(bench_probe probe.cpp)
 target_link_libraries(bench_probe PRIVATE pathtracer)

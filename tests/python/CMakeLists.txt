@@ -6,7 +6,7 @@ endfunction()
 
 reprise_add_pytest(python . --ignore=test_cuda.py --ignore=test_docs.py)
 reprise_add_pytest(docs test_docs.py)
-if(TARGET reprise_sim)
+if(TARGET reprise_cuda)
   reprise_add_pytest(python_cuda_sim test_cuda.py)
   set_property(TEST python_cuda_sim APPEND PROPERTY ENVIRONMENT
     LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim>)
