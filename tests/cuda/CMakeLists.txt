@@ -1,3 +1,13 @@
+add_executable(cuda_offline_test offline_test.cpp)
+target_link_libraries(cuda_offline_test PRIVATE reprise_test_support ${CMAKE_DL_LIBS})
+add_test(NAME cuda_no_gpu COMMAND cuda_offline_test
+  --gtest_filter=NoGpu.*$<$<NOT:$<BOOL:${CUDAToolkit_FOUND}>>::NoToolkit.*>)
+set_tests_properties(cuda_no_gpu PROPERTIES
+  LABELS cuda ENVIRONMENT "CUDA_VISIBLE_DEVICES=;REPRISE_CACHE_DIR=")
+if(NOT CUDAToolkit_FOUND)
+  return()
+endif()
+
 # foreign.cu as nvcc's PTX and cubin, in headers so that the test program stands alone.
 foreach(form ptx cubin)
   set(architecture $<IF:$<STREQUAL:${form},ptx>,compute_75,sm_90>)
@@ -33,6 +43,10 @@ endfunction()
 reprise_add_simulated(cuda COMMAND cuda_test --gtest_brief=1 --gtest_filter=-Threads.*:Wide.*)
 reprise_add_simulated(cuda_own_threads COMMAND cuda_test --gtest_filter=Threads.* LABELS threads)
 reprise_add_simulated(cuda_threads COMMAND threads_test --gtest_brief=1 LABELS threads)
+reprise_add_simulated(cuda_no_device COMMAND cuda_offline_test --gtest_filter=NoGpu.TheDevice*
+  ENVIRONMENT REPRISE_SIM_DEVICES=0 "REPRISE_TEST_REASON=cuInit failed: no device")
+reprise_add_simulated(cuda_saved COMMAND cuda_offline_test --gtest_filter=Sm90.*
+  ENVIRONMENT REPRISE_CACHE_DIR= REPRISE_CUDA_PTX_ONLY=0 REPRISE_SIM_COMPUTE=90)
 
 # The rest mostly tests device code, which sanitizers do not see.
 if(REPRISE_SANITIZE)
