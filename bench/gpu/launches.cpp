@@ -20,10 +20,12 @@ extern "C" __global__ void step(unsigned* x, unsigned width) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < width) x[i] = 3 * x[i] + 1;
 })";
+  // NVRTC's cache uses private parts of the driver, which the simulated one lacks.
+  const char* option = "--no-cache";
   nvrtcProgram program = nullptr;
   size_t size = 0;
   if (nvrtcCreateProgram(&program, kSource, "step", 0, nullptr, nullptr) != NVRTC_SUCCESS ||
-      nvrtcCompileProgram(program, 0, nullptr) != NVRTC_SUCCESS ||
+      nvrtcCompileProgram(program, 1, &option) != NVRTC_SUCCESS ||
       nvrtcGetPTXSize(program, &size) != NVRTC_SUCCESS) {
     throw std::runtime_error("NVRTC cannot compile the baseline's kernel");
   }
