@@ -37,7 +37,7 @@ TEST_P(Foreign, ReplaysAtNewWidthsAndScalarsWithoutCompiling) {
       "axpy",
       {kIndex, {RP_FOREIGN_VALUE, RP_F32}, {RP_FOREIGN_IN, RP_F32}, {RP_FOREIGN_IN_OUT, RP_F32}});
   const Buffer x = stream.from_host(std::vector{1.0F, 2.0F});
-  const Buffer y = stream.from_host(std::vector{10.0F, 20.0F});
+  Buffer y = stream.from_host(std::vector{10.0F, 20.0F});
   const uint64_t compiles = stats().compiles;
   const Recording recording = record({{"a", 2.0F}, {"x", x}, {"y", y}}, [&](const auto& in) {
     stream.launch(axpy, in);
