@@ -73,7 +73,7 @@ TEST_F(Calls, DoNotGrowWithTheNumberOfOps) {
 }
 
 TEST_F(Calls, AnUnchangedReplayIsOnlyLaunched) {
-  const Buffer x = ints({1, 2});
+  Buffer x = ints({1, 2});
   const Recording recording = record({{"x", x}}, [&] {
     run("accumulate", {1, x});
     return x;
