@@ -33,7 +33,6 @@ function(reprise_add_simulated name)
   set_property(TEST ${name} PROPERTY ENVIRONMENT
     LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim>
     REPRISE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
-    REPRISE_CUDA_PTX_ONLY=1
     REPRISE_TEST_DEVICE=cuda:0
     REPRISE_TEST_SMALL=1
     ASAN_OPTIONS=allocator_may_return_null=1
@@ -46,7 +45,7 @@ reprise_add_simulated(cuda_threads COMMAND threads_test --gtest_brief=1 LABELS t
 reprise_add_simulated(cuda_no_device COMMAND cuda_offline_test --gtest_filter=NoGpu.TheDevice*
   ENVIRONMENT REPRISE_SIM_DEVICES=0 "REPRISE_TEST_REASON=cuInit failed: no device")
 reprise_add_simulated(cuda_saved COMMAND cuda_offline_test --gtest_filter=Sm90.*
-  ENVIRONMENT REPRISE_CACHE_DIR= REPRISE_CUDA_PTX_ONLY=0 REPRISE_SIM_COMPUTE=90)
+  ENVIRONMENT REPRISE_CACHE_DIR= REPRISE_SIM_COMPUTE=90)
 
 # The rest mostly tests device code, which sanitizers do not see.
 if(REPRISE_SANITIZE)
@@ -61,15 +60,14 @@ foreach(suite api random)
   set_tests_properties(cuda_${suite}_plain PROPERTIES DEPENDS cuda_${suite})
 endforeach()
 
-# These two also assemble every kernel that they generate.
 if(REPRISE_BUILD_EXAMPLES)
   reprise_add_simulated(cuda_demo
-    COMMAND demo --device cuda:0 --small --output ${CMAKE_CURRENT_BINARY_DIR}/demo.png
-    ENVIRONMENT REPRISE_CUDA_PTX_ONLY=0)
+    COMMAND demo --device cuda:0 --small --output ${CMAKE_CURRENT_BINARY_DIR}/demo.png)
 endif()
 reprise_add_simulated(cuda_sm_90 COMMAND cuda_test --gtest_brief=1 --gtest_filter=Shapes.*
-  ENVIRONMENT REPRISE_CUDA_PTX_ONLY=0 REPRISE_SIM_COMPUTE=90 REPRISE_SIM_SEED=90)
+  ENVIRONMENT REPRISE_SIM_COMPUTE=90 REPRISE_SIM_SEED=90)
 
+# NVRTC assembles the generated kernels as the tests above run.
 get_target_property(modules reprise_cuda PTX_MODULES)
 foreach(architecture sm_75 sm_90)
   add_test(NAME cuda_assemble_${architecture}

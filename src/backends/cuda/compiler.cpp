@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -101,7 +100,6 @@ class Compilation {
   ~Compilation() { nvrtc().nvrtcDestroyProgram(&program_); }
 
   std::string ptx() const { return text(nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX); }
-  // Empty for a virtual architecture.
   std::string cubin() const { return bytes(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN); }
 
  private:
@@ -172,15 +170,12 @@ class CudaCompiler final : public Compiler {
   explicit CudaCompiler(int architecture)
       : target_(absl::StrCat("sm_", architecture)),
         virtual_target_(absl::StrCat("compute_", architecture)) {
-    const char* setting = std::getenv("REPRISE_CUDA_PTX_ONLY");
-    ptx_only_ = setting != nullptr && setting == std::string("1");
     int major = 0;
     int minor = 0;
     RP_NVRTC(nvrtcVersion, &major, &minor);
     std::string inputs = absl::StrJoin(kOptions, " ");
     for (const EmbeddedFile& header : device_headers()) inputs += header.text;
-    version_ = absl::StrCat("NVRTC ", major, ".", minor, ptx_only_ ? " PTX " : " ",
-                            hex_of(digest_of({inputs})));
+    version_ = absl::StrCat("NVRTC ", major, ".", minor, " ", hex_of(digest_of({inputs})));
   }
 
   const std::string& target() const override { return target_; }
@@ -202,7 +197,7 @@ class CudaCompiler final : public Compiler {
   }
 
   std::string compile(const std::string& source, bool fast_math) override {
-    const Compilation compilation(source, ptx_only_ ? virtual_target_ : target_, fast_math);
+    const Compilation compilation(source, target_, fast_math);
     return Image{kWrapperName, compilation.cubin(), compilation.ptx()}.pack();
   }
 
@@ -213,7 +208,6 @@ class CudaCompiler final : public Compiler {
  private:
   const std::string target_;
   const std::string virtual_target_;
-  bool ptx_only_;
   std::string version_;
 };
 

@@ -42,7 +42,9 @@ Module::Module(CUcontext context, const Image& image) : module_(context) {
     return driver().cuModuleLoadDataEx(module_.out(), code.c_str(), 2, options, values);
   };
   CUresult result = image.cubin.empty() ? CUDA_ERROR_NO_BINARY_FOR_GPU : load(image.cubin);
-  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && !image.ptx.empty()) result = load(image.ptx);
+  const bool is_unfit =
+      result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE;
+  if (is_unfit && !image.ptx.empty()) result = load(image.ptx);
   switch (result) {
     case CUDA_ERROR_INVALID_IMAGE:
     case CUDA_ERROR_INVALID_PTX:

@@ -18,7 +18,7 @@ void release_variables(const Program& program) {
 CUmodule load(const void* image) {
   const std::string_view text = &deref(static_cast<const char*>(image));
   if (text.starts_with("\177ELF") || text.starts_with("\x50\xED\x55\xBA")) {
-    refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, "only PTX runs here, not a cubin or a fat binary");
+    refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);  // Only PTX runs here, and callers fall back on it.
   }
   Context& context = current_context();
   const auto module =
