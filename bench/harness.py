@@ -22,7 +22,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -31,7 +31,7 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 BIN = HERE.parent / "build" / "release" / "bin"
 CACHE = HERE.parent / "build" / "bench-cache"
-BATCH_SECONDS = 0.02
+BATCH_SECONDS = 0.01
 # Idle worker threads spin for a while, and would take a core from the next side.
 SETTLE_SECONDS = 0.06
 
@@ -54,6 +54,13 @@ class Problem:
 
     make: Callable[[np.random.Generator], list[Inputs]]
     check: Callable[[Inputs, bytes], None]
+    # The set and hash of each result that passed, as references are slow and most sides agree.
+    passed: set[tuple[int, int]] = field(default_factory=set)
+
+    def verify(self, number: int, inputs: Inputs, result: bytes) -> None:
+        if (number, hash(result)) not in self.passed:
+            self.check(inputs, result)
+            self.passed.add((number, hash(result)))
 
     def write(self, folder: Path) -> list[Inputs]:
         sets = self.make(np.random.default_rng(1))
@@ -107,7 +114,7 @@ class Connection:
             self.ask("save", number)
             result = self.folder / str(number) / "result"
             try:
-                problem.check(inputs, result.read_bytes())
+                problem.verify(number, inputs, result.read_bytes())
             except (AssertionError, ValueError, IndexError) as error:
                 raise RuntimeError(f"{self.process.args!r} is wrong: {error}") from error
             result.unlink()
@@ -213,7 +220,7 @@ class Row:
     ours: Side
     rivals: Sequence[Rival]
     threads: Sequence[int] = (1, 2)
-    rounds: int = 7
+    rounds: int = 15
     unit: str = "seconds"
 
 

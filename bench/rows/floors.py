@@ -11,7 +11,7 @@ def case(label: str, pattern: str) -> Fresh:
 
     def measure(_folder: Path, threads: int) -> float:
         selection = f"--benchmark_filter=^{pattern.format(threads=threads)}"
-        options = [selection, "--benchmark_min_time=0.05", "--benchmark_format=json"]
+        options = [selection, "--benchmark_min_time=0.02", "--benchmark_format=json"]
         (result,) = json.loads(output_of([BIN / "bench_floors", *options]))["benchmarks"]
         if result.get("error_occurred"):
             raise RuntimeError(f"{result['name']}: {result['error_message']}")

@@ -5,9 +5,15 @@ from harness import FirstResult, Problem, Rival, Row
 from libraries import REPRISE, WARP, drjit_c, drjit_python, reprise, warp
 
 
+def rounds(name: str) -> int:
+    return 3 if name.endswith("large") else 15
+
+
 def sampler(name: str, title: str, case: str, problem: Problem, faster: float) -> Row:
     rivals = [Rival([drjit_c(case, problem)], faster), Rival([drjit_python(case, problem)])]
-    return Row(f"sampler-{name}", f"sampler, {title}", reprise(case, problem), rivals)
+    return Row(
+        f"sampler-{name}", f"sampler, {title}", reprise(case, problem), rivals, rounds=rounds(name)
+    )
 
 
 def resample(name: str, title: str, problem: Problem, faster: float) -> Row:
@@ -22,7 +28,7 @@ def resample(name: str, title: str, problem: Problem, faster: float) -> Row:
         Rival([warp("resample", problem)], single_threaded=True),
     ]
     ours = reprise("resample", problem)
-    return Row(f"resample-{name}", f"resample, {title}", ours, rivals, rounds=5)
+    return Row(f"resample-{name}", f"resample, {title}", ours, rivals, rounds=rounds(name))
 
 
 FEW_TETS = problems.hessian(16)
