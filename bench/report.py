@@ -102,12 +102,12 @@ def chart(records: list[Record], path: Path) -> None:
     for record in records:
         if record["peer"]:
             bars.setdefault(record["row"], {}).setdefault(record["threads"], record)
-    figure = Figure(figsize=(9.5, 1.3 + 0.36 * len(bars)), layout="constrained")
+    figure = Figure(figsize=(9.5, 1.3 + 0.38 * len(bars)), layout="constrained")
     axes = figure.subplots()
     labels = []
     for place, by_threads in enumerate(bars.values()):
         first = next(iter(by_threads.values()))
-        labels.append(f"{first['title']} ({first['rival'].split(',')[0]})")
+        labels.append(f"{first['title']}\nagainst {first['rival']}")
         for index, (threads, record) in enumerate(by_threads.items()):
             speed = record["theirs"] / record["ours"]
             y = place + 0.4 * index - 0.2 * (len(by_threads) - 1)
@@ -120,7 +120,7 @@ def chart(records: list[Record], path: Path) -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.xaxis.set_minor_formatter("")
-    axes.set_yticks(range(len(labels)), labels, size=9)
+    axes.set_yticks(range(len(labels)), labels, size=8)
     axes.invert_yaxis()
     axes.set_xlabel("Speed of Reprise relative to the peer; below 1x the peer wins")
     axes.spines[["top", "right"]].set_visible(False)
