@@ -33,8 +33,8 @@ Kernel compile(const std::string& device, const std::string& source, const std::
 }
 
 // Each parameter is (kind, type).
-Kernel adopt(const std::string& device, const nb::bytes& code, const std::string& name,
-             const nb::list& params) {
+Kernel from_code(const std::string& device, const nb::bytes& code, const std::string& name,
+                 const nb::list& params) {
   std::vector<rp_foreign_param> plain;
   for (const nb::handle param : params) {
     plain.push_back({nb::cast<rp_foreign_kind>(param[0]), nb::cast<rp_type>(param[1])});
@@ -101,7 +101,7 @@ void bind_kernel(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Kernel>(module, "Kernel")
       .def_static("compile", compile)
-      .def_static("adopt", adopt)
+      .def_static("adopt", from_code)
       .def("params", params_of)
       .def("launch", launch, any, any, any, any);
 }

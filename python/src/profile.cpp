@@ -10,7 +10,7 @@ struct Profile {
   std::unique_ptr<rp_profile, decltype(&rp_profile_destroy)> handle;
 };
 
-Profile stop() {
+Profile finish() {
   rp_profile* made = nullptr;
   rp::check(rp_profile_stop(&made));
   return {{made, rp_profile_destroy}};
@@ -60,7 +60,7 @@ void bind_profile(nb::module_& module) {
                     const rp_profile_options options{sizeof(options), trace_events};
                     rp::check(rp_profile_start(&options));
                   })
-      .def_static("stop", stop)
+      .def_static("stop", finish)
       .def("kernels", kernels)
       .def("steps", steps)
       .def("save_trace", [](const Profile& self, const nb::bytes& path) {

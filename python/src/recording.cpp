@@ -27,7 +27,7 @@ struct Context {
 // Returns the values as the recording tracks them.
 nb::list start(const std::string& device, const Names& names, const nb::list& values) {
   Call call(find_device(device));
-  std::vector<rp_input> inputs;
+  Small<rp_input> inputs;
   for (size_t i = 0; i < names.size(); ++i)
     inputs.push_back({names[i].c_str(), call.value(values[i])});
   Stream& stream = call.stream();
@@ -44,7 +44,7 @@ nb::list start(const std::string& device, const Names& names, const nb::list& va
 
 Recording stop(const Names& names, const nb::list& arrays, uint32_t disabled_passes) {
   Call call;
-  std::vector<rp_output> outputs;
+  Small<rp_output> outputs;
   for (size_t i = 0; i < names.size(); ++i)
     outputs.push_back({names[i].c_str(), call.buffer(arrays[i])});
   const rp_freeze_options options{sizeof(options), disabled_passes};
@@ -167,7 +167,7 @@ nb::list outputs_of(const Recording& recording) {
 
 // Writes to `path` or, if that is None, returns the bytes.
 nb::object save(const Recording& recording, nb::handle path, const Names& targets) {
-  std::vector<const char*> names;
+  Small<const char*> names;
   for (const std::string& target : targets) names.push_back(target.c_str());
   const rp_save_options options{sizeof(options), names.data(), names.size()};
   const char* file = path.is_none() ? nullptr : nb::cast<nb::bytes>(path).c_str();
