@@ -1,6 +1,7 @@
 // The subcommands. Each gives one report, in two forms, or throws.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,7 +34,8 @@ struct Options {
 };
 
 struct Report {
-  std::string json;
+  // Put off until it is wanted, and called at most once.
+  std::function<std::string()> json;
   std::string text;
   // Why the command fails although it has a report, or empty.
   std::string failure;

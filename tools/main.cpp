@@ -63,7 +63,7 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
 
  private:
   int finish(const Report& report, ExitCode if_failed) const {
-    const std::string& out = options_.json ? report.json : report.text;
+    const std::string out = options_.json ? report.json() : report.text;
     if (std::fputs(out.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
       std::fprintf(stderr, "reprise: cannot write the report: %s\n", std::strerror(errno));
       return kFailed;

@@ -10,12 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string dump(bool ok, Json fields) {
-  Json report{{"ok", ok}};
-  // An ordered object copies its values when it grows.
-  report.get_ref<Json::object_t&>().reserve(fields.size() + 1);
-  for (const auto& field : fields.items()) report[field.key()] = std::move(field.value());
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+std::function<std::string()> dumper(bool ok, Json fields) {
+  return [ok, fields = std::move(fields)]() mutable {
+    Json report{{"ok", ok}};
+    // An ordered object copies its values when it grows.
+    report.get_ref<Json::object_t&>().reserve(fields.size() + 1);
+    for (const auto& field : fields.items()) report[field.key()] = std::move(field.value());
+    return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  };
 }
 
 size_t columns_of(const std::string& utf8) {
@@ -29,13 +31,13 @@ Json description_of(const rp::Recording& recording, const rp::DescribeOptions& o
 }
 
 Report success(Json fields, std::string text) {
-  return {dump(true, std::move(fields)), std::move(text)};
+  return {dumper(true, std::move(fields)), std::move(text)};
 }
 
 Report failure(Json fields, std::string text, const std::string& status,
                const std::string& message) {
   fields["error"] = {{"status", status}, {"message", message}};
-  return {dump(false, std::move(fields)), std::move(text), printable(message, "\n\t")};
+  return {dumper(false, std::move(fields)), std::move(text), printable(message, "\n\t")};
 }
 
 Report error_report(const std::string& status, const std::string& message) {

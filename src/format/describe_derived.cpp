@@ -83,8 +83,10 @@ Json describe_guards(const Recording& recording) {
   const Sizes& sizes = builder.recording().sizes;
   for (const Statement& statement : recording.statements) {
     const ExprId first = sizes.size();
-    const std::string origin = builder.title_of(statement);
-    const bool is_op = std::holds_alternative<OpKind>(statement.action);
+    std::string origin = builder.title_of(statement);
+    if (!std::holds_alternative<OpKind>(statement.action) && !statement.label.empty()) {
+      absl::StrAppend(&origin, " (", statement.label, ")");
+    }
     const Type type = std::holds_alternative<Guard>(statement.action)
                           ? builder.value(statement.args[0]).type
                           : Type::kI64;
@@ -92,11 +94,9 @@ Json describe_guards(const Recording& recording) {
     for (ExprId id = first; id < sizes.size(); ++id) {
       std::string condition = condition_of(sizes, sizes[id], type);
       if (condition.empty()) continue;
-      guards.push_back(
-          {{"condition", std::move(condition)},
-           {"origin",
-            is_op || statement.label.empty() ? origin : origin + " (" + statement.label + ")"},
-           {"data_dependent", sizes[id].stage > 0}});
+      guards.push_back(Json::object_t{{"condition", std::move(condition)},
+                                      {"origin", origin},
+                                      {"data_dependent", sizes[id].stage > 0}});
     }
   }
   return guards;
