@@ -80,6 +80,27 @@ TEST_F(Loader, RefusesEveryTruncationAndEveryFlippedBit) {
   EXPECT_INVALID("goes on past", file + "\n");
 }
 
+TEST_F(Loader, AByteChangedPastTheChecksumIsRefusedOrCanBePlanned) {
+  int loaded = 0;
+  for (const Sample& each : samples()) {
+    const std::string payload = read_file(golden_path(each.name)).substr(kHeaderBytes);
+    // Compiled code comes last, and loading does not look inside it.
+    const size_t end = std::min(payload.find("cpu-"), payload.size());
+    for (size_t at = 0; at < end; at += scaled(3, 23)) {
+      std::string changed = payload;
+      changed[at] = static_cast<char>(changed[at] + (changed[at] > 0 && at % 2 == 0 ? -1 : 1));
+      try {
+        describe(load_memory(seal(changed)), {.plan = true});
+        ++loaded;
+      } catch (const Error& error) {
+        EXPECT_TRUE(error.status() == RP_ERROR_FORMAT || error.status() == RP_ERROR_LIMIT)
+            << each.name << " at " << at << ": " << error.what();
+      }
+    }
+  }
+  EXPECT_GT(loaded, 0);
+}
+
 TEST_F(Loader, RefusesAConstantThatIsCutShort) {
   const Buffer x = ints({1, 2, 3});
   const Buffer c = ints({0x41414141, 0x42424242, 0x43434343});
