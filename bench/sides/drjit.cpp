@@ -175,7 +175,7 @@ Case sample(bool table) {
       }
       const Float sums = block_prefix_sum(weights, weights.size(), false);
       const Float cdf = (sums / gather(sums, rows - 1U)).eval();
-      const UInt row = search(cdf, 0U, rows, most_rows, uniform(seed, count));
+      UInt row = search(cdf, 0U, rows, most_rows, uniform(seed, count));
       if (!table) return row;
       return search(within, row * columns, columns, columns,
                     uniform(~seed, count) * gather(within, last_of(row)));
