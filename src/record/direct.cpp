@@ -35,8 +35,11 @@ class DirectCall {
     Statement statement{TakeInput{std::move(name), Kind::kBuffer, buffer.type()}};
     const auto [same, is_new] =
         by_range_.try_emplace({buffer.data(), buffer.width(), buffer.type()}, inputs_.size());
-    if (!is_new) statement.args = {same->second};
-    if (is_new) slot_buffers_.push_back(&buffer);
+    if (is_new || buffer.width() == 0) {
+      slot_buffers_.push_back(&buffer);
+    } else {
+      statement.args = {same->second};
+    }
     inputs_.push_back(value_of(buffer));
     return builder_.add(std::move(statement));
   }

@@ -142,6 +142,11 @@ TEST_F(Memory, WrapsDeviceMemoryWithoutACopy) {
   EXPECT_EQ(read(owner), (Ints{1, 12, 13, 4}));
 }
 
+TEST_F(Memory, EmptyBuffersAreNeverTheSameBuffer) {
+  const Buffer fixed = Buffer::wrap(device(), static_cast<const int32_t*>(nullptr), 0);
+  EXPECT_EQ(read(stream.copy(fixed, ints({}))), Ints{});
+}
+
 TEST_F(Memory, NothingWritesAReadOnlyBuffer) {
   const Buffer owner = ints({1, 2});
   void* data = nullptr;
