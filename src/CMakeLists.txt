@@ -4,7 +4,7 @@ find_package(absl REQUIRED)
 add_library(reprise_internal INTERFACE)
 target_include_directories(reprise_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(reprise_internal INTERFACE
-  absl::cleanup absl::flat_hash_map absl::function_ref absl::hash absl::inlined_vector
+  absl::cleanup absl::function_ref absl::hash absl::inlined_vector
   absl::strings)
 
 # All of the library, for libreprise and for tests that look inside. Each folder adds its sources.
