@@ -10,3 +10,10 @@ reprise_add_suite(threads LABELS threads)
 add_executable(heap_test heap.cpp heap_test.cpp)
 target_compile_definitions(heap_test PRIVATE $<$<BOOL:${REPRISE_SANITIZE}>:REPRISE_SANITIZED>)
 reprise_add_suite(heap)
+
+# The check reads Clang's dumps of the header.
+if(CMAKE_C_COMPILER_ID STREQUAL Clang AND NOT REPRISE_SANITIZE)
+  find_package(Python3 REQUIRED)
+  add_test(NAME abi COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_abi.py
+    ${CMAKE_C_COMPILER} $<TARGET_FILE:reprise>)
+endif()
