@@ -113,6 +113,23 @@ TEST_F(Threads, RecordReplayAndDestroyAtOnce) {
   EXPECT_EQ(settled_stats().live_bytes, before);
 }
 
+TEST_F(Threads, SaveLoadAndShareWhatWasLoaded) {
+  const auto reload = [](const Recording& recording) {
+    void* data = nullptr;
+    size_t size = 0;
+    check(rp_recording_save_memory(recording.get(), nullptr, &data, &size));
+    const std::unique_ptr<void, void (*)(void*)> owner(data, rp_free);
+    rp_recording* loaded = nullptr;
+    check(rp_recording_load_memory(data, size, &loaded));
+    return Recording(loaded);
+  };
+  const Recording shared = reload(record_ranks(stream));
+  together([&](int k, Stream& own) {
+    expect_ranks(own, shared, k, nullptr);
+    expect_ranks(own, reload(shared), k + 1, nullptr);
+  });
+}
+
 TEST_F(Threads, CompileAndReleaseKernelsAtOnce) {
   const uint64_t before = stats().live_kernels;
   together(

@@ -110,6 +110,14 @@ TEST_F(Copies, FollowsChangesThroughACopyThatItDropped) {
   EXPECT_EQ(kept({zip(a, snapshot)}), (Steps{{0}, {2}, {3}, {4}}));
 }
 
+TEST_F(Copies, FollowsReadsThroughACopyThatItDropped) {
+  const ValueId a = map(x);
+  const ValueId snapshot = copy(a);
+  const ValueId changed = copy(a);
+  update(changed);
+  EXPECT_EQ(kept({zip(snapshot, changed)}), (Steps{{0}, {2}, {3}, {4}}));
+}
+
 TEST_F(Copies, KeepsCopiesToInputsAndToOrFromOffsetViews) {
   copy(map(x), y);
   const ValueId n = half(width(x));

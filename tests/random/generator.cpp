@@ -21,26 +21,16 @@ class Generator : Draft {
     depth_ = depth;
     // Each program has leanings of its own, so that some are dense in each kind of op.
     std::vector<void (Generator::*)()> menu;
-    for (const auto& [recipe, weight] :
-         std::initializer_list<std::pair<void (Generator::*)(), int>>{{&Generator::mix, 10},
-                                                                      {&Generator::update, 5},
-                                                                      {&Generator::convert, 3},
-                                                                      {&Generator::misc_kernel, 3},
-                                                                      {&Generator::gather, 3},
-                                                                      {&Generator::scatter, 2},
-                                                                      {&Generator::copy, 5},
-                                                                      {&Generator::fill, 4},
-                                                                      {&Generator::host_data, 1},
-                                                                      {&Generator::concatenate, 1},
-                                                                      {&Generator::views, 4},
-                                                                      {&Generator::reduce, 4},
-                                                                      {&Generator::prefix, 2},
-                                                                      {&Generator::compress, 2},
-                                                                      {&Generator::mkperm, 1},
-                                                                      {&Generator::scene, 1},
-                                                                      {&Generator::guard, 1},
-                                                                      {&Generator::pause, 1},
-                                                                      {&Generator::nested, 1}}) {
+    const std::pair<void (Generator::*)(), int> weights[] = {
+        {&Generator::mix, 10},        {&Generator::update, 5},   {&Generator::convert, 3},
+        {&Generator::misc_kernel, 3}, {&Generator::widen, 3},    {&Generator::slide, 3},
+        {&Generator::gather, 3},      {&Generator::scatter, 2},  {&Generator::copy, 5},
+        {&Generator::fork, 2},        {&Generator::fill, 4},     {&Generator::host_data, 1},
+        {&Generator::concatenate, 1}, {&Generator::views, 4},    {&Generator::reduce, 4},
+        {&Generator::prefix, 2},      {&Generator::compress, 2}, {&Generator::mkperm, 1},
+        {&Generator::scene, 1},       {&Generator::guard, 1},    {&Generator::pause, 1},
+        {&Generator::nested, 1}};
+    for (const auto& [recipe, weight] : weights) {
       menu.insert(menu.end(), weight * below(3), recipe);
     }
     menu.push_back(&Generator::mix);
@@ -171,6 +161,33 @@ class Generator : Draft {
     launch(kernel, args, width);
   }
 
+  // A result of width 1, or not, that the next launch may broadcast.
+  void widen() {
+    const Id wide = extent_of(Parameter::kFirst);
+    const Id narrow = extent(pick(RP_KIND_BUFFER, [&](Id id) {
+      return id < std::ssize(parameters()) && broadcasts_to(id, wide);
+    }));
+    const Id result =
+        launch(kernel_spec(chance(50) ? "iota" : "bump"), {operand(RP_U32, narrow), kNoId}, narrow);
+    const Id other = pick(RP_KIND_BUFFER, [&](Id id) {
+      return id != result && type(id) == RP_U32 && has_extent(id, wide);
+    });
+    launch(kernel_spec("mix", RP_U32),
+           {result, other != kNoId ? other : filled(RP_U32, wide), kNoId}, wide);
+  }
+
+  // Writes a buffer less its last element and reads it less its first, in either order.
+  void slide() {
+    const Id buffer = words();
+    const Id width = apply(RP_SIZE_MAX, apply(RP_SIZE_SUB, extent(buffer), one()), literal(0));
+    const Id front = view(buffer, literal(0), width);
+    const Id back = view(buffer, apply(RP_SIZE_SUB, extent(buffer), width), width);
+    const bool write_first = chance(50);
+    if (write_first) launch(kernel_spec("update", RP_U32), {number(RP_U32), front}, width);
+    const Id result = launch(kernel_spec("mix", RP_U32), {back, number(RP_U32), kNoId}, width);
+    if (!write_first) launch(kernel_spec("update", RP_U32), {result, front}, width);
+  }
+
   void gather() {
     const Id from = words();
     const Id width = any_extent();
@@ -196,6 +213,17 @@ class Generator : Draft {
     add({kCopy, {destination(type(in), width), in}}, {width});
   }
 
+  // Copies a buffer twice, changes one of the three, and combines two.
+  void fork() {
+    const rp_type t = arithmetic_type();
+    const Id width = any_extent();
+    std::vector<Id> all = {source(t, width)};
+    while (all.size() < 3)
+      all.push_back(add({kCopy, {kNoId, all[below(std::ssize(all))]}}, {width}));
+    launch(kernel_spec("update", t), {scalar(t), all[below(3)]}, width);
+    launch(kernel_spec("mix", t), {all[1], all[below(2) * 2], kNoId}, width);
+  }
+
   Id filled(rp_type t, Id width) {
     const Id value = number(t);
     return add({kFill, {add({kCreate, {width}, t}, {width}), value}}, {width});
@@ -204,7 +232,9 @@ class Generator : Draft {
   void fill() {
     if (chance(70)) {
       const rp_type t = chance(80) ? arithmetic_type() : any_type();
-      filled(t, any_extent());
+      const Id width = any_extent();
+      const Id out = filled(t, width);
+      if (chance(30)) add({kFill, {out, number(t)}}, {width});
     } else {
       const Id out = any_buffer();
       add({kFill, {out, number(type(out))}}, {extent(out)});

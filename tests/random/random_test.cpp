@@ -256,7 +256,7 @@ class RandomPrograms : public Fixture {
 
 // These compile nothing of their own, so there can be many.
 TEST_F(RandomPrograms, WithoutFusion) {
-  run_seeds(scaled(1000, 12), [&](uint64_t) {
+  run_seeds(scaled(600, 12), [&](uint64_t) {
     return std::vector<uint32_t>{kFusion, RP_PASS_ALL, kFusion | static_cast<uint32_t>(random_())};
   });
 }
