@@ -97,7 +97,7 @@ TEST_F(Aggregate, NestsAndIsWrittenThrough) {
 
 TEST_F(Aggregate, RefsAreBoundsChecked) {
   const Buffer from = ints({5});
-  const Buffer to = ints({0});
+  Buffer to = ints({0});
   const Recording f = record({{"from", from}, {"to", to}, {"i", 0}, {"j", 0}}, [&](const auto& in) {
     const Buffer packed =
         stream.aggregate(32, {{RP_FIELD_REF, 0, from}, {RP_FIELD_MUTABLE_REF, 16, to}});
@@ -175,6 +175,7 @@ TEST_F(Aggregate, TakesManyFields) {
   const Buffer x = ints({0});
   const Recording f = record({{"x", x}}, [&] {
     std::vector<Field> fields;
+    fields.reserve(4096);
     for (size_t i = 0; i < 4096; ++i) {
       fields.push_back(i % 2 == 0 ? Field{RP_FIELD_ELEMENT, 4 * i, x}
                                   : Field{RP_FIELD_VALUE, 4 * i, static_cast<int32_t>(i)});

@@ -127,7 +127,7 @@ TEST_F(Cases, HostDataChangedLater) {
 }
 
 TEST_F(Cases, ScalarInput) {
-  const Buffer w = ints({0});
+  Buffer w = ints({0});
   const Buffer g = ints({1});
   const Recording f = record({{"w", w}, {"g", g}, {"rate", 1}}, [&](const auto& in) {
     run("accumulate", {run("mul", {run("mul", {g, in[2]}), -1}), w});

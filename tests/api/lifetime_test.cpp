@@ -122,6 +122,7 @@ TEST_F(Lifetime, ThePoolReusesMemoryUpToItsLimit) {
   rp_stats_reset_peak();
   {
     std::vector<Buffer> held;
+    held.reserve(41);
     for (int i = 0; i < 40; ++i) held.push_back(stream.create(RP_U8, 100'000));
     EXPECT_GE(stats().live_bytes, before.live_bytes + 4'000'000);
     EXPECT_LE(stats().live_bytes, before.live_bytes + 5'000'000);

@@ -52,7 +52,7 @@ std::string source() {
   for (size_t i = 0; i < std::size(kFunctions); ++i) {
     const std::string arg = "a" + std::to_string(i);
     parameters += ", T& " + arg;
-    body += "{ const T x = " + arg + "; " + arg + " = " + kFunctions[i].call + "; }\n";
+    body += "{ T& out = " + arg + "; const T x = out; out = " + kFunctions[i].call + "; }\n";
   }
   return "template <class T> void f(T y" + parameters + ") {\n" + body + "}";
 }

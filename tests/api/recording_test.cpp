@@ -71,7 +71,7 @@ TEST_F(Rules, AConstantIsCapturedByValue) {
 }
 
 TEST_F(Rules, AConstantIsNeverWritten) {
-  const Buffer c = ints({10, 20, 30});
+  Buffer c = ints({10, 20, 30});
   expect_refused("writes constant", [&] {
     stream.freeze_constant(c);
     run("accumulate", {x, c});

@@ -65,6 +65,7 @@ TEST_F(Replay, RunsOnAnotherStreamAfterTheFirstIsGone) {
 
 TEST_F(Replay, QueuedReplaysEachKeepTheirOwnArguments) {
   std::vector<std::vector<Buffer>> results;
+  results.reserve(40);
   for (int i = 0; i < 40; ++i) results.push_back(stream.replay(scan, {ints(Ints(i % 9)), i}));
   for (int i = 0; i < 40; ++i) {
     Ints sums;

@@ -15,6 +15,7 @@ class Threads : public Fixture {
   static void together(const std::function<void(int, Stream&)>& work, int count = kThreads) {
     std::latch ready(count);
     std::vector<std::thread> threads;
+    threads.reserve(count);
     for (int k = 0; k < count; ++k) {
       threads.emplace_back([&, k] {
         ready.arrive_and_wait();

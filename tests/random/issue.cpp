@@ -22,6 +22,7 @@ class Issuer {
   std::vector<Buffer> run(const Program& program) {
     for (const Instruction& step : program.instructions) issue(step);
     std::vector<Buffer> outputs;
+    outputs.reserve(program.outputs.size());
     for (const Id id : program.outputs) outputs.push_back(buffer(id));
     return outputs;
   }
@@ -55,6 +56,7 @@ class Issuer {
     const size_t count = step.kernel->params.size();
     std::vector<rp_buffer*> made(count);
     std::vector<rp_value> args;
+    args.reserve(count);
     for (size_t k = 0; k < count; ++k) args.push_back(destination(step.args[k], &made[k]));
     const std::optional<Size> width = optional_size(step.args[count]);
     const rp_launch_options options{sizeof(options), width ? &width->get() : nullptr};
@@ -84,6 +86,7 @@ class Issuer {
 
   void nested(const Instruction& step) {
     std::vector<Value> inputs;
+    inputs.reserve(step.args.size());
     for (const Id id : step.args) inputs.push_back(values_[id]);
     const auto recording = nested_.find(step.nested.get());
     for (const Buffer& output : recording == nested_.end()
@@ -181,6 +184,7 @@ Recording record_program(Stream& stream, const Program& program, uint32_t disabl
   }
   const DeviceInputs sample(stream, program.sample);
   std::vector<Input> inputs;
+  inputs.reserve(sample.values.size());
   for (const Value& value : sample.values) {
     inputs.push_back({"in" + std::to_string(inputs.size()), value});
   }
