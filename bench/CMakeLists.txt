@@ -6,7 +6,6 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(bench_floors floors.cpp bare_chain.cpp native_loop.cpp)
 target_link_libraries(bench_floors PRIVATE reprise_core benchmark::benchmark TBB::tbb)
 add_dependencies(bench_floors reprise_llvm)
-set_target_properties(bench_floors PROPERTIES BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 set_source_files_properties(native_loop.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
 

@@ -12,6 +12,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+# Most of a file's compile time goes to headers that all files share, so each target is compiled as
+# one unit. Names in anonymous namespaces must therefore differ within a target.
+option(CMAKE_UNITY_BUILD "Compile each target as one unit; OFF makes small edits quicker" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # Contraction would let the compiler change the bits of a float result.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 

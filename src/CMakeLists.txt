@@ -14,6 +14,9 @@ target_link_libraries(reprise_core PUBLIC reprise_internal)
 target_link_options(reprise_core INTERFACE
   "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>")
 
+# Enough units to keep several cores busy.
+set_target_properties(reprise_core PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
+
 add_subdirectory(graph)
 add_subdirectory(alloc)
 add_subdirectory(backends)

@@ -12,8 +12,7 @@ target_sources(reprise_core PRIVATE
   replay.cpp
   sizes.cpp
   values.cpp)
-set_property(SOURCE boundary.cpp TARGET_DIRECTORY reprise_core
-  PROPERTY COMPILE_DEFINITIONS REPRISE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(reprise_core PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")
 
 # libreprise is all of the core, with only the C API exported.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int reprise_no_code;\n")

@@ -16,8 +16,11 @@ set(interpreter_sources
   ptx/symbols.cpp
   ptx/system_calls.cpp
   ptx/warp.cpp)
-# The interpreter checks each access itself, and is where sanitizer runs would spend their time.
-set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+add_library(reprise_sim_interpreter OBJECT ${interpreter_sources})
+target_include_directories(reprise_sim_interpreter PRIVATE .)
+target_include_directories(reprise_sim_interpreter SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+# It checks each access itself, and is where sanitizer runs would spend their time.
+target_compile_options(reprise_sim_interpreter PRIVATE -O2 -fno-sanitize=all)
 
 add_library(reprise_sim SHARED
   base/address_space.cpp
@@ -37,11 +40,11 @@ add_library(reprise_sim SHARED
   driver/operation.cpp
   driver/queue.cpp
   driver/stream_api.cpp
-  ${interpreter_sources})
+  $<TARGET_OBJECTS:reprise_sim_interpreter>)
 target_include_directories(reprise_sim PRIVATE .)
 target_include_directories(reprise_sim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_include_directories(reprise_sim INTERFACE ..)
-target_compile_options(reprise_sim PRIVATE -O2)
+target_compile_options(reprise_sim PRIVATE -O1)
 target_link_libraries(reprise_sim PRIVATE ${CMAKE_DL_LIBS})
 # It stays loaded after dlclose, so that violations are judged when the process ends.
 target_link_options(reprise_sim PRIVATE

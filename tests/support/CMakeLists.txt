@@ -9,8 +9,6 @@ set_source_files_properties(array.cpp reference.cpp PROPERTIES COMPILE_OPTIONS -
 
 # Links the program NAME_test to the fixture, and adds it as a test with any further properties.
 function(reprise_add_suite name)
-  # Most of a file's compile time goes to the headers that they all share.
-  set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
   target_link_libraries(${name}_test PRIVATE reprise_test_support)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set(environment REPRISE_CACHE_DIR=)
