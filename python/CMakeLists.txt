@@ -10,11 +10,10 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 find_package(absl REQUIRED)
 
-set(replay_path src/call.cpp src/dispatcher.cpp src/flatten.cpp src/gil.cpp src/import.cpp
-  src/array.cpp src/recording.cpp src/stream.cpp)
-set(other_sources src/export.cpp src/kernel.cpp src/module.cpp src/numbers.cpp src/ops.cpp src/profile.cpp)
-nanobind_add_module(reprise_python NOMINSIZE NB_SUPPRESS_WARNINGS ${replay_path} ${other_sources})
-set_source_files_properties(${other_sources} PROPERTIES COMPILE_OPTIONS -O1)
+nanobind_add_module(reprise_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/array.cpp src/call.cpp src/dispatcher.cpp src/export.cpp src/flatten.cpp src/gil.cpp
+  src/import.cpp src/kernel.cpp src/module.cpp src/numbers.cpp src/ops.cpp src/profile.cpp
+  src/recording.cpp src/stream.cpp)
 target_link_libraries(reprise_python PRIVATE reprise::reprise absl::inlined_vector)
 target_link_options(reprise_python PRIVATE LINKER:--as-needed)
 

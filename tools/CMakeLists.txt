@@ -3,11 +3,12 @@ find_package(nlohmann_json REQUIRED)
 
 # These mostly word reports, and the JSON library is slow to optimise. They are linked last, so that
 # the optimised copy of an inline function is the one kept.
-set(glue inspect.cpp profile.cpp run.cpp session.cpp targets.cpp)
-set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS -O0)
+add_library(reprise_tool_reports OBJECT inspect.cpp profile.cpp run.cpp session.cpp targets.cpp)
+target_compile_options(reprise_tool_reports PRIVATE -O0)
+target_link_libraries(reprise_tool_reports PRIVATE reprise nlohmann_json::nlohmann_json)
 
 add_executable(reprise_tool
-  inputs.cpp main.cpp npy.cpp report.cpp validate.cpp values.cpp ${glue})
+  inputs.cpp main.cpp npy.cpp report.cpp validate.cpp values.cpp $<TARGET_OBJECTS:reprise_tool_reports>)
 target_compile_options(reprise_tool PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(reprise_tool PRIVATE reprise CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(reprise_tool PROPERTIES OUTPUT_NAME reprise)

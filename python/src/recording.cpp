@@ -42,7 +42,7 @@ nb::list start(const std::string& device, const Names& names, const nb::list& va
   return tracked;
 }
 
-Recording stop(const Names& names, const nb::list& arrays, uint32_t disabled_passes) {
+Recording stop_recording(const Names& names, const nb::list& arrays, uint32_t disabled_passes) {
   Call call;
   Small<rp_output> outputs;
   for (size_t i = 0; i < names.size(); ++i)
@@ -302,7 +302,7 @@ void bind_recording(nb::module_& module) {
       .def("context", make_context);
 
   module.def("start", start);
-  module.def("stop", stop);
+  module.def("stop", stop_recording);
   module.def("abort", abort_recording);
   module.def("pause", pause);
   module.def("resume", [] { Thread::current().stream(nullptr).run(false, rp_freeze_resume); });

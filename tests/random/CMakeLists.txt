@@ -1,8 +1,10 @@
 find_package(absl REQUIRED)
 
-add_executable(random_test
-  draft.cpp generator.cpp interpreter.cpp issue.cpp kernels.cpp program.cpp random_test.cpp)
-target_link_libraries(random_test PRIVATE absl::strings)
-reprise_add_suite(random)
 # These loop over every element.
-set_source_files_properties(interpreter.cpp kernels.cpp program.cpp PROPERTIES COMPILE_OPTIONS -O1)
+add_library(random_model OBJECT interpreter.cpp kernels.cpp program.cpp)
+target_compile_options(random_model PRIVATE -O1)
+target_link_libraries(random_model PRIVATE reprise_test_support absl::strings)
+
+add_executable(random_test draft.cpp generator.cpp issue.cpp random_test.cpp)
+target_link_libraries(random_test PRIVATE random_model absl::strings)
+reprise_add_suite(random)

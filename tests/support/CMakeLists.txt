@@ -4,8 +4,8 @@ add_library(reprise_test_support STATIC
   array.cpp environment.cpp fixture.cpp kernels.cpp reference.cpp)
 target_include_directories(reprise_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(reprise_test_support PUBLIC reprise GTest::gtest_main PRIVATE absl::strings)
-# These loop over every element that is checked.
-set_source_files_properties(array.cpp reference.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# It loops over every element that is checked.
+target_compile_options(reprise_test_support PRIVATE -O1)
 
 # Links the program NAME_test to the fixture, and adds it as a test with any further properties.
 function(reprise_add_suite name)

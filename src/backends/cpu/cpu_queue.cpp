@@ -14,7 +14,7 @@ namespace {
 constexpr std::align_val_t kAlignment{64};
 // From this size on, memory is mapped so that it can have huge pages.
 constexpr int64_t kMappedBytes = 2 << 20;
-constexpr uintptr_t kPageBytes = 4096;
+constexpr uintptr_t kSmallPageBytes = 4096;
 // Mapped buffers start at different places in a page, or the same element of each would compete for
 // one cache set. This is an odd number of cache lines.
 constexpr uintptr_t kStagger = 13 * 64;
@@ -25,16 +25,16 @@ std::byte* CpuQueue::allocate(int64_t bytes) {
   if (bytes < kMappedBytes) {
     return static_cast<std::byte*>(::operator new(bytes, kAlignment, std::nothrow));
   }
-  void* memory =
-      mmap(nullptr, bytes + kPageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* memory = mmap(nullptr, bytes + kSmallPageBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
-  madvise(memory, bytes + kPageBytes, MADV_HUGEPAGE);
-  return static_cast<std::byte*>(memory) + mappings_++ * kStagger % kPageBytes;
+  madvise(memory, bytes + kSmallPageBytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(memory) + mappings_++ * kStagger % kSmallPageBytes;
 }
 
 void CpuQueue::deallocate(std::byte* memory, int64_t bytes) noexcept {
   if (bytes < kMappedBytes) return ::operator delete(memory, kAlignment);
-  munmap(memory - reinterpret_cast<uintptr_t>(memory) % kPageBytes, bytes + kPageBytes);
+  munmap(memory - reinterpret_cast<uintptr_t>(memory) % kSmallPageBytes, bytes + kSmallPageBytes);
 }
 
 int64_t CpuQueue::default_pool_bytes() const {

@@ -120,12 +120,12 @@ Handler calling() {
   return interpreted([](const Instruction& i, Values v) { return kFunction(i, v); });
 }
 
-struct Form {
+struct BitForm {
   Handler run = nullptr;
   int sources = 0;
 };
 
-Form logic_form(std::string_view op, Type type) {
+BitForm logic_form(std::string_view op, Type type) {
   if (op == "and") return {logic(type, [](U64 a, U64 b) { return a & b; }), 2};
   if (op == "or") return {logic(type, [](U64 a, U64 b) { return a | b; }), 2};
   if (op == "xor") return {logic(type, [](U64 a, U64 b) { return a ^ b; }), 2};
@@ -133,7 +133,7 @@ Form logic_form(std::string_view op, Type type) {
   return {};
 }
 
-Form integer_form(Statement& s, Type type) {
+BitForm integer_form(Statement& s, Type type) {
   const std::string_view op = s.opcode;
   if (op == "shl") return {lanewise<U64>([](U64 a, U32 n) { return n > 63 ? 0 : a << n; }), 2};
   if (op == "shr") {
@@ -179,7 +179,7 @@ Form integer_form(Statement& s, Type type) {
 bool decode_bitwise(Statement& s) {
   const std::optional<Type> type = s.peek_type();
   if (!type || type->is_float()) return false;
-  Form form = logic_form(s.opcode, *type);
+  BitForm form = logic_form(s.opcode, *type);
   if (!form.run && type->is_integer()) form = integer_form(s, *type);
   if (!form.run) return false;
 

@@ -6,9 +6,11 @@ namespace {
 
 // An instruction's mode holds the relations that make it true, and above them a `Combine`.
 enum Relation : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
-enum Combine : uint8_t { kAnd, kOr, kXor };
+enum Combine : uint8_t { kBoth, kEither, kOneOf };
 
-Mask combine(Mask a, Mask b, int how) { return how == kAnd ? a & b : how == kOr ? a | b : a ^ b; }
+Mask combine(Mask a, Mask b, int how) {
+  return how == kBoth ? a & b : how == kEither ? a | b : a ^ b;
+}
 
 template <class T>
 void compare(Warp& warp, const Instruction& instruction, Mask mask) {
@@ -79,7 +81,7 @@ void take_comparison(Statement& s, bool may_combine) {
   // Without a third operand, "xor false" leaves the result as it is.
   const int how = may_combine ? s.take_any({"and", "or", "xor"}) : -1;
   if (how >= 0) instruction.predicate_in[0] = s.predicate(s.take_argument());
-  instruction.mode = take_relations(s, type) | (how >= 0 ? how : kXor) << 4;
+  instruction.mode = take_relations(s, type) | (how >= 0 ? how : kOneOf) << 4;
 }
 
 template <class T>

@@ -79,7 +79,7 @@ void test_space(Warp& warp, const Instruction& i, Mask mask) {
   warp.write_predicate(i.predicate_out[0], inside, mask);
 }
 
-enum Integral : uint8_t { kUnrounded, kNearest, kTowardZero, kDown, kUp };
+enum Integral : uint8_t { kUnrounded, kNearest, kTowardZero, kFloor, kCeil };
 
 // Every float type converts to double exactly.
 double float_source(const Instruction& i, U64 bits) {
@@ -91,8 +91,8 @@ double float_source(const Instruction& i, U64 bits) {
   switch (i.mode) {
     case kNearest: return std::rint(value);
     case kTowardZero: return std::trunc(value);
-    case kDown: return std::floor(value);
-    case kUp: return std::ceil(value);
+    case kFloor: return std::floor(value);
+    case kCeil: return std::ceil(value);
     default: return value;
   }
 }

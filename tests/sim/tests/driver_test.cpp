@@ -7,7 +7,6 @@ namespace reprise::sim {
 namespace {
 
 using Driver = SimTest;
-constexpr CUresult kInvalid = CUDA_ERROR_INVALID_VALUE;
 
 TEST_F(Driver, ExportsOnlyTheCurrentVariants) {
   void* library = dlopen("libcuda.so.1", RTLD_NOW);

@@ -20,6 +20,8 @@
 
 namespace reprise::sim {
 
+inline constexpr CUresult kInvalid = CUDA_ERROR_INVALID_VALUE;
+
 inline constexpr uint32_t kPoison = 0xCDCDCDCD;
 
 // Clears the violations, and any sticky error.

@@ -8,8 +8,6 @@
 namespace reprise::sim {
 namespace {
 
-constexpr CUresult kInvalid = CUDA_ERROR_INVALID_VALUE;
-
 class Graphs : public SimTest {
  protected:
   void SetUp() override {

@@ -107,7 +107,6 @@ TEST_F(Streams, ASynchronousUploadMayLandAfterItReturns) {
 TEST_F(Streams, BadCopiesAndMemsets) {
   const CUdeviceptr data = allocate(16);
   char bytes[32] = {};
-  constexpr CUresult kInvalid = CUDA_ERROR_INVALID_VALUE;
   EXPECT_VIOLATION(cuMemcpyHtoD(data, bytes, 17), kInvalid, "out of range");
   EXPECT_VIOLATION(cuMemcpyDtoH(bytes, data + 1, 16), kInvalid, "out of range");
   EXPECT_VIOLATION(cuMemcpyDtoD(data, data + 4, 8), kInvalid, "overlap");

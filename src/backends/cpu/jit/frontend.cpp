@@ -11,7 +11,7 @@ namespace reprise::cpu {
 namespace {
 
 constexpr const char* kFileName = "/kernel.cpp";
-constexpr size_t kMaxMessageBytes = 16 << 10;
+constexpr size_t kMaxDiagnosticBytes = 16 << 10;
 
 std::vector<const char*> arguments_for(bool fast_math, const Host& host) {
   std::vector<const char*> args = {"-triple",
@@ -77,7 +77,8 @@ std::unique_ptr<llvm::Module> parse_source(const std::string& source, bool fast_
   std::unique_ptr<llvm::Module> module =
       clang.ExecuteAction(action) ? action.takeModule() : nullptr;
   if (module == nullptr) {
-    const std::string text = llvm::StringRef(messages).take_front(kMaxMessageBytes).rtrim().str();
+    const std::string text =
+        llvm::StringRef(messages).take_front(kMaxDiagnosticBytes).rtrim().str();
     fail(RP_ERROR_COMPILE, text);
   }
   return module;
