@@ -8,7 +8,9 @@ add_executable(threads_test threads_test.cpp)
 reprise_add_suite(threads LABELS threads)
 
 add_executable(heap_test heap.cpp heap_test.cpp)
-target_compile_definitions(heap_test PRIVATE $<$<BOOL:${REPRISE_SANITIZE}>:REPRISE_SANITIZED>)
+if(REPRISE_SANITIZE)
+  target_compile_definitions(heap_test PRIVATE REPRISE_SANITIZED)
+endif()
 reprise_add_suite(heap)
 
 # The check reads Clang's dumps of the header.
