@@ -1,8 +1,8 @@
 /* Kernels that another compiler made. The conventions of reprise.h apply.
  *
- * A foreign kernel is a function that returns nothing and takes plain scalars and pointers, as a C
- * function or a __global__ function does. Reprise believes what is declared about it, and cannot
- * check its bounds. It is never fused, and runs only on the kind of device that it was made for.
+ * A foreign kernel is a function that takes plain scalars and pointers, as a C function or a
+ * __global__ function does. What it returns is ignored. Reprise believes what is declared about it,
+ * and cannot check its bounds. It is never fused, and runs only on its own kind of device.
  */
 #ifndef REPRISE_FOREIGN_H_
 #define REPRISE_FOREIGN_H_

@@ -99,8 +99,11 @@ void Replayer::check_overlap(rp_buffer* const* into) {
 }
 
 void Replayer::bind_scratch(const Lane& lane, int64_t bytes) {
-  if (!scratch_ || scratch_->width() < bytes) {
+  // Until a run has used it, only its own stream is ordered after the memory's last user.
+  const auto is_safe = [&] { return scratch_has_run_ || scratch_->memory_pool() == &lane.pool; };
+  if (!scratch_ || scratch_->width() < bytes || !is_safe()) {
     scratch_ = {};
+    scratch_has_run_ = false;
     scratch_ = lane.pool.create(Type::kU8, Pool::rounded(bytes));
   }
   use(lane, *scratch_);
@@ -168,6 +171,7 @@ void Replayer::run(const Lane& lane, std::span<const rp_value> inputs, rp_buffer
       profiling.load(std::memory_order_relaxed)
           ? run_profiled(checker_.recording(), prepared_, lane.queue, run, /*direct=*/!reused_)
           : lane.queue.run(run);
+  scratch_has_run_ = true;
 
   for (size_t i = 0; i < results_.size(); ++i) {
     const Plan::Output& output = plan_.outputs[i];

@@ -50,6 +50,7 @@ class alignas(64) Replayer {
   Checker checker_;
   std::unique_ptr<RunState> state_;
   BufferRef scratch_;
+  bool scratch_has_run_ = false;
   // These hold nothing between runs.
   std::vector<BufferRef> allocations_;
   std::vector<BufferRef> results_;

@@ -4,4 +4,8 @@ add_subdirectory(primitives)
 target_sources(reprise_core PRIVATE
   cpu_backend.cpp cpu_compiler.cpp cpu_queue.cpp entry_source.cpp executable.cpp launch.cpp
   object_loader.cpp ops.cpp processor.cpp)
+if(REPRISE_SANITIZE)
+  # This check looks for a tag in front of each function called, which kernels lack.
+  target_compile_options(reprise_core PRIVATE -fno-sanitize=function)
+endif()
 target_link_libraries(reprise_core PUBLIC reprise_cpu_primitives ${CMAKE_DL_LIBS})
