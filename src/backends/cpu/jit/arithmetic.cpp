@@ -114,12 +114,15 @@ llvm::SetVector<Instruction*> computed_floats(llvm::Function& function) {
   return result;
 }
 
-// The instructions through which a float's bits can be seen.
-llvm::SmallPtrSet<const Value*, 32> revealing_users(llvm::Function& function) {
-  llvm::SmallPtrSet<const Value*, 32> revealing;
+using ValueSet = llvm::SmallPtrSet<const Value*, 32>;
+
+// The instructions through which a float's bits can be seen, if no store in `hidden` is one.
+ValueSet revealing_users(llvm::Function& function, const ValueSet& hidden) {
+  ValueSet revealing;
   std::vector<const Instruction*> pending;
   for (const Instruction& instruction : llvm::instructions(function)) {
     if (ignores_nan_bits(instruction) || is_choice(&instruction) || is_fabs(&instruction)) continue;
+    if (hidden.contains(&instruction)) continue;
     revealing.insert(&instruction);
     pending.push_back(&instruction);
   }
@@ -133,6 +136,49 @@ llvm::SmallPtrSet<const Value*, 32> revealing_users(llvm::Function& function) {
     }
   }
   return revealing;
+}
+
+// Adds the stores to a local array to `hidden`, if all that is loaded from it goes into arithmetic.
+void hide_stores(const llvm::AllocaInst& local, const ValueSet& revealing, ValueSet& hidden) {
+  std::vector<const Value*> stores;
+  llvm::Type* element = nullptr;
+  const auto is_element = [&](llvm::Type* type) {
+    if (element == nullptr) element = type->getScalarType();
+    return element == type->getScalarType() && element->isFloatingPointTy();
+  };
+  for (std::vector<const Value*> addresses = {&local}; !addresses.empty();) {
+    const Value* address = addresses.back();
+    addresses.pop_back();
+    for (const llvm::User* user : address->users()) {
+      const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
+      if (llvm::isa<llvm::GetElementPtrInst>(user)) {
+        addresses.push_back(user);
+      } else if (store != nullptr && is_element(store->getValueOperand()->getType())) {
+        stores.push_back(store);
+      } else if (llvm::isa<llvm::LoadInst>(user) && is_element(user->getType())) {
+        const auto reveals = [&](const Value* next) { return revealing.contains(next); };
+        if (llvm::any_of(user->users(), reveals)) return;
+      } else if (!llvm::isa<llvm::MemSetInst, llvm::LifetimeIntrinsic>(user)) {
+        return;
+      }
+    }
+  }
+  hidden.insert(stores.begin(), stores.end());
+}
+
+// Each round follows values through one more local array, and any number of rounds is correct.
+ValueSet revealing_users(llvm::Function& function) {
+  constexpr int kRounds = 4;
+  ValueSet hidden;
+  for (int round = 0;; ++round) {
+    ValueSet revealing = revealing_users(function, hidden);
+    const size_t known = hidden.size();
+    for (const Instruction& instruction : function.getEntryBlock()) {
+      const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+      if (local != nullptr) hide_stores(*local, revealing, hidden);
+    }
+    if (hidden.size() == known || round == kRounds) return revealing;
+  }
 }
 
 }  // namespace
