@@ -91,34 +91,46 @@ struct RunSplitter {
 
   void scatter(const uint32_t* keys, int buckets) {
     alignas(64) uint32_t items[kRun];
-    for (int i = 0; i < kRun; i += 16) {
+    split(items, kRun, std::bit_ceil(unsigned(buckets) + (buckets == 1)) / 2, 0, [&](int i) {
       prefetch(keys + begin + i, kRun * sizeof(*keys));
-      store((kLaneNumbers<V> + i) << kKeyBits | load<V>(keys + begin + i), items + i);
-    }
-    split(items, kRun, std::bit_ceil(unsigned(buckets)) / 2, 0);
+      return (kLaneNumbers<V> + i) << kKeyBits | load<V>(keys + begin + i);
+    });
   }
 
-  // The keys agree with `bucket` above `bit`. Those with the bit clear are packed in place.
-  void split(uint32_t* items, int count, uint32_t bit, uint32_t bucket) {
+  // The keys agree with `bucket` above `bit`.
+  void sort(uint32_t* items, int count, uint32_t bit, uint32_t bucket) {
     if (count == 0) return;
     if (bit == 0) return emit(items, count, bucket);
+    split(items, count, bit, bucket, [items](int i) { return load<V>(items + i); });
+  }
+
+  // Packs those of `read` that have the bit clear into `items`, which may be what it reads.
+  void split(uint32_t* items, int count, uint32_t bit, uint32_t bucket, const auto& read) {
     alignas(64) uint32_t upper[kRun];
     uint32_t* low = items;
     uint32_t* high = upper;
-    const auto take = [&](int i, __mmask16 valid) {
-      const __m512i v = _mm512_loadu_si512(items + i);
-      const __mmask16 set = _mm512_mask_test_epi32_mask(valid, v, _mm512_set1_epi32(bit));
-      const __mmask16 clear = valid & ~set;
+    const __m512i selector = _mm512_set1_epi32(bit);
+    const auto take = [&](__m512i v, __mmask16 clear, __mmask16 set) {
       _mm512_storeu_si512(low, _mm512_mask_compress_epi32(v, clear, v));
       _mm512_storeu_si512(high, _mm512_mask_compress_epi32(v, set, v));
-      low += __builtin_popcount(clear);
-      high += __builtin_popcount(set);
     };
     int i = 0;
-    for (; i + 16 <= count; i += 16) take(i, 0xffff);
-    if (i < count) take(i, _bzhi_u32(-1, count - i));
-    split(items, low - items, bit / 2, bucket);
-    split(upper, high - upper, bit / 2, bucket | bit);
+    for (; i + 16 <= count; i += 16) {
+      const auto v = __m512i(read(i));
+      const __mmask16 set = _mm512_test_epi32_mask(v, selector);
+      take(v, _knot_mask16(set), set);
+      high += __builtin_popcount(set);
+      low += 16 - __builtin_popcount(set);
+    }
+    if (i < count) {
+      const auto v = __m512i(read(i));
+      const __mmask16 set = _mm512_mask_test_epi32_mask(_bzhi_u32(-1, count - i), v, selector);
+      take(v, _knot_mask16(set), set);
+      high += __builtin_popcount(set);
+      low += count - i - __builtin_popcount(set);
+    }
+    sort(items, low - items, bit / 2, bucket);
+    sort(upper, high - upper, bit / 2, bucket | bit);
   }
 
   void emit(const uint32_t* items, int count, uint32_t bucket) const {
