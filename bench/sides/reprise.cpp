@@ -79,13 +79,17 @@ rp::Recording unfused_chain_after_profile() {
   return recording;
 }
 
-// Primitives are issued directly, into buffers made beforehand where the API allows that.
+// Replays a recording of `op`, which takes `in` and returns its result.
+Call primitive(const Inputs& inputs, const rp::Buffer& in, const std::function<rp::Buffer()>& op) {
+  stream().freeze_start({{"in", in}});
+  const rp::Buffer out = op();
+  return replays(stream().freeze_stop({{"out", out}}), {inputs},
+                 [&](const Inputs&) { return std::vector<rp::Value>{keep(in)}; })[0];
+}
 
 Call copy_bytes(const Inputs& inputs) {
   const rp::Buffer in = upload<uint32_t>(inputs, "x");
-  return [in, out = stream().copy(in)](std::string* result) {
-    append(result, stream().copy(in, out).get());
-  };
+  return primitive(inputs, in, [&] { return stream().copy(in); });
 }
 
 // The C library's memcpy, on one thread.
@@ -105,31 +109,24 @@ Call libc_memcpy(const Inputs& inputs) {
 template <class T>
 Call prefix_sum(const Inputs& inputs) {
   const rp::Buffer in = upload<T>(inputs, "x");
-  return [in, out = stream().copy(in)](std::string* result) {
-    append(result, stream().prefix_reduce(RP_ADD, in, {}, out).get());
-  };
+  return primitive(inputs, in, [&] { return stream().prefix_reduce(RP_ADD, in); });
 }
 
 Call sum(const Inputs& inputs) {
-  return [in = upload<float>(inputs, "x"), out = stream().create(RP_F32, 1)](std::string* result) {
-    append(result, stream().reduce(RP_ADD, in, {}, out).get());
-  };
+  const rp::Buffer in = upload<float>(inputs, "x");
+  return primitive(inputs, in, [&] { return stream().reduce(RP_ADD, in); });
 }
 
 Call compress(const Inputs& inputs) {
   const std::vector<uint8_t> bytes = inputs.array<uint8_t>("mask");
-  return [mask = stream().from_host(std::vector<bool>(bytes.begin(), bytes.end()))](
-             std::string* result) { append(result, stream().compress(mask).get()); };
+  const rp::Buffer mask = stream().from_host(std::vector<bool>(bytes.begin(), bytes.end()));
+  return primitive(inputs, mask, [&] { return stream().compress(mask); });
 }
 
 Call mkperm(const Inputs& inputs) {
   const rp::Buffer keys = upload<uint32_t>(inputs, "keys");
   const auto buckets = inputs.scalar<uint32_t>("buckets");
-  return [=, out = stream().mkperm(keys, buckets)](std::string* result) {
-    rp::check(rp_mkperm(stream().get(), rp_value_buffer(out.indices.get()),
-                        rp_value_buffer(out.offsets.get()), keys.get(), rp_size_constant(buckets)));
-    append(result, out.indices.get());
-  };
+  return primitive(inputs, keys, [&] { return stream().mkperm(keys, buckets).indices; });
 }
 
 Case sample(bool table) {
