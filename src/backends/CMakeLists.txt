@@ -5,5 +5,9 @@ target_sources(reprise_core PRIVATE
   cache/binary_cache.cpp cache/disk_cache.cpp code_cache.cpp code_history.cpp
   kernel_source.cpp pipeline.cpp registry.cpp ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
 
+# These differ between builds. Kept apart, they let ccache serve the rest to the wheel's build.
+set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp cuda/no_toolkit.cpp
+  TARGET_DIRECTORY reprise_core PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_subdirectory(cpu)
 add_subdirectory(cuda)
