@@ -229,6 +229,26 @@ TEST_F(Kernels, AtomicsLoseNoUpdate) {
   }
 }
 
+TEST_F(Kernels, ComputedNansHaveOnePatternAndMovedOnesKeepTheirs) {
+  if (!on_cpu()) GTEST_SKIP() << "the pattern is the CPU's";
+  constexpr const char* kSource = R"(
+    void f(float zero, unsigned bits, int k, rp::Out<unsigned> computed, rp::Out<unsigned> stored,
+           rp::Out<unsigned> summed, rp::Out<unsigned> moved) {
+      float shown[8], hidden[8];
+      for (int i = 0; i < 8; ++i) {
+        shown[(i + k) % 8] = i % 2 ? rp::bit_cast<float>(bits) : zero / zero;
+        hidden[(i + k) % 8] = i * zero / zero;
+      }
+      computed = rp::bit_cast<unsigned>(1 + -(zero / zero));
+      stored = rp::bit_cast<unsigned>(shown[k]);
+      summed = rp::bit_cast<unsigned>(hidden[k] + 1);
+      moved = rp::bit_cast<unsigned>(shown[k + 1]);
+    })";
+  const std::vector<Buffer> out = launch(kSource, {0.0F, 0xffc01234U, 3}, 37);
+  for (const int i : {0, 1, 2}) EXPECT_EQ(read(out[i]), Ints(37, 0x7fc00000)) << i;
+  EXPECT_EQ(read(out[3]), Ints(37, static_cast<int32_t>(0xffc01234)));
+}
+
 TEST_F(Kernels, AStackHoldsATapeAndFailsWhenFullOrEmpty) {
   constexpr const char* kSource = R"(
     void f(int pushes, int pops, rp::Out<int> out) {

@@ -36,6 +36,14 @@ TEST_F(Chains, StoresWhatIsSeenLater) {
   EXPECT_EQ(count_ports(plan({a, c, later}, RP_PASS_FUSE_CHAINS), &Port::store), 3);
 }
 
+TEST_F(Chains, KeepsAFaultAwayFromUncheckedIndices) {
+  const ValueId index = map(stencil(x));
+  const ValueId checked = launch(kernel("vso"), {index, y, kNewValue});
+  EXPECT_EQ(fused({checked}), (Steps{{0, 1, 2}}));
+  const ValueId unchecked = launch(kernel("vso", {.unchecked = true}), {checked, y, kNewValue});
+  EXPECT_EQ(fused({unchecked}), (Steps{{0, 1, 2}, {3}}));
+}
+
 TEST_F(Chains, ReachesPastUnrelatedOps) {
   const ValueId a = map(x);
   const ValueId other = scan(y);

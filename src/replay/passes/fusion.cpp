@@ -30,6 +30,7 @@ struct OpenGroup {
   // The launch that joined last, which runs first.
   const Kernel* kernel = nullptr;
   bool reduces = false;
+  bool trusts_indices = false;
   size_t operands = 0;
   size_t source_bytes = 0;
   int buffers = 0;
@@ -52,6 +53,15 @@ const char* why_alone(const Kernel& kernel) {
   if (kernel.source().fast_math) return "fast math would change bits when fused";
   if (kernel.signature().raises) return "it uses rp::Ref or rp::Stack";
   return nullptr;
+}
+
+// Whether a launch indexes memory with no bounds check: a span, or what a struct addresses.
+bool trusts_indices(const Node& node, const Kernel& kernel) {
+  const auto is_span = [](const Param& param) {
+    return param.kind == ParamKind::kSpan || param.kind == ParamKind::kMutableSpan;
+  };
+  return node.operands.size() > kernel.arguments().size() ||
+         (kernel.source().unchecked && std::ranges::any_of(kernel.arguments(), is_span));
 }
 
 class Grouper {
@@ -140,6 +150,10 @@ class Grouper {
       return "the next op that depends on it is no launch";
     if (!(open.kernel == nullptr ? policy_.reductions : policy_.chains)) return "the pass is off";
     if (const char* why = why_not_share_kernel(node, open)) return why;
+    // After a bad index a kernel runs on with zeros, which a direct run would never pass along.
+    if (open.trusts_indices && draft_.op(node).can_fault) {
+      return "it can fail, and a later kernel does not check its indices";
+    }
 
     for (const Operand& operand : node.operands) {
       const auto use = uses_.find({group, operand.slot});
@@ -190,6 +204,7 @@ class Grouper {
   void join(Node& node, int group) {
     OpenGroup& open = groups_[group];
     open.kernel = kernel_of(draft_.op(node));
+    open.trusts_indices |= open.kernel != nullptr && trusts_indices(node, *open.kernel);
     open.operands += node.operands.size();
     if (open.kernel != nullptr) open.source_bytes += open.kernel->source().text.size();
     for (const Operand& operand : node.operands) {
