@@ -7,7 +7,7 @@
 namespace gpu_bench {
 namespace {
 
-constexpr const char* kKernels = R"(
+constexpr const char* kInputKernels = R"(
 void iota(rp::Index i, rp::Out<uint32_t> out) { out = uint32_t(i); }
 void scramble(rp::Index i, uint32_t mask, rp::Out<uint32_t> out) {
   uint64_t z = (uint64_t(i) + 1) * 0x9e3779b97f4a7c15;
@@ -102,7 +102,9 @@ class Primitives {
   }
 
  private:
-  rp::Kernel kernel(const std::string& name) const { return {harness_.device, kKernels, name}; }
+  rp::Kernel kernel(const std::string& name) const {
+    return {harness_.device, kInputKernels, name};
+  }
   CUdeviceptr address(const rp::Buffer& buffer) { return harness_.address(buffer); }
   rp::Buffer scrambled(uint32_t mask) {
     return stream_.launch(kernel("scramble"), {mask}, width_)[0];

@@ -263,7 +263,7 @@ TEST_F(Loader, RecordingThatTakesGreatEffortIsPaddedAndLoads) {
     const char* source =
         "struct S { int* p[200]; }; void f(rp::Index i, const S& s) { *s.p[i] = i; }";
     stream.launch(kernel(source, "f"), {stream.aggregate(8 * kViews, fields)}, kViews);
-    return x;
+    return Buffer(x);
   });
   const std::string file = save_memory(recording);
   EXPECT_EQ(replay(load_memory(file), {ints(Ints(kViews)), Size(1)}), count_up(kViews));

@@ -118,6 +118,7 @@ void Interpreter::launch(const Instruction& step) {
   const KernelSpec& kernel = *step.kernel;
   const size_t count = kernel.params.size();
   std::vector<Item> args;
+  args.reserve(count);
   for (size_t k = 0; k < count; ++k) args.push_back(arg(step, k));
   const int64_t width =
       step.args[count] == kNoId ? launch_width(kernel, args) : arg(step, count).number();
@@ -191,6 +192,7 @@ void Interpreter::step(const Instruction& step) {
     case Instruction::kPause: return;
     case Instruction::kNested: {
       std::vector<Item> inputs;
+      inputs.reserve(step.args.size());
       for (const Id id : step.args) inputs.push_back(values[id]);
       std::ranges::copy(Interpreter(*stream_, inputs).run(*step.nested),
                         std::back_inserter(values));
@@ -201,6 +203,7 @@ void Interpreter::step(const Instruction& step) {
 std::vector<Item> Interpreter::run(const Program& program) {
   for (const Instruction& instruction : program.instructions) step(instruction);
   std::vector<Item> outputs;
+  outputs.reserve(program.outputs.size());
   for (const Id id : program.outputs) outputs.push_back(values[id]);
   return outputs;
 }

@@ -5,6 +5,8 @@
 
 #include "random/program.h"
 
+#include <absl/strings/str_cat.h>
+
 namespace rp::test {
 namespace {
 
@@ -108,11 +110,13 @@ void add_templates(Table& table) {
     const KernelSpec::Param in{RP_PARAM_VALUE, type};
     const KernelSpec::Param out{RP_PARAM_OUT, type};
     table[{"from_word", type}] = {kConversions,
-                                  type == RP_BOOL ? "mask" : real + "from_word" + of,
+                                  type == RP_BOOL ? "mask" : absl::StrCat(real, "from_word", of),
                                   {{RP_PARAM_VALUE, RP_U32}, out},
                                   host_from_word};
-    table[{"to_word", type}] = {
-        kConversions, real + "to_word" + of, {in, {RP_PARAM_OUT, RP_U32}}, host_to_word};
+    table[{"to_word", type}] = {kConversions,
+                                absl::StrCat(real, "to_word", of),
+                                {in, {RP_PARAM_OUT, RP_U32}},
+                                host_to_word};
     table[{"mix", type}] = {
         kBlends, "mix" + of, {in, in, out}, [](int64_t, Bits* x, const Item* whole) {
           x[2] = blend(whole[2].type, x[0], x[1]);

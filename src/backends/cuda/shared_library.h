@@ -7,6 +7,7 @@
 
 // The header's macros pick each function's ABI, such as cuMemAlloc_v2, for its name and its type.
 #define RP_QUOTE(name) #name
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`.
 #define RP_IMPORT(name) decltype(&::name) name = library.find<decltype(&::name)>(RP_QUOTE(name));
 
 namespace reprise::cuda {

@@ -34,7 +34,7 @@ ExprId implied_width(Declaration& op, const std::vector<Param>& params, std::str
     }
     if (width == before) continue;
     const bool alone = width == buffer.size;
-    names = alone ? op.name(buffer) : names + " and " + op.name(buffer);
+    names = alone ? op.name(buffer) : absl::StrCat(names, " and ", op.name(buffer));
     source = names + (alone ? " has width " : " broadcast to width ");
   }
   if (width == kNone) {

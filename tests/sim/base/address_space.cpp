@@ -1,6 +1,7 @@
 #include "base/address_space.h"
 
 #include <sys/mman.h>
+#include <cstdlib>
 
 #include <algorithm>
 #include <cstdlib>
@@ -56,8 +57,10 @@ void AddressSpace::release(uint64_t base) {
   Allocation& allocation = entry.mapped();
   if (allocation.kind == MemoryKind::kPinned) {
     // Drops the pages and keeps the addresses, so that a late host access faults too.
-    mmap(allocation.data, allocation.size, PROT_NONE,
-         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+    if (mmap(allocation.data, allocation.size, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED) {
+      std::abort();
+    }
   } else {
     std::free(allocation.data);
     bytes_in_use_[allocation.device] -= allocation.size;

@@ -34,7 +34,7 @@ void release(uint64_t address, MemoryKind kind) {
 
 template <class T>
 void put(void* result, T value) {
-  std::memcpy(&deref(static_cast<std::byte*>(result)), &value, sizeof value);
+  std::memcpy(&deref(static_cast<std::byte*>(result)), &value, sizeof(T));
 }
 
 // Without an allocation, every attribute has its null value.
