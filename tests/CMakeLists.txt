@@ -5,6 +5,8 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_subdirectory(support)
 add_subdirectory(api)
+add_subdirectory(faults)
+add_subdirectory(load)
 add_subdirectory(planner)
 add_subdirectory(random)
 add_subdirectory(format)

@@ -7,12 +7,6 @@ reprise_add_suite(api)
 add_executable(threads_test threads_test.cpp)
 reprise_add_suite(threads LABELS threads)
 
-add_executable(heap_test heap.cpp heap_test.cpp)
-if(REPRISE_SANITIZE)
-  target_compile_definitions(heap_test PRIVATE REPRISE_SANITIZED)
-endif()
-reprise_add_suite(heap)
-
 # The check reads Clang's dumps of the header.
 if(CMAKE_C_COMPILER_ID STREQUAL Clang AND NOT REPRISE_SANITIZE)
   find_package(Python3 REQUIRED)

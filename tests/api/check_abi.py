@@ -49,8 +49,19 @@ def layouts(clang: str) -> Iterator[str]:
             continue
         for offset, field in fields[1:]:
             yield f"field {name[1]} at {offset}: " + re.sub(r"\S*\(unnamed at [^)]*\) ", "", field)
-        if "struct_size" not in record:
-            yield f"size {name[1]}: " + re.findall(r"sizeof=(\d+)", record)[0]
+        kind = "grown to" if "struct_size" in record else "size"
+        yield f"{kind} {name[1]}: " + re.findall(r"sizeof=(\d+)", record)[0]
+
+
+def breaks(released: list[str], current: list[str]) -> Iterator[str]:
+    grown = dict(re.findall(r"^grown to (\w+): (\d+)", "\n".join(released), re.MULTILINE))
+    for line in released:
+        if line not in current and not line.startswith("grown to"):
+            yield f"changed or removed: {line}"
+    for line in current:
+        field = re.match(r"field (\w+) at (\d+)", line)
+        if field and line not in released and int(field[2]) < int(grown.get(field[1], 0)):
+            yield f"in the padding of a released struct, which callers need not clear: {line}"
 
 
 def main() -> int:
@@ -65,7 +76,7 @@ def main() -> int:
     symbols = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", args.library)
     exported = set(symbols.split())
     released = BASELINE.read_text().splitlines()
-    problems = [f"changed or removed: {line}" for line in released if line not in current]
+    problems = list(breaks(released, current))
     problems += [f"declared but not exported: {name}" for name in sorted(declared - exported)]
     problems += [f"exported but not declared: {name}" for name in sorted(exported - declared)]
     for problem in problems:

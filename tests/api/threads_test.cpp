@@ -2,6 +2,8 @@
 #include <latch>
 #include <thread>
 
+#include <reprise/file.hpp>
+
 #include "support/fixture.h"
 
 namespace rp::test {
@@ -102,11 +104,13 @@ TEST_F(Threads, LargeReplaysShareTheWorkers) {
       4);
 }
 
-TEST_F(Threads, RecordReplayAndDestroyAtOnce) {
+TEST_F(Threads, RecordReplayLoadAndDestroyAtOnce) {
   const uint64_t before = settled_stats().live_bytes;
   together([&](int k, Stream& own) {
     for (int i = 0; i < scaled(10, 2); ++i) {
-      expect_ranks(own, record_ranks(own), k + i, nullptr);
+      Recording f = record_ranks(own);
+      if ((k + i) % 2 == 0) f = load_memory(save_memory(f));
+      expect_ranks(own, f, k + i, nullptr);
       if (k % 8 == 0) check(rp_clear_caches());
       if (k % 8 == 1) stats();
     }
@@ -115,15 +119,7 @@ TEST_F(Threads, RecordReplayAndDestroyAtOnce) {
 }
 
 TEST_F(Threads, SaveLoadAndShareWhatWasLoaded) {
-  const auto reload = [](const Recording& recording) {
-    void* data = nullptr;
-    size_t size = 0;
-    check(rp_recording_save_memory(recording.get(), nullptr, &data, &size));
-    const std::unique_ptr<void, void (*)(void*)> owner(data, rp_free);
-    rp_recording* loaded = nullptr;
-    check(rp_recording_load_memory(data, size, &loaded));
-    return Recording(loaded);
-  };
+  const auto reload = [](const Recording& f) { return load_memory(save_memory(f)); };
   const Recording shared = reload(record_ranks(stream));
   together([&](int k, Stream& own) {
     expect_ranks(own, shared, k, nullptr);

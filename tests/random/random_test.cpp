@@ -5,6 +5,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <reprise/file.hpp>
 
 #include "random/interpreter.h"
 #include "random/issue.h"
@@ -69,16 +70,6 @@ bool may_refuse_aliasing(const Program& program, const Recording& recording,
   return false;
 }
 
-Recording save_and_load(const Recording& recording) {
-  void* data = nullptr;
-  size_t size = 0;
-  check(rp_recording_save_memory(recording.get(), nullptr, &data, &size));
-  const std::unique_ptr<void, void (*)(void*)> owner(data, rp_free);
-  rp_recording* loaded = nullptr;
-  check(rp_recording_load_memory(data, size, &loaded));
-  return Recording(loaded);
-}
-
 class RandomPrograms : public Fixture {
  protected:
   // `choose` gives the sets of passes to switch off for a seed.
@@ -112,7 +103,7 @@ class RandomPrograms : public Fixture {
     for (const uint32_t disabled : disabled_passes) {
       recordings.push_back(record_program(stream, program, disabled));
       if (random_() % 3 != 0) continue;
-      recordings.back() = save_and_load(recordings.back());
+      recordings.back() = load_memory(save_memory(recordings.back()));
       // This puts its constants on the device.
       stream.replay(recordings.back(), DeviceInputs(stream, program.sample).values);
     }

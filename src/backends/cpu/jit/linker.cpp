@@ -20,7 +20,9 @@ void check(llvm::Error error) {
   if (!error) return;
   const std::string consequence = llvm::toString(std::move(error));
   const std::string cause = std::exchange(link_errors, {});
-  fail(RP_ERROR_COMPILE, "cannot link the kernel: ", cause.empty() ? consequence : cause);
+  const bool no_memory = cause == std::make_error_code(std::errc::not_enough_memory).message();
+  fail(no_memory ? RP_ERROR_OUT_OF_MEMORY : RP_ERROR_COMPILE,
+       "cannot link the kernel: ", cause.empty() ? consequence : cause);
 }
 
 template <class T>

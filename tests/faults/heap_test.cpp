@@ -1,5 +1,5 @@
 // What the CPU device asks of the heap, and how it copes when that fails.
-#include "api/heap.h"
+#include "faults/heap.h"
 
 #include <array>
 
@@ -130,9 +130,9 @@ class Heap : public Fixture {
         rp_status status = RP_OK;
         const auto run = [&](int64_t allowed) {
           scenario([&](const std::function<rp_status()>& call) {
-            heap::fail_after(allowed, persistently);
+            heap::failures.start(allowed, persistently);
             status = call();
-            failed = heap::stop_failing();
+            failed = heap::failures.stop();
             return status == RP_OK;
           });
           check(rp_clear_caches());

@@ -4,15 +4,14 @@
 
 #include <cstdint>
 
+#include "faults/failure_plan.h"
+
 namespace rp::test::heap {
 
 // On any thread.
 int64_t calls();
 int64_t live_blocks();
 
-// Lets this thread allocate `successes` times, and then fails it once or from then on.
-void fail_after(int64_t successes, bool persistently);
-// Returns whether anything was failed.
-bool stop_failing();
+inline constinit thread_local FailurePlan failures;
 
 }  // namespace rp::test::heap

@@ -1,4 +1,4 @@
-#include "api/heap.h"
+#include "faults/heap.h"
 
 #include <atomic>
 #include <cerrno>
@@ -11,23 +11,13 @@ namespace {
 std::atomic<int64_t> call_count;
 std::atomic<int64_t> live_count;
 
-struct Plan {
-  int64_t successes = -1;
-  bool persistent = false;
-  bool failed = false;
-};
-constinit thread_local Plan plan;
-
 template <class Allocate>
 void* watch(Allocate allocate) {
   ++call_count;
-  if (plan.successes == 0) {
-    plan.failed = true;
-    if (!plan.persistent) plan.successes = -1;
+  if (failures.next_fails()) {
     errno = ENOMEM;
     return nullptr;
   }
-  if (plan.successes > 0) --plan.successes;
   void* const block = allocate();
   if (block != nullptr) ++live_count;
   return block;
@@ -42,12 +32,6 @@ void* forget(void* block) {
 
 int64_t calls() { return call_count; }
 int64_t live_blocks() { return live_count; }
-void fail_after(int64_t successes, bool persistently) { plan = {successes, persistently}; }
-
-bool stop_failing() {
-  plan.successes = -1;
-  return plan.failed;
-}
 
 }  // namespace rp::test::heap
 
