@@ -1,7 +1,6 @@
 #include "base/address_space.h"
 
 #include <sys/mman.h>
-#include <cstdlib>
 
 #include <algorithm>
 #include <cstdlib>

@@ -34,7 +34,7 @@ void release(uint64_t address, MemoryKind kind) {
 
 template <class T>
 void put(void* result, T value) {
-  std::memcpy(&deref(static_cast<std::byte*>(result)), &value, sizeof(T));
+  deref(static_cast<T*>(result)) = value;
 }
 
 // Without an allocation, every attribute has its null value.
