@@ -15,6 +15,10 @@ add_test(NAME demo COMMAND demo --small --output ${CMAKE_CURRENT_BINARY_DIR}/dem
 
 add_executable(quickstart quickstart.c)
 target_link_libraries(quickstart PRIVATE reprise)
+if(REPRISE_SANITIZE)
+  # The instrumented library needs the sanitizers' C++ runtime.
+  set_target_properties(quickstart PROPERTIES LINKER_LANGUAGE CXX)
+endif()
 add_test(NAME quickstart COMMAND quickstart)
 set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "^1 3 6 10 15\n$")
 
