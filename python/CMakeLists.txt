@@ -13,7 +13,7 @@ find_package(absl REQUIRED)
 nanobind_add_module(reprise_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/array.cpp src/call.cpp src/dispatcher.cpp src/export.cpp src/flatten.cpp src/gil.cpp
   src/import.cpp src/kernel.cpp src/module.cpp src/numbers.cpp src/ops.cpp src/profile.cpp
-  src/recording.cpp src/stream.cpp)
+  src/recording.cpp src/stream.cpp src/watch.cpp)
 target_link_libraries(reprise_python PRIVATE reprise::reprise absl::inlined_vector)
 target_link_options(reprise_python PRIVATE LINKER:--as-needed)
 

@@ -124,5 +124,5 @@ __all__ = [
 
 # Pickles and tracebacks then use the public names.
 for _name in __all__:
-    if isinstance(globals()[_name], type):
+    if callable(globals()[_name]):
         globals()[_name].__module__ = __name__

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from reprise import _core
 from reprise._core import Array
-from reprise._errors import ArgumentError, TypeMismatchError
+from reprise._errors import TypeMismatchError
 from reprise._numbers import pack
 from reprise._ops import full
-from reprise._types import DTYPES, ArrayLike, type_code
+from reprise._types import DTYPES, ArrayLike, in_range, type_code
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -92,14 +92,11 @@ def aggregate(
         if not isinstance(field, Field):
             raise TypeMismatchError(f"field {number} is {type(field).__name__}, not an rp.Field")
         alignment = min(field._bytes, 8)
-        offset = _round_up(end, alignment) if field._offset is None else int(field._offset)
-        if not 0 <= offset < 2**32:
-            raise ArgumentError(f"field {number} has the offset {offset}")
+        offset = _round_up(end, alignment) if field._offset is None else field._offset
+        offset = in_range(f"the offset of field {number}", offset, most=2**32 - 1)
         entries.append(_entry(field, offset, f"field {number}"))
         end = offset + field._bytes
         furthest = max(furthest, end)
         struct_alignment = max(struct_alignment, alignment)
-    total = _round_up(furthest, struct_alignment) if size is None else int(size)
-    if total < 0:
-        raise ArgumentError(f"the size is {total}")
+    total = _round_up(furthest, struct_alignment) if size is None else in_range("size", size)
     return _core.aggregate(total, entries, None if device is None else str(device), label)

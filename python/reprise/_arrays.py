@@ -2,6 +2,7 @@
 
 import functools
 import math
+import numbers
 import operator
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,17 @@ void gather(rp::Index index, rp::Span<const uint8_t> from, rp::Span<const int64_
 """
 
 
+def _is_array(obj: Any) -> bool:
+    return _core.can_import(obj) and not isinstance(obj, np.generic)
+
+
+def _convert_to_host(obj: Any, dtype: "DTypeLike | None") -> "NDArray[Any]":
+    try:
+        return np.array(obj, dtype, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ArgumentError(f"cannot make an array of the {type(obj).__name__}: {error}") from None
+
+
 def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = None) -> Array:
     """Sees `obj` as a flat Array, in C order.
 
@@ -44,14 +56,8 @@ def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = 
         device: Where the result must be, which may take a copy. None leaves an array where it is.
         dtype: The element type of a list or number. An array must have this type already.
     """
-    if isinstance(obj, np.generic) or not _core.can_import(obj):
-        try:
-            host = np.array(obj, dtype, order="C")
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ArgumentError(
-                f"cannot make an array of the {type(obj).__name__}: {error}"
-            ) from None
-        return upload(host, device_or_default(device))
+    if not _is_array(obj):
+        return upload(_convert_to_host(obj, dtype), device_or_default(device))
     array = _core.import_array(obj)
     if dtype is not None and array.dtype != DTYPES[type_code(dtype)]:
         raise TypeMismatchError(f"the array holds {array.dtype}, not {np.dtype(dtype)}")
@@ -70,9 +76,9 @@ def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" =
         # This captures nothing if the recording made the array or has it as an input.
         _core.capture(obj)
         return _core.copy(asarray(obj, device, dtype=dtype), None, None)
-    if not _core.can_import(obj):
+    if not _is_array(obj):
         # Any Size in it must be read while that still adds a guard.
-        obj = np.array(obj, dtype)
+        obj, device = _convert_to_host(obj, dtype), device_or_default(device)
     if device is None and _core.is_recording():
         device = _core.default_device()
     with paused():
@@ -117,6 +123,14 @@ def item(array: Array) -> Any:
     return host.item()
 
 
+def compare(array: Array, other: object) -> Any:
+    if isinstance(other, Array | numbers.Number):
+        raise TypeMismatchError(
+            "an Array has no operators; compare its elements in a kernel, or those of array.numpy()"
+        )
+    return NotImplemented
+
+
 def describe(array: Array) -> str:
     with paused():
         elements = np.array2string(to_numpy(array), separator=", ", prefix="Array(")
@@ -124,7 +138,8 @@ def describe(array: Array) -> str:
 
 
 def pickle(array: Array) -> tuple[Any, ...]:
-    return asarray, (to_numpy(array).copy(), array.device)
+    remake = constant if _core.is_constant(array) else asarray
+    return remake, (to_numpy(array).copy(), array.device)
 
 
 def _position(index: Any, width: Any) -> Any:
@@ -134,6 +149,7 @@ def _position(index: Any, width: Any) -> Any:
         if index == 0:
             return 0
         return minimum(index, width) if index > 0 else maximum(width + index, 0)
+    index = Size(index)  # Of class int, which does not wrap.
     is_negative = minimum(maximum(-index, 0), 1)
     return minimum(maximum(index + is_negative * width, 0), width)
 

@@ -1,7 +1,6 @@
 """The @freeze decorator. Its replay path is src/dispatcher.cpp."""
 
 import collections
-import contextlib
 import enum
 import functools
 import inspect
@@ -11,14 +10,17 @@ import sys
 import types
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from reprise import _core, _tree
-from reprise._errors import ArgumentError, Error, GuardError, RecordingWarning
-from reprise._numbers import track
+from reprise._errors import GuardError, RecordingWarning, TypeMismatchError
+from reprise._numbers import needed_class, track
 from reprise._recording import Recording
 from reprise._trace import Arguments, Results
-from reprise._tree import Forest, Node, Token
+from reprise._tree import Category, Forest, Node, Token
+from reprise._types import in_range
+from reprise._variant import Call, Variant
+from reprise._watch import Surroundings
 
 R = TypeVar("R")
 
@@ -52,30 +54,10 @@ def set_freezing(enabled: bool) -> bool:
 set_freezing(os.environ.get("REPRISE_FREEZE") != "0")
 
 
-class Variant(NamedTuple):
-    # The extension reads the first four by position.
-    codes: bytes
-    statics: tuple[Any, ...]
-    handle: _core.Recording
-    recipe: Any
-    recording: Recording
-    number: int
-    # The key in words: what each part of the arguments was.
-    shape: dict[str, str]
-
-
 def _reword(refusal: str) -> str:
     """A guard's message, with the input first and no op number."""
     message = re.sub(r"^guard before op \d+: ", "", refusal)
     return re.sub(r"^width\(([^()]+)\) was read", r"\1: width was read", message)
-
-
-def _differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
-    return [
-        f"{name}: was {old[name]}, now {now}"
-        for name, now in new.items()
-        if old.get(name, now) != now
-    ]
 
 
 def _own_views(inputs: list[Node]) -> list[Any]:
@@ -110,16 +92,16 @@ class Frozen(_core.Dispatcher[R]):
         warn_after: int | None,
         disabled_passes: Pass,
     ) -> None:
-        if max_variants < 1 or (warn_after is not None and warn_after < 1):
-            raise ArgumentError("max_variants and warn_after must be at least 1")
+        if warn_after is not None:
+            warn_after = in_range("warn_after", warn_after, least=1)
         self.__qualname__ = type(function).__qualname__
         functools.update_wrapper(self, function, updated=())
         self.reasons: collections.deque[str] = collections.deque(maxlen=_KEPT_REASONS)
         self.record_count = 0
         self._signature = inspect.signature(function)
-        self._max_variants = max_variants
+        self._max_variants = in_range("max_variants", max_variants, least=1)
         self._warn_after = self._next_warning = warn_after
-        self._disabled_passes = disabled_passes
+        self._disabled_passes = in_range("disabled_passes", disabled_passes, most=Pass.ALL)
         self._variants: list[Variant] = []
 
         parameters = self._signature.parameters.values()
@@ -140,7 +122,7 @@ class Frozen(_core.Dispatcher[R]):
         return [each.recording for each in sorted(self._variants[:], key=lambda each: each.number)]
 
     def clear(self) -> None:
-        """Forgets its recordings, as is needed when a global that the body reads has changed."""
+        """Forgets its recordings, so that the next call runs the body."""
         self._variants.clear()
         self.reasons.clear()
         self.record_count = 0
@@ -179,19 +161,16 @@ class Frozen(_core.Dispatcher[R]):
         nodes = [node for root in roots.values() for _, node in root.walk("")]
         wrapped = {n: n.array for n in nodes if n.token == Token.ARRAY and n.array is not n.source}
         arguments = Arguments(roots, wrapped)
-        result: R = arguments.original_of(self._call(arguments))
-        arguments.write_back()
+        result: R = arguments.write_back(self._call(arguments))
         return result
 
-    def _explain(self, shape: dict[str, str], refusals: list[str]) -> str | None:
+    def _explain(self, call: Call, refusals: list[str]) -> str | None:
         """Why no variant fits, or None if there is none yet."""
         if refusals:
             return _reword(refusals[0])
-        known = [_differences(variant.shape, shape) for variant in self._variants[:]]
-        if not known:
-            return None
-        fewest = min(known, key=len)
-        return "; ".join(fewest) or "an argument is another object that prints the same"
+        known = [variant.differences(call) for variant in self._variants[:]]
+        fewest = min(known, key=len, default=None)
+        return "; ".join(fewest) if fewest else None
 
     def _warn_if_due(self, reason: str) -> None:
         if self._next_warning is not None and self.record_count >= self._next_warning:
@@ -212,40 +191,47 @@ class Frozen(_core.Dispatcher[R]):
         refusing = self._variants[:] if refusals else []
         forest = _tree.flatten(values)
         roots = self._roots(forest)
-        nodes = [entry for name, root in roots.items() for entry in root.walk(name)]
-        shape = {name: node.describe() for name, node in nodes}
-        if not any(node.token == Token.ARRAY for _, node in nodes):
-            shape["the default device"] = forest.device
-        reason = self._explain(shape, refusals)
+        call = Call(forest, roots)
+        reason = self._explain(call, refusals)
         if reason is not None:
             self._warn_if_due(reason)
+        unnamed = (("an argument", each) for each in forest.statics)
+        surroundings = Surroundings(self.__wrapped__, [*call.selectors, *unnamed])
 
         used_names: set[str] = set()
-        inputs = [(name, node) for name, node in nodes if node.token in _tree.INPUTS]
+        inputs = [(name, node) for name, node in call.nodes if node.token in _tree.INPUTS]
         names = [_tree.unique(name, used_names) for name, _ in inputs]
         leaves = [node for _, node in inputs]
         given = _own_views(leaves)
         try:
-            tracked = [
-                value if isinstance(value, _core.Array) else track(value)
-                for value in _core.start(forest.device, names, given)
-            ]
-            arguments = Arguments(roots, dict(zip(leaves, tracked, strict=True)))
+            started = zip(_core.start(forest.device, names, given), leaves, strict=True)
+            tracked = {
+                node: value if isinstance(value, _core.Array) else track(value, node.source)
+                for value, node in started
+            }
+            arguments = Arguments(roots, tracked)
             results = Results(self._call(arguments), arguments, forest.statics)
             handle = _core.stop(results.names, results.arrays, self._disabled_passes)
         finally:
             _core.abort()
+        handle.check_copies(given)
 
-        if not self._recorded_meanwhile(forest, given, refusing):
+        # Another thread may have recorded the same meanwhile.
+        added = [each for each in self._variants[:] if all(each is not old for old in refusing)]
+        if not any(each.serves(call, given) for each in added):
             self.record_count += 1
+            numbers = (each for each in tracked.values() if isinstance(each, _core.Symbol))
             variant = Variant(
                 forest.codes,
                 forest.statics,
+                tuple(map(needed_class, numbers)),
+                surroundings.watches(),
                 handle,
                 results.recipe,
                 Recording(handle),
                 self.record_count,
-                shape,
+                call.shape,
+                dict(call.selectors),
             )
             self._variants.insert(0, variant)
             del self._variants[self._max_variants :]
@@ -254,19 +240,6 @@ class Frozen(_core.Dispatcher[R]):
         originals = [container.original for container in arguments.containers]
         result: R = _core.build(results.recipe, results.arrays, originals)
         return result
-
-    def _recorded_meanwhile(
-        self, forest: Forest, given: list[Any], refusing: list[Variant]
-    ) -> bool:
-        """Whether another thread has added a variant that serves this call."""
-        for variant in self._variants[:]:
-            is_new = all(variant is not each for each in refusing)
-            same_objects = list(map(id, variant.statics)) == list(map(id, forest.statics))
-            if is_new and same_objects and variant.codes == forest.codes:
-                with contextlib.suppress(Error):
-                    variant.handle.dry_run(tuple(given), None)
-                    return True
-        return False
 
 
 @overload
@@ -295,10 +268,10 @@ def freeze(
     Arrays, ints and floats among the arguments are run-time inputs, also inside tuples, lists,
     dicts, dataclasses and `self`. The body sees them as `Array`, `Size` and `Scalar`. Everything
     else about the arguments selects a variant, and so do the guards that the body adds by using a
-    size or scalar as a plain number. Globals are read only while recording.
+    size or scalar as a plain number, and the globals and closure variables that it reads.
 
     Args:
-        function: The function. Without it, returns a decorator.
+        function: A function, a method or an object with `__call__`. None returns a decorator.
         max_variants: How many recordings to keep. The least recently used goes first.
         warn_after: How many recordings to make before a `RecordingWarning`. None never warns.
         disabled_passes: The optimiser's passes to leave out.
@@ -310,7 +283,13 @@ def freeze(
             warn_after=warn_after,
             disabled_passes=disabled_passes,
         )
+    options = (max_variants, warn_after, disabled_passes)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(Frozen(function.__func__, *options))
+    if not callable(function):
+        raise TypeMismatchError(f"cannot freeze {function!r}, which is not callable")
+    if _tree.category(function) in (Category.RECORD, Category.PLAIN):
+        function = function.__call__  # type: ignore[operator]
     if isinstance(function, types.MethodType):
-        unbound = Frozen(function.__func__, max_variants, warn_after, disabled_passes)
-        return types.MethodType(unbound, function.__self__)
-    return Frozen(function, max_variants, warn_after, disabled_passes)
+        return types.MethodType(Frozen(function.__func__, *options), function.__self__)
+    return Frozen(function, *options)

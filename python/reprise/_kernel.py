@@ -1,8 +1,9 @@
 """Kernels: C++ source, and the output of other compilers."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ _FOREIGN_KINDS = ("value", "in", *_KINDS[1:], "width", "index", "begin", "end")
 _Extents = SizeLike | Sequence[SizeLike] | None
 
 
-class Param(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Param:
     """A parameter that takes an argument.
 
     Attributes:
@@ -83,7 +85,9 @@ class Kernel(_Launchable):
     ) -> None:
         if "\0" in source + name:
             raise ArgumentError("a kernel's source and name cannot hold a null character")
-        handle = _core.Kernel.compile(device_or_default(device), source, name, fast_math, unchecked)
+        handle = _core.Kernel.compile(
+            device_or_default(device), source, name, bool(fast_math), bool(unchecked)
+        )
         super().__init__(handle, name)
         self._remake = functools.partial(
             Kernel, source, name, fast_math=fast_math, unchecked=unchecked, device=device

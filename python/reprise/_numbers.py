@@ -1,5 +1,6 @@
 """Sizes and scalars as a recording sees them."""
 
+import math
 import numbers
 import operator
 import os
@@ -18,6 +19,13 @@ from reprise._types import DTYPES, ArrayLike, SizeLike, choice_code
 # In the order of rp_size_op and rp_comparison.
 _ADD, _SUB, _MUL, _FLOOR_DIV, _CEIL_DIV, _REM, _MIN, _MAX = range(8)
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_REFLECTED: dict[np.ufunc, str] = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.floor_divide: "__rfloordiv__",
+    np.remainder: "__rmod__",
+}
 
 _Binary = Callable[[Any, Any], Any]
 
@@ -33,13 +41,14 @@ def _place() -> str:
     return f"{name}:{frame.f_lineno}"
 
 
-def plain(element: np.generic) -> Any:
-    """An element as the kind of number that a frozen function would have been given."""
-    return element.item() if element.dtype in (np.int64, np.uint64, np.float64) else element
-
-
 def _read(value: Any) -> Any:
     return value._read() if isinstance(value, _Tracked) else value
+
+
+def _read_all(value: Any) -> Any:
+    if isinstance(value, _Tracked) or not isinstance(value, list | tuple):
+        return _read(value)
+    return (list if isinstance(value, list) else tuple)(map(_read_all, value))
 
 
 def _reading(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,34 +66,60 @@ def _both_ways(function: _Binary) -> tuple[_Binary, _Binary]:
 class _Tracked(_core.Symbol):
     """Any use as a plain number reads it, which guards replays to that number."""
 
+    # What the caller passed, or what the same arithmetic on the caller's numbers gives.
+    _class: type = int
+    _class_was_used = False
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # `isinstance` asks too. Once anything has, replays need a number of the same class.
+        self._class_was_used = True
+        return self._class
+
+    def _element(self) -> Any:
+        return np.frombuffer(_core.read(self, _place()), DTYPES[self._type], 1)[0]
+
     def _read(self) -> Any:
-        return plain(np.frombuffer(_core.read(self, _place()), DTYPES[self._type], 1)[0])
+        return self.__class__(self._element())
 
     def __repr__(self) -> str:
         # A debugger must not add guards, or break the recording.
         try:
             with paused():
-                return f"{type(self).__name__}({self._read()!r})"
+                return f"{type(self).__name__}({self._class(self._element())!r})"
         except Error:
             return f"{type(self).__name__}(of a finished recording)"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self._read(), dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        # `np.int64(2) * size` arrives here too.
+        is_operator = method == "__call__" and not options and ufunc in _REFLECTED
+        if is_operator and isinstance(inputs[1], Size) and issubclass(type(inputs[0]), np.integer):
+            return getattr(inputs[1], _REFLECTED[ufunc])(inputs[0])
+        # Through `__array__`, a Python float would make NumPy compute in float64.
+        return getattr(ufunc, method)(*map(_read, inputs), **options)
+
+    def __array_function__(
+        self, function: Any, types: object, args: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        return function(*_read_all(args), **{key: _read_all(each) for key, each in options.items()})
+
     def __index__(self) -> int:
-        return operator.index(self._read())
+        return operator.index(self._element())
 
     def __int__(self) -> int:
-        return int(self._read())
+        return int(self._element())
 
     def __float__(self) -> float:
-        return float(self._read())
+        return float(self._element())
 
     def __bool__(self) -> bool:
         return bool(self != 0)
 
     def __hash__(self) -> int:
-        return hash(self._read())
+        return hash(self._element().item())
 
     def __str__(self) -> str:
         return str(self._read())
@@ -93,7 +128,7 @@ class _Tracked(_core.Symbol):
         return format(self._read(), spec)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not (hasattr(int, name) or hasattr(float, name)):
+        if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self._read(), name)
 
@@ -124,6 +159,8 @@ class _Tracked(_core.Symbol):
     __abs__ = _reading(abs)
     __invert__ = _reading(operator.invert)
     __round__ = _reading(round)
+    __floor__ = _reading(math.floor)
+    __ceil__ = _reading(math.ceil)
     __trunc__ = __int__
 
     def __pos__(self) -> "_Tracked":
@@ -138,17 +175,29 @@ class Scalar(_Tracked):
     """
 
 
-def _is_size(value: object) -> bool:
-    if isinstance(value, int | np.signedinteger):
-        return -(2**63) <= int(value) < 2**63
-    return isinstance(value, Size)
+def _is_size(value: Any) -> bool:
+    cls = type(value)
+    if issubclass(cls, np.integer):
+        return bool(np.can_cast(cls, np.int64))
+    return cls is Size or (issubclass(cls, int) and -(2**63) <= value < 2**63)
+
+
+def _as_class(size: "Size", cls: type) -> "Size":
+    """Makes it stand for a number of that class, and refuses a value that NumPy would wrap."""
+    size._class = cls
+    if issubclass(cls, np.integer) and np.iinfo(cls).bits < 64:
+        place = f"{_place()}, where {cls.__name__} would wrap"
+        _core.require(_COMPARISONS.index(">="), size, np.iinfo(cls).min, place)
+        _core.require(_COMPARISONS.index("<="), size, np.iinfo(cls).max, place)
+    return size
 
 
 def _arithmetic(op: int, otherwise: _Binary) -> _Binary:
     def apply(a: Any, b: Any) -> Any:
-        if (isinstance(a, Size) or isinstance(b, Size)) and _is_size(a) and _is_size(b):
-            return Size(_core.apply(op, a, b))
-        return otherwise(_read(a), _read(b))
+        if not (_is_size(a) and _is_size(b)):
+            return otherwise(_read(a), _read(b))
+        samples = [x.__class__(1) if isinstance(x, np.integer) else 1 for x in (a, b)]
+        return _as_class(Size(_core.apply(op, a, b)), type(samples[0] * samples[1]))
 
     return apply
 
@@ -184,22 +233,24 @@ class Size(_Tracked):
     __gt__ = _comparison(">", operator.gt)
     __ge__ = _comparison(">=", operator.ge)
     __hash__ = _Tracked.__hash__
-    # Makes NumPy's scalars leave `np.int64(2) * size` to this class.
-    __array_priority__ = 1.0
 
     def __neg__(self) -> Any:
         return 0 - self
 
     def __abs__(self) -> Any:
-        return maximum(self, -self)
+        return _as_class(maximum(self, -Size(self)), self.__class__)
 
 
-numbers.Real.register(Scalar)
-numbers.Integral.register(Size)
+def track(symbol: _core.Symbol, number: Any) -> Size | Scalar:
+    """What the body sees of the argument `number`."""
+    tracked = Size(symbol) if symbol._is_size else Scalar(symbol)
+    tracked._class = number.__class__
+    return tracked
 
 
-def track(symbol: _core.Symbol) -> Size | Scalar:
-    return Size(symbol) if symbol._is_size else Scalar(symbol)
+def needed_class(tracked: Any) -> type | None:
+    """The class that an argument must have in a replay, or None if any of its kind will do."""
+    return tracked._class if tracked._class_was_used else None
 
 
 def pack(value: Any, code: int, role: str) -> bytes:
@@ -219,19 +270,29 @@ def pack(value: Any, code: int, role: str) -> bytes:
         return np.array(value, dtype).tobytes()
 
 
+def _of_integers(op: int, otherwise: _Binary, a: Any, b: Any) -> Any:
+    if (isinstance(a, Size) or isinstance(b, Size)) and _is_size(a) and _is_size(b):
+        return Size(_core.apply(op, a, b))
+    try:
+        a, b = operator.index(a), operator.index(b)
+    except TypeError as error:
+        raise TypeMismatchError(f"a size must be an integer: {error}") from None
+    return otherwise(a, b)
+
+
 def ceil_div(a: SizeLike, b: SizeLike) -> Any:
     """`a / b` rounded up, without a guard."""
-    return _arithmetic(_CEIL_DIV, lambda x, y: -(-x // y))(a, b)
+    return _of_integers(_CEIL_DIV, lambda x, y: -(-x // y), a, b)
 
 
 def minimum(a: SizeLike, b: SizeLike) -> Any:
     """The smaller size. The built-in `min` would compare them, which adds a guard."""
-    return _arithmetic(_MIN, min)(a, b)
+    return _of_integers(_MIN, min, a, b)
 
 
 def maximum(a: SizeLike, b: SizeLike) -> Any:
     """The larger size. The built-in `max` would compare them, which adds a guard."""
-    return _arithmetic(_MAX, max)(a, b)
+    return _of_integers(_MAX, max, a, b)
 
 
 def require(

@@ -4,7 +4,7 @@ import dataclasses
 
 from reprise import _core
 from reprise._errors import StateError
-from reprise._types import PathLike, encode_path
+from reprise._types import PathLike, encode_path, in_range
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Profile:
     """
 
     def __init__(self, *, trace_events: int = 0) -> None:
-        self._trace_events = trace_events
+        self._trace_events = in_range("trace_events", trace_events)
         self._handle: _core.Profile | None = None
         self.kernels: list[KernelProfile] = []
         self.steps: list[StepProfile] = []

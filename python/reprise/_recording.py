@@ -1,17 +1,18 @@
 """Recordings: calling, checking, saving and loading them."""
 
+import collections
 import dataclasses
 import json
 import operator
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from reprise import _core
 from reprise._core import Array, Context
-from reprise._errors import ArgumentError, SizeOverflowError
+from reprise._errors import ArgumentError, SizeOverflowError, TypeMismatchError
 from reprise._tree import Step
 from reprise._types import DTYPES, ArrayLike, PathLike, encode_path
 
@@ -20,7 +21,8 @@ _KINDS = {1: "array", 2: "scalar", 3: "size"}
 _LONGEST_GAP = 64
 
 
-class Input(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Input:
     """An input of a recording.
 
     Attributes:
@@ -36,7 +38,8 @@ class Input(NamedTuple):
     written: bool
 
 
-class Output(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Output:
     """An output of a recording. If it is `data_dependent`, a dry run only bounds its width."""
 
     name: str
@@ -107,6 +110,20 @@ def _look_up(value: Any, path: str) -> Any:
     return value
 
 
+def _input_count(value: Any) -> int:
+    """How many inputs a frozen function would find in `value`, or 0 if it would refuse it."""
+    try:
+        return _core.input_count(value)
+    except TypeMismatchError:
+        return 0
+
+
+def _target_list(targets: Sequence[str]) -> list[str]:
+    if isinstance(targets, str):
+        raise TypeMismatchError(f"targets must be a list, such as [{targets!r}]")
+    return list(targets)
+
+
 class Recording:
     """An immutable recording, from `Frozen.recordings` or `load`. It can be pickled.
 
@@ -127,8 +144,9 @@ class Recording:
             for name, code, data_dependent in handle.outputs()
         )
         self.op_count = handle.op_count()
-        self._parameters = list(dict.fromkeys(each.name.partition(".")[0] for each in self.inputs))
-        self._is_flat = self._parameters == [each.name for each in self.inputs]
+        # With the number of inputs in each.
+        self._parameters = collections.Counter(each.name.partition(".")[0] for each in self.inputs)
+        self._is_flat = list(self._parameters) == [each.name for each in self.inputs]
         indices = {output.name: index for index, output in enumerate(self.outputs)}
         self._as_list = (int(Step.LIST), None, *indices.values())
         self._recipe: Any = (int(Step.LITERAL), None)
@@ -204,11 +222,11 @@ class Recording:
 
     def save(self, path: PathLike, *, targets: Sequence[str] = ()) -> None:
         """Writes a .rpr file atomically, with code for more `targets` too, such as "sm_90"."""
-        self._handle.save(encode_path(path), list(targets))
+        self._handle.save(encode_path(path), _target_list(targets))
 
     def dumps(self, *, targets: Sequence[str] = ()) -> bytes:
         """The bytes that `save` would write."""
-        data: bytes = self._handle.save(None, list(targets))
+        data: bytes = self._handle.save(None, _target_list(targets))
         return data
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -240,6 +258,12 @@ class Recording:
                 values.append(given[name] if name in given else _look_up(given[parameter], path))
             except (LookupError, AttributeError, TypeError, ValueError):
                 raise refuse(f"{name} is missing") from None
+        for name, value in given.items():
+            if name not in names and (count := _input_count(value)) > self._parameters[name]:
+                raise refuse(
+                    f"{name} holds {count} arrays and numbers but was recorded with "
+                    f"{self._parameters[name]}"
+                )
         return tuple(values)
 
 
@@ -250,4 +274,4 @@ def load(path: PathLike) -> Recording:
 
 def loads(data: bytes) -> Recording:
     """`load` for the bytes of such a file."""
-    return Recording(_core.Recording.load(bytes(data), False))
+    return Recording(_core.Recording.load(bytes(memoryview(data)), False))

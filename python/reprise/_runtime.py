@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reprise import _core
-from reprise._types import PathLike, encode_path
+from reprise._types import PathLike, encode_path, in_range
 
 __version__: str = _core.version()
 
@@ -50,13 +50,17 @@ class Stream:
     ) -> None:
         handle = 0
         if native is not None:
-            handle = native if isinstance(native, int) else native.__cuda_stream__()[1]
+            has_protocol = hasattr(native, "__cuda_stream__")
+            handle = native.__cuda_stream__()[1] if has_protocol else in_range("native", native)
             # Other libraries give the legacy default stream as 0.
             handle = handle or 1
-        self._handle = _core.make_stream(str(device), handle, native, pool_bytes, plain_launches)
+        self._handle = _core.make_stream(
+            str(device), handle, native, in_range("pool_bytes", pool_bytes), bool(plain_launches)
+        )
 
     @property
     def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
         return self._handle.device
 
     def wait(self) -> None:
@@ -138,7 +142,9 @@ def configure_cache(
 ) -> None:
     """Replaces all the kernel cache's settings. None and 0 select defaults; "" keeps no files."""
     path = None if directory is None else encode_path(directory)
-    _core.configure_cache(path, disk_bytes, memory_bytes)
+    _core.configure_cache(
+        path, in_range("disk_bytes", disk_bytes), in_range("memory_bytes", memory_bytes)
+    )
 
 
 def cache_directory() -> str:
@@ -153,4 +159,4 @@ def thread_count() -> int:
 
 def set_thread_count(count: int) -> None:
     """Sets `thread_count`. 0 restores one for each core. Results do not depend on it."""
-    _core.set_thread_count(count)
+    _core.set_thread_count(in_range("the thread count", count, most=2**31 - 1))

@@ -3,6 +3,8 @@
 import dataclasses
 import enum
 import functools
+import itertools
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +13,8 @@ import numpy as np
 from reprise import _core, _tree
 from reprise._core import Array
 from reprise._errors import TypeMismatchError
-from reprise._numbers import plain
 from reprise._ops import full
-from reprise._tree import Node, Step, Token
+from reprise._tree import Category, Node, Step, Token
 from reprise._types import DTYPES
 
 # What every replay can return the very same object of.
@@ -37,6 +38,12 @@ class Change:
     name: str
     assigned: dict[Any, Any]
     removed: tuple[Any, ...]
+
+
+def _in_place(before: dict[Any, Any], after: dict[Any, Any]) -> set[Any]:
+    """The leading keys of `after` that are in their old order. The rest must be added anew."""
+    old = iter(before)
+    return set(itertools.takewhile(lambda key: key in old, after))
 
 
 class Arguments:
@@ -73,28 +80,51 @@ class Arguments:
     def changes(self) -> Iterator[Change]:
         for number, container in enumerate(self.containers):
             before, after = container.before, _tree.contents(container.given)
+            in_place = _in_place(before, after) if isinstance(container.given, dict) else after
             assigned = {
                 key: value
                 for key, value in after.items()
-                if key not in before or before[key] is not value
+                if key not in before or key not in in_place or before[key] is not value
             }
-            removed = tuple(key for key in before if key not in after)
+            removed = tuple(key for key in before if key not in in_place)
             if assigned or removed:
                 yield Change(number, container.name, assigned, removed)
 
-    def original_of(self, value: Any) -> Any:
-        return next((each.original for each in self.containers if each.given is value), value)
+    def write_back(self, result: Any) -> Any:
+        """Makes the function's changes to the caller's containers too, and returns its result.
 
-    def write_back(self) -> None:
-        """Makes the function's changes to the caller's containers too."""
+        Wherever either refers to a copy, it then refers to the caller's container.
+        """
+        if all(each.given is each.original for each in self.containers):
+            return result
+        known = {id(each.given): each.original for each in self.containers}
         for change in list(self.changes()):
-            values = map(self.original_of, change.assigned.values())
+            values = [_restore(value, known) for value in change.assigned.values()]
             original = self.containers[change.number].original
             _tree.update(list(change.assigned), change.removed, original, *values)
+        return _restore(result, known)
 
 
-def _number(array: Array) -> Any:
-    return plain(array.numpy()[0])
+def _restore(value: Any, known: dict[int, Any]) -> Any:
+    """`value` with the objects of `known` put in, which maps from the ids of their stand-ins."""
+    if id(value) in known:
+        return known[id(value)]
+    category = _tree.category(value)
+    if category in (Category.TUPLE, Category.METHOD):
+        items = value if category == Category.TUPLE else (value.__func__, value.__self__)
+        restored = [_restore(item, known) for item in items]
+        if any(map(operator.is_not, items, restored)):
+            return _tree.make_tuple(type(value), *restored)
+    elif category >= Category.LIST:
+        known[id(value)] = value
+        for key, item in _tree.contents(value).items():
+            if (replacement := _restore(item, known)) is not item:
+                _tree.update([key], (), value, replacement)
+    return value
+
+
+def _number(cls: type, array: Array) -> Any:
+    return cls(array.numpy()[0])
 
 
 def _last(*parts: Any) -> Any:
@@ -115,7 +145,10 @@ class Results:
 
         changes = list(arguments.changes())
         assigned = [value for change in changes for value in change.assigned.values()]
-        nodes = iter(_tree.flatten([result, *assigned], self._given).roots)
+        roots = _tree.flatten([result, *assigned], self._given).roots
+        every_node = (node for root in roots for _, node in root.walk(""))
+        self._repeated = {node.code for node in every_node if node.token == Token.REPEAT}
+        nodes = iter(roots)
         self.recipe = self._recipe(next(nodes), None)
         updates = [
             (
@@ -139,7 +172,8 @@ class Results:
         if isinstance(source, Array):
             return self._output(source, name)
         if isinstance(source, _core.Symbol):
-            return int(Step.CALL), _number, self._output(full(1, source, DTYPES[node.code]), name)
+            output = self._output(full(1, source, DTYPES[node.code]), name)
+            return int(Step.CALL), functools.partial(_number, source.__class__), output
         if isinstance(source, _IMMUTABLE) or id(source) in self._statics:
             return int(Step.LITERAL), source
         raise TypeMismatchError(
@@ -166,8 +200,10 @@ class Results:
         else:
             names = [str(key) for key in node.children]
         parts = list(map(self._recipe, node.children.values(), names))
-        recipe = (*_maker(node), *parts)
+        recipe: tuple[Any, ...] = (*_maker(node), *parts)
         if node.token in _tree.MUTABLE:
+            if number in self._repeated:
+                recipe = (int(Step.SHARED), number, recipe)
             self._recipes[number] = recipe
         return recipe
 

@@ -26,10 +26,11 @@ class Category(enum.IntEnum):
     NUMBER = 2
     ARRAY = 3
     TUPLE = 4
-    LIST = 5
-    DICT = 6
-    RECORD = 7  # A dataclass.
-    PLAIN = 8  # Opened like a dataclass, but an attribute that is of no use goes by identity.
+    METHOD = 5  # Bound. Opened like a tuple of its function and its object.
+    LIST = 6
+    DICT = 7
+    RECORD = 8  # A dataclass.
+    PLAIN = 9  # Opened like a dataclass, but an attribute that is of no use goes by identity.
 
 
 class Token(enum.IntEnum):
@@ -53,6 +54,7 @@ class Step(enum.IntEnum):
     LIST = 3
     DICT = 4  # The detail has the keys.
     CALL = 5  # detail(*parts)
+    SHARED = 6  # Its one part, made once for all the steps with this number.
 
 
 INPUTS = (Token.ARRAY, Token.SIZE, Token.SCALAR)
@@ -72,6 +74,8 @@ def _category(cls: type, is_array: bool) -> Category:
         return Category.ARRAY
     if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return Category.TUPLE
+    if cls is types.MethodType:
+        return Category.METHOD
     if cls is list:
         return Category.LIST
     if cls in (dict, collections.OrderedDict, collections.defaultdict):
@@ -90,8 +94,19 @@ def _category(cls: type, is_array: bool) -> Category:
 
 
 def classify(cls: type, is_array: bool) -> tuple[int, tuple[str, ...]]:
-    category = _category(cls, is_array)
-    return int(category), _slots(cls) if category >= Category.RECORD else ()
+    found = _category(cls, is_array)
+    return int(found), _slots(cls) if found >= Category.RECORD else ()
+
+
+def category(value: Any) -> Category:
+    return _category(type(value), _core.can_import(value))
+
+
+def item_keys(sequence: Any) -> Sequence[Any]:
+    """The names of the parts of a tuple, list or bound method."""
+    if isinstance(sequence, types.MethodType):
+        return "__func__", "__self__"
+    return getattr(sequence, "_fields", range(len(sequence)))
 
 
 @dataclasses.dataclass(eq=False)
@@ -146,7 +161,7 @@ def flatten(objects: Sequence[Any], known_containers: Sequence[Any] = ()) -> For
         node = Node(Token(token), count, source, array)
         if Token.TUPLE <= token <= Token.OBJECT:
             is_sequence = token in (Token.TUPLE, Token.LIST)
-            for index in getattr(source, "_fields", range(count)) if is_sequence else range(count):
+            for index in item_keys(source) if is_sequence else range(count):
                 key = index if is_sequence else parse().source
                 node.children[key] = parse()
         return node
@@ -203,11 +218,13 @@ def make_like(prototype: Any, keys: Sequence[Any], *values: Any) -> Any:
 
 
 def make_tuple(cls: Any, *items: Any) -> Any:
-    return tuple.__new__(cls, items)
+    return cls(*items) if cls is types.MethodType else tuple.__new__(cls, items)
 
 
 def unique(name: str, used: set[str]) -> str:
     """`name`, or "name#2" and so on if it is in `used`, to which the result is added."""
+    # The library takes UTF-8 that ends at a null character.
+    name = name.replace("\0", "\\0").encode(errors="backslashreplace").decode()
     candidate, number = name, 1
     while candidate in used or not candidate:
         number += 1

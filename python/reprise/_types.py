@@ -1,5 +1,6 @@
 """Element types, and the names that signatures use."""
 
+import operator
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
@@ -41,6 +42,18 @@ def choice_code(what: str, choice: str, choices: Sequence[str]) -> int:
     if choice not in choices:
         raise ArgumentError(f"{what} is {choice!r} but must be one of {', '.join(choices)}")
     return choices.index(choice)
+
+
+def in_range(what: str, number: SupportsIndex, least: int = 0, most: int = 2**64 - 1) -> int:
+    """An integer option as an int."""
+    try:
+        value = operator.index(number)
+    except TypeError:
+        raise TypeMismatchError(f"{what} must be an integer but is {number!r}") from None
+    if not least <= value <= most:
+        bound = f"at least {least}" if value < least else f"at most {most}"
+        raise ArgumentError(f"{what} is {value} but must be {bound}")
+    return value
 
 
 def encode_path(path: PathLike) -> bytes:

@@ -73,7 +73,7 @@ nb::object view_of(nb::handle self, nb::handle offset, nb::handle width) {
   nb::object result = make_array(rp::Buffer(view), nullptr);
   const Array& array = as_array(self);
   as_array(result).usage = array.usage;
-  as_array(result).is_copy = array.is_copy;
+  as_array(result).copied_from = array.copied_from;
   as_array(result).is_constant = array.is_constant && !Thread::current().is_recording();
   return result;
 }
@@ -133,6 +133,14 @@ void bind_array(nb::module_& module) {
            })
       .def("__len__", [](nb::handle self) { return nb::int_(width_of(self)); })
       .def("__bool__", [](nb::handle self) { return nb::bool_(self.attr("item")()); })
+      .def("__int__", [](nb::handle self) { return nb::int_(self.attr("item")()); })
+      .def("__float__", [](nb::handle self) { return nb::float_(self.attr("item")()); })
+      .def(
+          "__eq__",
+          [](nb::handle self, nb::handle other) {
+            return from_package("_arrays", "compare")(self, other);
+          },
+          nb::arg().none())
       .def("__repr__", in_python("describe"))
       .def("__reduce__", in_python("pickle"))
       .def(
@@ -146,11 +154,14 @@ void bind_array(nb::module_& module) {
            nb::arg("copy") = nb::none())
       .def("__dlpack_device__", dlpack_device);
 
+  array.attr("__hash__") = nb::handle(&PyBaseObject_Type).attr("__hash__");
+
   module.def("can_import", can_import, nb::arg().none());
   module.def("import_array", import_array, nb::arg().none());
   module.def("read_only_alias", read_only_alias);
   module.def("read_into", read_into);
   module.def("check_readable", [](const Array& self) { self.data(); });
+  module.def("is_constant", [](const Array& self) { return self.is_constant; });
   module.def("mark_constant",
              [](Array& self, bool is_constant) { self.is_constant = is_constant; });
 }

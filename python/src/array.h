@@ -17,6 +17,7 @@ struct Array {
   }
 
   rp_device* device() const { return rp_buffer_device(buffer.get()); }
+  bool is_copy() const { return !copied_from.empty(); }
   // Makes it safe to use on `stream`, by waiting if it was last used on another native stream.
   void move_to(Stream& stream) const;
   // Waits for its contents, and reports the data errors of the stream that made them.
@@ -30,8 +31,8 @@ struct Array {
   std::shared_ptr<Usage> usage;
   // A recording captures it by value when it is used.
   bool is_constant = false;
-  // It stands in for memory that could not be used in place.
-  bool is_copy = false;
+  // If it stands in for memory that could not be used in place, where that was. Never read.
+  std::span<const std::byte> copied_from;
 };
 
 extern PyTypeObject* array_type;

@@ -44,6 +44,7 @@ rp_buffer* Call::buffer(nb::handle object) {
       as_array(arrays_.emplace_back(is_array(object) ? nb::borrow(object) : import_array(object)));
   if (device_ == nullptr) device_ = array.device();
   needs_care_ |= array.usage != nullptr || array.is_constant;
+  has_copies_ |= array.is_copy();
   return array.buffer.get();
 }
 
@@ -92,8 +93,7 @@ nb::object Call::result(const rp_value& destination, rp_buffer* made) {
 
 void Call::raise(rp_status status) const {
   std::string message = rp_last_error();
-  if (message.find("read-only") != std::string::npos &&
-      std::ranges::any_of(arrays_, [](nb::handle array) { return as_array(array).is_copy; })) {
+  if (message.find("read-only") != std::string::npos && has_copies_) {
     message += " (a strided or misaligned array is passed as a read-only copy; make it contiguous)";
   }
   fail(status, message);

@@ -28,6 +28,7 @@ class Call {
 
   Thread& thread() const { return thread_; }
   const Small<nb::object>& arrays() const { return arrays_; }
+  bool has_copies() const { return has_copies_; }
 
   // The results of these four are valid as long as the call.
   rp_buffer* buffer(nb::handle object);
@@ -79,6 +80,7 @@ class Call {
   Small<nb::object> arrays_;
   // Whether any array is on a GPU or is a constant.
   bool needs_care_ = false;
+  bool has_copies_ = false;
 };
 
 }  // namespace reprise::python

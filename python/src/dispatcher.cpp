@@ -1,12 +1,15 @@
 // The replay path of a frozen function. rp.Frozen derives from Dispatcher and does the recording.
+#include <algorithm>
+
 #include "flatten.h"
 #include "recording.h"
+#include "watch.h"
 
 namespace reprise::python {
 namespace {
 
-// The leading fields of a Variant in _freeze.py.
-enum VariantField { kCodes, kStatics, kHandle, kRecipe };
+// The leading fields of a Variant in _variant.py.
+enum VariantField { kCodes, kStatics, kClasses, kWatches, kHandle, kRecipe };
 
 bool freezing = true;
 
@@ -72,7 +75,10 @@ nb::object try_variants(const Dispatcher& self, const Small<nb::object>& bound,
   }
   for (const nb::object& variant : candidates) {
     const auto field = [&](VariantField index) { return PyTuple_GET_ITEM(variant.ptr(), index); };
-    if (!flat.matches(field(kCodes), field(kStatics))) continue;
+    if (!flat.matches(field(kCodes), field(kStatics), field(kClasses))) continue;
+    const std::span watches(PySequence_Fast_ITEMS(field(kWatches)),
+                            PyTuple_GET_SIZE(field(kWatches)));
+    if (!std::ranges::all_of(watches, holds)) continue;
     Small<nb::object> outputs;
     const rp_status status =
         nb::inst_ptr<Recording>(field(kHandle))->replay(call, flat.inputs(), nullptr, outputs);

@@ -34,6 +34,7 @@ nb::object make_capsule(const Array& array, uint64_t flags) {
   managed.tensor = {array.data(), device_of(array), 1, dlpack::dtype_of(array.buffer.type()),
                     &lent->width, &lent->stride};
   lent->width = array.plain_width();
+  if (lent->width == 0) managed.tensor.data = nullptr;
   managed.context = lent.get();
   managed.deleter = [](Managed* self) {
     delete static_cast<Export<Managed>*>(self->context);
@@ -54,11 +55,18 @@ nb::object make_capsule(const Array& array, uint64_t flags) {
 
 // The protocol's None is the default stream, and -1 asks for no ordering.
 void order_before(const Array& array, nb::handle consumer) {
-  if (array.usage == nullptr) return;
-  const auto native =
-      consumer.is_none() ? intptr_t{kDefaultNativeStream} : nb::cast<intptr_t>(consumer);
+  intptr_t native = kDefaultNativeStream;
+  if (!consumer.is_none() && !nb::try_cast(consumer, native)) {
+    throw nb::type_error("the stream must be None or an integer");
+  }
+  if (native == -1) return;
+  if (array.usage == nullptr) {
+    if (!consumer.is_none()) throw nb::value_error("the stream must be None on the CPU");
+    return;
+  }
   if (native == 0) throw nb::value_error("stream 0 is ambiguous; the default stream is 1");
-  if (native != -1 && static_cast<uintptr_t>(native) != array.usage->stream->native()) array.wait();
+  if (native < 0) throw nb::value_error("the stream cannot be less than -1");
+  if (static_cast<uintptr_t>(native) != array.usage->stream->native()) array.wait();
 }
 
 }  // namespace
@@ -84,6 +92,9 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) try {
   if (view->shape != nullptr) view->shape = width.get();
   view->internal = width.release();
   return 0;
+} catch (const rp::Error& error) {
+  PyErr_SetString(PyExc_BufferError, error.what());
+  return -1;
 } catch (...) {
   restore_error();
   return -1;
@@ -99,12 +110,14 @@ nb::tuple dlpack_device(const Array& array) {
 nb::object export_dlpack(nb::handle self, nb::handle stream, nb::handle max_version,
                          nb::handle dl_device, nb::handle copy) {
   nb::object source = nb::borrow(self);
+  const bool must_copy = static_cast<bool>(nb::bool_(copy));
+  const bool may_copy = must_copy || copy.is_none();
   if (!dl_device.is_none() && !nb::tuple(dl_device).equal(dlpack_device(as_array(self)))) {
-    if (copy.is(Py_False) || !nb::tuple(dl_device).equal(nb::make_tuple(int{dlpack::kCpu}, 0))) {
+    if (!may_copy || !nb::tuple(dl_device).equal(nb::make_tuple(int{dlpack::kCpu}, 0))) {
       throw nb::buffer_error("the array can only be exported on its device, or copied to the CPU");
     }
     source = import_array(self.attr("numpy")());
-  } else if (copy.is(Py_True)) {
+  } else if (must_copy) {
     source = from_package("_ops", "copy")(self);
   }
   const Array& array = as_array(source);

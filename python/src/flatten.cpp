@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "watch.h"
+
 namespace reprise::python {
 namespace {
 
@@ -11,7 +13,18 @@ constexpr size_t kSearchedContainers = 32;
 constexpr Py_ssize_t kCachedTypes = 512;
 
 // As in _tree.py.
-enum class Category { kValue, kOpaque, kNumber, kArray, kTuple, kList, kDict, kRecord, kPlain };
+enum class Category {
+  kValue,
+  kOpaque,
+  kNumber,
+  kArray,
+  kTuple,
+  kMethod,
+  kList,
+  kDict,
+  kRecord,
+  kPlain
+};
 
 // The (category, slot names) of the object's type.
 nb::object classify(nb::handle object) {
@@ -34,15 +47,6 @@ void append_entries(nb::handle dict, Small<nb::object>& entries) {
   }
 }
 
-// 1 and True are equal, but a function can tell them apart.
-bool is_same(PyObject* a, PyObject* b) {
-  if (a == b) return true;
-  if (Py_TYPE(a) != Py_TYPE(b) || Py_TYPE(a)->tp_hash == PyObject_HashNotImplemented) return false;
-  const int equal = PyObject_RichCompareBool(a, b, Py_EQ);
-  if (equal < 0) PyErr_Clear();
-  return equal > 0;
-}
-
 }  // namespace
 
 void Flattener::emit(Token token, uint64_t count, nb::handle object, nb::handle array) {
@@ -58,10 +62,22 @@ void Flattener::add_array(nb::handle object) {
   emit(kArray, rp_buffer_type(buffer), object, call_.arrays().back());
 }
 
+// An attribute that no op could take need not stop the method from being frozen.
+void Flattener::add_attribute_array(nb::handle object) try {
+  add_array(object);
+} catch (const rp::Error& error) {
+  if (error.status() != RP_ERROR_TYPE) throw;
+  add_static(object);
+} catch (const nb::python_error& error) {
+  if (!error.matches(from_package("_errors", "TypeMismatchError"))) throw;
+  add_static(object);
+}
+
 void Flattener::add_number(nb::handle object, const rp_value& value) {
   const bool is_size = value.kind == RP_KIND_SIZE;
   if (!is_size && value.type == RP_BOOL) return add_static(object);
   inputs_.push_back(value);
+  number_classes_.push_back(object.type());
   emit(is_size ? kSize : kScalar, is_size ? RP_I64 : value.type, object);
 }
 
@@ -93,12 +109,13 @@ bool Flattener::is_repeat(nb::handle container) {
   return number.has_value();
 }
 
-void Flattener::visit_items(Token token, nb::handle object, int depth, bool in_object) {
+void Flattener::visit_items(Token token, nb::handle object, nb::handle sequence, int depth,
+                            bool in_object) {
   if (token == kList && is_repeat(object)) return;
   // Importing an item may run Python code, which could change a list.
   Small<nb::object> items;
-  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object.ptr()); ++i) {
-    items.push_back(nb::borrow(PySequence_Fast_GET_ITEM(object.ptr(), i)));
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i) {
+    items.push_back(nb::borrow(PySequence_Fast_GET_ITEM(sequence.ptr(), i)));
   }
   statics_.push_back(nb::borrow(object.type()));
   emit(token, items.size(), object);
@@ -157,22 +174,27 @@ void Flattener::visit_other(nb::handle object, int depth, bool in_object) {
       if (const std::optional<rp_value> value = number_value(object))
         return add_number(object, *value);
       return add_static(object);
-    case Category::kArray: try { return add_array(object);
-      } catch (const rp::Error& error) {
-        // An attribute that no op could take need not stop the method from being frozen.
-        if (!in_object || error.status() != RP_ERROR_TYPE) throw;
-        return add_static(object);
-      }
-    case Category::kTuple: return visit_items(kTuple, object, depth, in_object);
-    case Category::kList: return visit_items(kList, object, depth, in_object);
+    case Category::kArray: return in_object ? add_attribute_array(object) : add_array(object);
+    case Category::kTuple: return visit_items(kTuple, object, object, depth, in_object);
+    case Category::kMethod:
+      return visit_items(kTuple, object,
+                         nb::make_tuple(object.attr("__func__"), object.attr("__self__")), depth,
+                         true);
+    case Category::kList: return visit_items(kList, object, object, depth, in_object);
     case Category::kDict: {
       Small<nb::object> entries;
+      if (PyDict_CheckExact(object.ptr())) {
+        append_entries(object, entries);
+        return visit_entries(kDict, object, entries, depth, in_object);
+      }
       // An OrderedDict keeps its order apart from the dict that it is.
-      append_entries(PyDict_CheckExact(object.ptr())
-                         ? nb::borrow(object)
-                         : nb::handle(&PyDict_Type)(object.attr("items")()),
-                     entries);
-      return visit_entries(kDict, object, entries, depth, in_object);
+      append_entries(nb::handle(&PyDict_Type)(object.attr("items")()), entries);
+      const size_t first_code = codes_.size();
+      visit_entries(kDict, object, entries, depth, in_object);
+      if (static_cast<uint8_t>(codes_[first_code]) == kDict) {
+        statics_.push_back(nb::getattr(object, "default_factory", nb::none()));
+      }
+      return;
     }
     case Category::kRecord: return visit_object(object, slots, depth, in_object);
     case Category::kPlain: return visit_object(object, slots, depth, true);
@@ -185,14 +207,18 @@ nb::tuple Flattener::statics() const {
   return nb::tuple(objects);
 }
 
-bool Flattener::matches(nb::handle codes, nb::handle statics) const {
+bool Flattener::matches(nb::handle codes, nb::handle statics, nb::handle classes) const {
   const size_t bytes = codes_.size() * sizeof(uint64_t);
   if (static_cast<size_t>(PyBytes_GET_SIZE(codes.ptr())) != bytes ||
       std::memcmp(PyBytes_AS_STRING(codes.ptr()), codes_.data(), bytes) != 0) {
     return false;
   }
   for (size_t i = 0; i < statics_.size(); ++i) {
-    if (!is_same(statics_[i].ptr(), PyTuple_GET_ITEM(statics.ptr(), i))) return false;
+    if (!is_same(statics_[i], PyTuple_GET_ITEM(statics.ptr(), i))) return false;
+  }
+  for (size_t i = 0; i < number_classes_.size(); ++i) {
+    const nb::handle wanted = PyTuple_GET_ITEM(classes.ptr(), i);
+    if (!wanted.is_none() && !wanted.is(number_classes_[i])) return false;
   }
   return true;
 }
@@ -208,6 +234,17 @@ void bind_flatten(nb::module_& module) {
     return nb::make_tuple(trace, flat.codes(), flat.statics(),
                           rp_device_name(call.stream().device()));
   });
+  module.def(
+      "input_count",
+      [](nb::handle object) {
+        Call call;
+        Flattener flat(call);
+        flat.add(object);
+        return flat.inputs().size();
+      },
+      nb::arg().none());
+  module.def("is_same", is_same, nb::arg().none(), nb::arg().none());
+  module.def("holds", holds);
 }
 
 }  // namespace reprise::python

@@ -21,7 +21,8 @@ class Flattener {
   // The key has two parts: plain bytes, and a tuple of objects.
   nb::bytes codes() const { return nb::bytes(codes_.data(), codes_.size() * sizeof(uint64_t)); }
   nb::tuple statics() const;
-  bool matches(nb::handle codes, nb::handle statics) const;
+  // `classes` has, for each number among the inputs, the class that it must have or None.
+  bool matches(nb::handle codes, nb::handle statics, nb::handle classes) const;
 
   std::span<const rp_value> inputs() const { return inputs_; }
   std::span<const nb::object> containers() const { return containers_; }
@@ -33,12 +34,13 @@ class Flattener {
   // `in_object` is set below a plain object, whose attributes may be anything at all.
   void visit(nb::handle object, int depth, bool in_object);
   void visit_other(nb::handle object, int depth, bool in_object);
-  void visit_items(Token token, nb::handle object, int depth, bool in_object);
+  void visit_items(Token token, nb::handle object, nb::handle sequence, int depth, bool in_object);
   void visit_entries(Token token, nb::handle object, const Small<nb::object>& entries, int depth,
                      bool in_object);
   void visit_object(nb::handle object, nb::handle slots, int depth, bool in_object);
   bool is_repeat(nb::handle container);
   void add_array(nb::handle object);
+  void add_attribute_array(nb::handle object);
   void add_number(nb::handle object, const rp_value& value);
   void add_static(nb::handle object);
   void emit(Token token, uint64_t count, nb::handle object, nb::handle array = nb::none());
@@ -48,6 +50,7 @@ class Flattener {
   absl::InlinedVector<uint64_t, 32> codes_;
   Small<nb::object> statics_;
   Small<rp_value> inputs_;
+  Small<nb::handle> number_classes_;
   Small<nb::object> containers_;
   // Made once there are too many containers to search.
   std::unique_ptr<std::unordered_map<PyObject*, size_t>> numbers_;

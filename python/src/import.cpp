@@ -1,8 +1,4 @@
 // Wraps other libraries' arrays.
-#include <algorithm>
-#include <bit>
-#include <cstring>
-
 #include "array.h"
 #include "dlpack.h"
 
@@ -35,9 +31,13 @@ struct TensorLoan final : Loan {
   Managed* managed;
 };
 
+bool is_on_host(int device_type) {
+  return device_type == dlpack::kCpu || device_type == dlpack::kCudaHost;
+}
+
 [[noreturn]] void refuse_elements(nb::handle object) {
   const nb::object dtype =
-      nb::getattr(object, "dtype", nb::getattr(object, "format", nb::str("?")));
+      nb::getattr(object, "dtype", nb::getattr(object, "format", nb::str("another type")));
   fail(RP_ERROR_TYPE, "the " + class_name(object) + " holds " + nb::str(dtype).c_str() +
                           ", but elements must be bool, 8- to 64-bit integers or 16- to 64-bit "
                           "floats, in this machine's byte order");
@@ -70,7 +70,7 @@ nb::object copy_strided(const Layout& layout, std::unique_ptr<Loan> loan) {
   }
   const nb::object bytes = wrap(layout, RP_U8, layout.data + first, end - first, std::move(loan));
   nb::object copy = from_package("_arrays", "pack")(bytes, -first, shape, strides, layout.type);
-  as_array(copy).is_copy = true;
+  as_array(copy).copied_from = {layout.data + first, layout.data + end};
   return copy;
 }
 
@@ -87,12 +87,14 @@ nb::object adopt(const Layout& layout, std::unique_ptr<Loan> loan) {
   return wrap(layout, layout.type, layout.data, width, std::move(loan));
 }
 
-// Null if the object will not give a view, as one on a GPU does not.
+// Null if the object will not give a view but has DLPack, as one on a GPU does.
 nb::object import_view(nb::handle object) {
   auto loan = std::make_unique<ViewLoan>();
   if (PyObject_GetBuffer(object.ptr(), &loan->view, PyBUF_RECORDS_RO) != 0) {
-    PyErr_Clear();
-    return {};
+    const nb::python_error error;
+    if (nb::hasattr(object.type(), "__dlpack__")) return {};
+    fail(RP_ERROR_TYPE,
+         "cannot use the " + class_name(object) + ": " + nb::str(error.value()).c_str());
   }
   const Py_buffer& view = loan->view;
   const rp_type type = type_of_view(view);
@@ -116,6 +118,10 @@ nb::object import_tensor(nb::handle object, Managed* managed, Stream* stream) {
     read_only = (managed->flags & (dlpack::kReadOnly | dlpack::kIsCopied)) != 0;
   }
   const dlpack::Tensor& tensor = managed->tensor;
+  if (is_on_host(tensor.device.device_type) != (stream == nullptr)) {
+    fail(RP_ERROR_TYPE,
+         class_name(object) + ".__dlpack__ and __dlpack_device__ name different devices");
+  }
   rp_type type = RP_F64;
   while (type >= RP_BOOL && dlpack::dtype_of(type) != tensor.dtype) --type;
   if (type < 0) refuse_elements(object);
@@ -162,7 +168,7 @@ nb::object import_through_c(nb::handle object) {
 Stream* consuming_stream(nb::handle object) {
   const nb::object device = object.attr("__dlpack_device__")();
   const int kind = nb::cast<int>(nb::int_(device[0]));
-  if (kind == dlpack::kCpu || kind == dlpack::kCudaHost) return nullptr;
+  if (is_on_host(kind)) return nullptr;
   if (kind != dlpack::kCuda && kind != dlpack::kCudaManaged) {
     fail(RP_ERROR_ARGUMENT, "the " + class_name(object) + " is on DLPack device type " +
                                 std::to_string(kind) + ", which is not supported");
@@ -190,15 +196,28 @@ rp_type type_of_view(const Py_buffer& view) {
   const char* format = view.format != nullptr ? view.format : "B";
   if (*format == '@' || *format == '=' || *format == '<') ++format;
   if (format[0] == '\0' || format[1] != '\0') return -1;
-  const int doublings = std::countr_zero(static_cast<size_t>(view.itemsize));
+  // ctypes describes a union or a packed struct as bytes, with the item size of the whole.
+  const auto sized = [&](rp_type type) {
+    return rp_type_size(type) == static_cast<size_t>(view.itemsize) ? type : -1;
+  };
   switch (*format) {
-    case '?': return RP_BOOL;
-    case 'e': return RP_F16;
-    case 'f': return RP_F32;
-    case 'd': return RP_F64;
-    default:
-      if (std::strchr("bhilqn", *format) != nullptr) return RP_I8 + 2 * doublings;
-      return std::strchr("BHILQN", *format) != nullptr ? RP_U8 + 2 * doublings : -1;
+    case '?': return sized(RP_BOOL);
+    case 'b': return sized(RP_I8);
+    case 'B': return sized(RP_U8);
+    case 'h': return sized(RP_I16);
+    case 'H': return sized(RP_U16);
+    case 'i':
+    case 'l':
+    case 'q':
+    case 'n': return sized(view.itemsize == 4 ? RP_I32 : RP_I64);
+    case 'I':
+    case 'L':
+    case 'Q':
+    case 'N': return sized(view.itemsize == 4 ? RP_U32 : RP_U64);
+    case 'e': return sized(RP_F16);
+    case 'f': return sized(RP_F32);
+    case 'd': return sized(RP_F64);
+    default: return -1;
   }
 }
 

@@ -1,5 +1,6 @@
 #include "recording.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include <nanobind/stl/optional.h>
@@ -17,7 +18,7 @@ using Freed = std::unique_ptr<void, decltype(&rp_free)>;
 // Taking the GIL back from another thread costs about this much.
 constexpr std::chrono::microseconds kBriefReplay(3);
 
-enum Step { kLiteral, kArgument, kTuple, kList, kDict, kCall };
+enum Step { kLiteral, kArgument, kTuple, kList, kDict, kCall, kShared };
 
 struct Context {
   rp::Context handle;
@@ -207,6 +208,43 @@ Context make_context(const Recording& recording) {
   return {rp::Context(made)};
 }
 
+struct ResultBuilder {
+  nb::object build(nb::handle recipe);
+
+  std::span<const nb::object> outputs;
+  std::span<const nb::object> containers;
+  // By the detail of a kShared step.
+  std::vector<nb::object> shared;
+};
+
+nb::object ResultBuilder::build(nb::handle recipe) {
+  if (PyLong_CheckExact(recipe.ptr())) return outputs[PyLong_AsSize_t(recipe.ptr())];
+  const auto step = static_cast<Step>(PyLong_AsLong(PyTuple_GET_ITEM(recipe.ptr(), 0)));
+  PyObject* detail = PyTuple_GET_ITEM(recipe.ptr(), 1);
+  if (step == kLiteral) return nb::borrow(detail);
+  if (step == kArgument) return containers[PyLong_AsSize_t(detail)];
+
+  const Py_ssize_t count = PyTuple_GET_SIZE(recipe.ptr()) - 2;
+  const auto part = [&](Py_ssize_t i) { return build(PyTuple_GET_ITEM(recipe.ptr(), i + 2)); };
+  if (step == kShared) {
+    const size_t number = PyLong_AsSize_t(detail);
+    shared.resize(std::max(shared.size(), number + 1));
+    if (!shared[number].is_valid()) shared[number] = part(0);
+    return shared[number];
+  }
+  if (step == kDict) {
+    nb::dict result;
+    for (Py_ssize_t i = 0; i < count; ++i)
+      result[nb::handle(PyTuple_GET_ITEM(detail, i))] = part(i);
+    return result;
+  }
+  nb::object parts = owned(PyTuple_New(count));
+  for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(parts.ptr(), i, part(i).release().ptr());
+  if (step == kTuple) return parts;
+  return owned(step == kList ? PySequence_List(parts.ptr())
+                             : PyObject_Call(detail, parts.ptr(), nullptr));
+}
+
 }  // namespace
 
 Recording::Recording(rp_recording* handle)
@@ -216,9 +254,38 @@ Recording::Recording(rp_recording* handle)
   for (size_t i = 0; i < inputs_.size(); ++i) rp::check(rp_recording_input(handle, i, &inputs_[i]));
 }
 
+void Recording::check_copies(const Call& call) const {
+  Small<const rp_input_info*> buffers;
+  for (const rp_input_info& input : inputs_) {
+    if (input.kind == RP_KIND_BUFFER) buffers.push_back(&input);
+  }
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (!buffers[i]->written) continue;
+    const Array& written = as_array(call.arrays()[i]);
+    const auto* begin = static_cast<const std::byte*>(written.data());
+    const std::byte* end = begin + written.plain_width() * rp_type_size(written.buffer.type());
+    for (size_t j = 0; j < buffers.size(); ++j) {
+      const Array& read = as_array(call.arrays()[j]);
+      const std::byte* source = read.copied_from.data();
+      if (read.device() != written.device() ||
+          std::max(begin, source) >= std::min(end, source + read.copied_from.size()))
+        continue;
+      fail(RP_ERROR_ARGUMENT,
+           std::string(buffers[j]->name) +
+               " is strided, so it is read from a copy, which would miss the writes to " +
+               buffers[i]->name + " in the same memory; make it contiguous");
+    }
+  }
+}
+
 rp_status Recording::replay(Call& call, std::span<const rp_value> inputs,
                             const rp_replay_options* options, Small<nb::object>& outputs) {
   Stream& stream = call.stream();
+  if (call.has_copies() && !call.thread().is_recording()) [[unlikely]] {
+    // The library refuses inputs of the wrong kind.
+    if (std::ranges::equal(inputs, inputs_, {}, &rp_value::kind, &rp_input_info::kind))
+      check_copies(call);
+  }
   // A call to a GPU's driver may block, and is never brief.
   const bool timed = stream.on_host() && call.thread().recorder == nullptr;
   Load load;
@@ -263,27 +330,7 @@ rp_status Recording::replay(Call& call, std::span<const rp_value> inputs,
 
 nb::object build(nb::handle recipe, std::span<const nb::object> outputs,
                  std::span<const nb::object> containers) {
-  if (PyLong_CheckExact(recipe.ptr())) return outputs[PyLong_AsSize_t(recipe.ptr())];
-  const auto step = static_cast<Step>(PyLong_AsLong(PyTuple_GET_ITEM(recipe.ptr(), 0)));
-  PyObject* detail = PyTuple_GET_ITEM(recipe.ptr(), 1);
-  if (step == kLiteral) return nb::borrow(detail);
-  if (step == kArgument) return containers[PyLong_AsSize_t(detail)];
-
-  const Py_ssize_t count = PyTuple_GET_SIZE(recipe.ptr()) - 2;
-  const auto part = [&](Py_ssize_t i) {
-    return build(PyTuple_GET_ITEM(recipe.ptr(), i + 2), outputs, containers);
-  };
-  if (step == kDict) {
-    nb::dict result;
-    for (Py_ssize_t i = 0; i < count; ++i)
-      result[nb::handle(PyTuple_GET_ITEM(detail, i))] = part(i);
-    return result;
-  }
-  nb::object parts = owned(PyTuple_New(count));
-  for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(parts.ptr(), i, part(i).release().ptr());
-  if (step == kTuple) return parts;
-  return owned(step == kList ? PySequence_List(parts.ptr())
-                             : PyObject_Call(detail, parts.ptr(), nullptr));
+  return ResultBuilder{outputs, containers}.build(recipe);
 }
 
 void bind_recording(nb::module_& module) {
@@ -299,6 +346,12 @@ void bind_recording(nb::module_& module) {
       .def("replay", replay, any, any, any, any)
       .def("dry_run", dry_run, any, any)
       .def("describe", describe, any, any, any, any)
+      .def("check_copies",
+           [](const Recording& self, const nb::list& inputs) {
+             Call call;
+             for (const nb::handle input : inputs) call.value(input);
+             if (call.has_copies()) self.check_copies(call);
+           })
       .def("context", make_context);
 
   module.def("start", start);

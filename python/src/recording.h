@@ -13,6 +13,10 @@ class Recording {
   const rp_recording* get() const { return handle_.get(); }
   const std::vector<rp_input_info>& inputs() const { return inputs_; }
 
+  // Refuses a call that writes memory of which another input is a copy, as the copy would miss
+  // the write. The call's first arrays are the recording's buffer inputs.
+  void check_copies(const Call& call) const;
+
   // Appends the output arrays to `outputs` if it succeeds.
   rp_status replay(Call& call, std::span<const rp_value> inputs, const rp_replay_options* options,
                    Small<nb::object>& outputs);

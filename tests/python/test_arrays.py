@@ -181,3 +181,53 @@ def test_views_share_memory_and_refuse_bad_ranges():
 def test_pickle_and_repr():
     x = pickle.loads(pickle.dumps(rp.asarray(ints(1, 2))))
     assert repr(x) == "Array([1, 2], dtype=int32, device='cpu')"
+
+
+def test_a_pickled_constant_stays_one():
+    table = pickle.loads(pickle.dumps(rp.constant(ints(1, 2))))
+    assert values(rp.freeze(lambda x: add(x, table))(ints(1))) == [2, 3]
+
+
+def test_one_element_converts_to_a_number():
+    digit = rp.asarray(b"1")
+    assert (int(digit), float(digit)) == (49, 49.0)
+    with pytest.raises(rp.ArgumentError, match="width 2"):
+        int(rp.asarray(b"12"))
+
+
+def test_comparing_is_refused_instead_of_false():
+    x = rp.asarray(ints(0))
+    for compare in (lambda: x == 0, lambda: 0.0 != x, lambda: x == rp.copy(x)):
+        with pytest.raises(rp.TypeMismatchError, match="no operators"):
+            compare()
+    assert x not in (None, "text") and {x: 1}[x] == 1
+
+
+@pytest.mark.parametrize("size", [2, 4, 12, 16])
+def test_a_union_is_not_taken_for_numbers(size):
+    class Blob(ctypes.Union):
+        _fields_ = [("bytes", ctypes.c_uint8 * size)]
+
+    with pytest.raises(rp.TypeMismatchError, match="elements must be"):
+        rp.asarray((Blob * 3)())
+
+
+def test_a_buffer_that_cannot_be_had_says_why():
+    with memoryview(b"ab") as view:
+        pass
+    with pytest.raises(rp.TypeMismatchError, match="released"):
+        rp.asarray(view)
+    with pytest.raises(BufferError, match="pause"):
+        rp.freeze(lambda x: memoryview(x))(ints(1))
+
+
+def test_dlpack_arguments_follow_the_array_api():
+    host = ints(1)
+    x = rp.asarray(host)
+    with pytest.raises(ValueError, match="None on the CPU"):
+        x.__dlpack__(stream=1)
+    with pytest.raises(TypeError, match="integer"):
+        x.__dlpack__(stream="default")
+    assert not np.shares_memory(np.from_dlpack(x, copy=np.True_), host)
+    assert np.shares_memory(np.from_dlpack(x, device="cpu", copy=False), host)
+    assert np.from_dlpack(x[:0]).shape == (0,)

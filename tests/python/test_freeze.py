@@ -316,3 +316,19 @@ def test_a_class_with_a_frozen_method_is_collected():
         rp.freeze(lambda x: None)(type("Other", (), {})())
     gc.collect()
     assert recording() is None
+
+
+def test_a_strided_view_of_a_written_input_is_refused():
+    @rp.freeze
+    def f(a, b):
+        kernel("increment")(a)
+        return rp.copy(b)
+
+    x = np.zeros((4, 2), np.int32)
+    for _ in range(2):
+        with pytest.raises(rp.ArgumentError, match="b is strided, .* writes to a"):
+            f(x, x.T)
+        x[:] = 0
+        assert values(f(x[:2], x[2:].T)) == [0] * 4
+    with pytest.raises(rp.TypeMismatchError, match="must be a buffer"):
+        f.recordings[0](1, x.T)

@@ -1,6 +1,7 @@
 """The package as a whole."""
 
 import ast
+import functools
 import inspect
 import re
 
@@ -9,6 +10,8 @@ from support import BUILD, ROOT, run
 
 import reprise as rp
 from reprise import _core, _libraries
+
+FREEZE = functools.partial(rp.freeze, lambda: None)
 
 
 def test_every_public_name_has_a_docstring():
@@ -54,3 +57,22 @@ def test_a_missing_library_names_its_package(monkeypatch):
     monkeypatch.setattr(_libraries.importlib, "import_module", fail)
     with pytest.raises(ImportError, match="sudo apt install libtbb12$"):
         _libraries.load()
+
+
+@pytest.mark.parametrize("value", [-1, 2**64, 1.5, "1"])
+@pytest.mark.parametrize(
+    ("function", "option"),
+    [
+        (rp.Stream, "native"),
+        (rp.Stream, "pool_bytes"),
+        (rp.Profile, "trace_events"),
+        (rp.configure_cache, "disk_bytes"),
+        (rp.configure_cache, "memory_bytes"),
+        (rp.set_thread_count, "count"),
+        (rp.aggregate, "size"),
+        *((FREEZE, option) for option in ("max_variants", "warn_after", "disabled_passes")),
+    ],
+)
+def test_a_bad_option_is_named(function, option, value):
+    with pytest.raises(rp.Error, match=option):
+        function(**{option: value})

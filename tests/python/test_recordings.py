@@ -1,5 +1,6 @@
 """Saved recordings, dry runs and profiles."""
 
+import functools
 import json
 import os
 import pickle
@@ -141,3 +142,20 @@ def test_the_kernel_cache_can_be_moved(tmp_path):
 
 def test_a_dask_cluster_replays_it():
     assert "agrees with NumPy" in run(sys.executable, ROOT / "examples/dask_cluster.py")
+
+
+def test_surplus_parts_of_an_argument_are_refused():
+    f = rp.freeze(lambda layers: functools.reduce(add, layers))
+    f([ints(1), 2])
+    assert f.recordings[0]([ints(3), 4]).item() == 7
+    with pytest.raises(rp.ArgumentError, match="layers holds 3 .* recorded with 2"):
+        f.recordings[0]([ints(3), 4, 5])
+
+
+def test_one_target_is_not_a_list_of_letters(recording):
+    with pytest.raises(rp.TypeMismatchError, match=r"\['sm_90'\]"):
+        recording.dumps(targets="sm_90")
+
+
+def test_pickles_use_public_names(recording):
+    assert b"reprise._" not in pickle.dumps([recording, kernel("add"), rp.asarray([1])])

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import enum
+import functools
 import logging
 import pickle
 import types
@@ -234,3 +235,91 @@ def at_top_level(x):
 
 def test_a_frozen_function_pickles_by_name():
     assert pickle.loads(pickle.dumps(at_top_level)) is at_top_level
+
+
+class Shifter:
+    def __init__(self, shift):
+        self.shift, self.calls, self.forward = shift, 0, self.__call__
+
+    def __call__(self, x):
+        self.calls += 1
+        return add(x, self.shift)
+
+
+@pytest.mark.parametrize(
+    "freeze",
+    [
+        rp.freeze,
+        lambda shifter: functools.partial(rp.freeze(lambda op, x: op(x)), shifter.forward),
+        lambda shifter: functools.partial(rp.freeze(lambda s, x: s.forward(x)), shifter),
+    ],
+    ids=["callable", "method as an argument", "method as an attribute"],
+)
+def test_a_bound_method_brings_its_object(freeze):
+    shifter = Shifter(None)
+    f = freeze(shifter)
+    for shift in range(20):
+        shifter.shift = ints(shift)
+        assert f(ints(1)).item() == shift + 1
+    assert shifter.calls == 20
+
+
+def test_static_and_class_methods():
+    class Ops:
+        SHIFT = 2
+        first = rp.freeze(staticmethod(lambda x: add(x, 1)))
+        second = rp.freeze(classmethod(lambda cls, x: add(x, cls.SHIFT)))
+
+    for owner in (Ops, Ops()):
+        assert (owner.first(ints(0)).item(), owner.second(ints(0)).item()) == (1, 2)
+    with pytest.raises(rp.TypeMismatchError, match="cannot freeze 4"):
+        rp.freeze(4)
+
+
+@pytest.mark.parametrize("mode", ["frozen", "nested", "off"])
+def test_containers_keep_their_identity(mode, request):
+    @rp.freeze
+    def f(state):
+        state.history = state.alias = [state.parts]
+        return state, {"history": state.history}
+
+    call = rp.freeze(lambda state: f(state)) if mode == "nested" else f
+    request.addfinalizer(functools.partial(rp.set_freezing, rp.set_freezing(mode != "off")))
+    for _ in range(2):
+        state = types.SimpleNamespace(parts=[ints(1)])
+        state.me = state
+        same, result = call(state)
+        assert same is state and state.history[0] is state.parts
+        assert result["history"] is state.history is state.alias
+
+
+@pytest.mark.parametrize("cls", [dict, collections.OrderedDict])
+def test_a_dicts_new_order_is_replayed(cls):
+    @rp.freeze
+    def rotate(queue):
+        queue["a"] = queue.pop("a")
+
+    for n in range(2):
+        queue = cls(a=n, b=None, c=ints(n))
+        rotate(queue)
+        assert (list(queue), queue["a"]) == (["b", "c", "a"], n)
+    assert rotate.record_count == 1
+
+
+def test_a_default_factory_selects_a_variant():
+    f = rp.freeze(lambda table: table["absent"])
+    assert [f(collections.defaultdict(factory)) for factory in (int, str)] == [0, ""]
+
+
+def test_keys_that_are_no_text_for_c():
+    f = rp.freeze(lambda d: d | {})
+    for n in range(2):
+        table = {"a\0b": n, "a\0c": n + 1, "\udc80": n + 2, "é": n + 3}
+        assert f(table) == table
+
+
+def test_an_object_that_prints_the_same_is_named():
+    f = rp.freeze(lambda model: None)
+    for _ in range(2):
+        f(types.SimpleNamespace(tags={1}))
+    assert list(f.reasons) == ["model.tags: another object, which prints the same"]

@@ -66,3 +66,24 @@ def test_a_tensor_lives_as_long_as_its_array():
     assert storage() is not None and values(x) == [1] * 4
     del x
     assert storage() is None
+
+
+def test_a_module_with_parameters_has_frozen_methods():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.linear = torch.nn.Linear(1, 1)
+            self.register_buffer("shift", torch.ones(1, dtype=torch.int32))
+
+        @rp.freeze
+        def forward(self, x):
+            return add(x, self.shift if self.training else 0)
+
+    model, x = Model(), torch.zeros(2, dtype=torch.int32)
+    assert values(model(x)) == [1, 1]
+    model.shift += 1
+    assert values(model(x)) == [2, 2]
+    assert values(model.eval()(x)) == [0, 0]
+    assert list(model.forward.reasons) == [
+        "self.training: was True, now False; self._modules.linear.training: was True, now False"
+    ]

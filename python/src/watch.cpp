@@ -1,0 +1,51 @@
+#include "watch.h"
+
+namespace reprise::python {
+namespace {
+
+// As in _watch.py.
+enum WatchField { kAccess, kHolder, kKey, kValue };
+enum class Access { kAttribute, kItem, kContents };
+
+// == takes 1 for True, and 0.0 for -0.0, also inside a tuple. Their texts differ.
+bool needs_same_text(PyObject* object) {
+  return PyTuple_Check(object) || PyFrozenSet_Check(object) ||
+         (PyNumber_Check(object) != 0 && !PyLong_Check(object));
+}
+
+bool has_same_items(nb::handle container, nb::handle items) {
+  const nb::object now = owned(PySequence_Tuple(container.ptr()));
+  const Py_ssize_t count = PyTuple_GET_SIZE(items.ptr());
+  if (PyTuple_GET_SIZE(now.ptr()) != count) return false;
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    if (!is_same(PyTuple_GET_ITEM(now.ptr(), i), PyTuple_GET_ITEM(items.ptr(), i))) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool is_same(nb::handle a, nb::handle b) try {
+  if (a.is(b)) return true;
+  PyTypeObject* type = Py_TYPE(a.ptr());
+  if (type != Py_TYPE(b.ptr()) || type->tp_hash == PyObject_HashNotImplemented) return false;
+  if (PyUnicode_CheckExact(a.ptr()) || PyLong_CheckExact(a.ptr())) return a.equal(b);
+  // An array's == is about its elements.
+  if (nb::hasattr(a.type(), "__dlpack__") || !a.equal(b)) return false;
+  return !needs_same_text(a.ptr()) || nb::repr(a).equal(nb::repr(b));
+} catch (const nb::python_error& error) {
+  if (!error.matches(PyExc_Exception)) throw;
+  return false;
+}
+
+bool holds(nb::handle watch) {
+  const auto field = [&](WatchField index) { return PyTuple_GET_ITEM(watch.ptr(), index); };
+  const auto access = static_cast<Access>(PyLong_AsLong(field(kAccess)));
+  if (access == Access::kContents) return has_same_items(field(kHolder), field(kValue));
+  const nb::object now = access == Access::kItem
+                             ? nb::borrow(PyDict_GetItem(field(kHolder), field(kKey)))
+                             : nb::getattr(field(kHolder), field(kKey), nb::handle());
+  return now.is_valid() && is_same(now, field(kValue));
+}
+
+}  // namespace reprise::python

@@ -1,0 +1,189 @@
+"""State that a frozen function reads apart from its arguments."""
+
+import dataclasses
+import functools
+import gc
+import sys
+import threading
+import types
+import weakref
+
+import numpy as np
+import pytest
+from support import add, ints
+
+import reprise as rp
+
+SHIFT = 1
+
+
+def shifted(x):
+    return add(x, SHIFT)
+
+
+def test_a_global_is_checked_also_behind_helpers(monkeypatch):
+    inner = rp.freeze(shifted)
+    f = rp.freeze(lambda x: [inner(each) for each in [x]][0])
+    for shift in (1, 2, 1, 2):
+        monkeypatch.setitem(globals(), "SHIFT", shift)
+        assert f(ints(10)).item() == 10 + shift
+    assert list(f.reasons) == ["SHIFT: was 1, now 2"]
+
+
+def test_a_closure_variable_is_checked():
+    value = 0.0
+    f = rp.freeze(lambda: rp.full(1, value, np.float64))
+    for value in (1.5, float("1.5"), 0.0, -0.0):
+        assert repr(f().item()) == repr(value)
+    assert f.record_count == 3
+
+
+def test_a_replaced_constant_or_helper_is_used():
+    table, op = rp.constant(ints(1)), add
+    f = rp.freeze(lambda x: op(x, table))
+    assert f(ints(10)).item() == 11
+    table = rp.constant(ints(2))
+    assert f(ints(10)).item() == 12
+    op = functools.partial(lambda x, y: add(y, y))
+    assert f(ints(10)).item() == 4
+
+
+@dataclasses.dataclass
+class Settings:
+    shift: int = 1
+    unread: int = 0
+
+    @property
+    def double(self):
+        return 2 * self.shift
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    shift: int = 1
+
+
+class Resource:
+    """It goes by identity."""
+
+    shift = 1
+
+    def __del__(self):
+        pass
+
+
+def local():
+    made = threading.local()
+    made.shift = 1
+    return made
+
+
+def assign(state):
+    state.shift = 2
+
+
+STATES = {
+    "attribute": (Settings, lambda s: s.shift, assign),
+    "property": (Settings, lambda s: s.double, assign),
+    "slot": (Slotted, lambda s: s.shift, assign),
+    "hidden class attribute": (Resource, lambda s: s.shift, assign),
+    "class attribute": (lambda: type("Local", (Resource,), {}), lambda s: s.shift, assign),
+    "namespace": (lambda: types.SimpleNamespace(shift=1), lambda s: s.shift, assign),
+    "thread-local": (local, lambda s: s.shift, assign),
+    "dict": (lambda: [{"lr": 1}], lambda s: s[0]["lr"], lambda s: s[0].update(lr=2)),
+    "new key": (dict, lambda s: s.get("lr", 1), lambda s: s.update(lr=2)),
+    "list": (lambda: [1], sum, lambda s: s.append(1)),
+    "set": (set, len, lambda s: s.add(1)),
+    "partial": (
+        lambda: functools.partial(lambda s: s.shift, Settings()),
+        lambda s: s(),
+        lambda s: assign(s.args[0]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STATES)
+@pytest.mark.parametrize("passed", [False, True])
+def test_changed_state_is_noticed(name, passed):
+    make, read, change = STATES[name]
+    state = make()
+    holder = types.SimpleNamespace(state=state)
+    if passed:
+        f = rp.freeze(lambda x, holder: add(x, read(holder.state)))
+    else:
+        f = rp.freeze(lambda x, _: add(x, read(state)))
+    for _ in range(2):
+        assert f(ints(0), passed and holder).item() == read(state)
+    assert f.record_count == 1
+    change(state)
+    for _ in range(2):
+        assert f(ints(0), passed and holder).item() == read(state)
+    assert f.record_count <= 2
+
+
+def test_a_class_attribute_behind_self_and_a_modules_attribute(monkeypatch):
+    class Base:
+        GAIN = 1
+
+    class Model(Base):
+        @rp.freeze
+        def forward(self, x):
+            return add(add(x, self.GAIN), module.SHIFT)
+
+    module, model = sys.modules[__name__], Model()
+    assert model.forward(ints(0)).item() == 2
+    Base.GAIN = 10
+    assert model.forward(ints(0)).item() == 11
+    monkeypatch.setattr(module, "SHIFT", 2)
+    assert model.forward(ints(0)).item() == 12
+    Model.GAIN = 20
+    assert model.forward(ints(0)).item() == 22
+    assert model.forward.reasons[1] == "test_surroundings.SHIFT: was 1, now 2"
+
+
+def test_what_the_body_does_not_read_costs_nothing():
+    settings = Settings()
+    f = rp.freeze(lambda x: add(x, settings.shift))
+    for settings.unread in range(3):
+        f(ints(0))
+    assert f.record_count == 1
+
+
+def test_the_bodys_own_logs_and_counters_cost_nothing():
+    log, counts, runs = [], {"runs": 0}, 0
+
+    @rp.freeze
+    def f(x, twice):
+        nonlocal runs
+        runs += 1
+        counts["runs"] += 1
+        log.append(twice)
+        return add(x, x if twice else 0)
+
+    for twice in (True, False) * 3:
+        f(ints(1), twice)
+    assert (log, counts["runs"], runs) == ([True, False], 2, 2)
+
+
+def test_a_counter_that_the_body_raises_and_uses_is_never_stale():
+    step = 0
+
+    @rp.freeze
+    def f(x):
+        nonlocal step
+        step += 1
+        return add(x, step)
+
+    assert [f(ints(0)).item() for _ in range(3)] == [1, 2, 3]
+
+
+def test_watched_state_does_not_keep_a_function_alive():
+    def make():
+        state = Settings()
+        state.f = rp.freeze(lambda x: add(x, state.shift))
+        state.f(ints(0))
+        return weakref.ref(state)
+
+    state = make()
+    gc.collect()
+    assert state() is None
