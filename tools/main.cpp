@@ -21,6 +21,11 @@ constexpr const char* kValues =
 for the value of another input.
 )";
 
+// An unset shell variable must not select a default, or the current folder.
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "the value is empty" : "";
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -85,7 +90,8 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
 
   void add_device(CLI::App& sub, const std::string& purpose) {
     sub.add_option("--device", options_.device, purpose + " (default: the one recorded on)")
-        ->type_name("cpu|cuda:N");
+        ->type_name("cpu|cuda:N")
+        ->check(refuse_empty);
   }
 
   void add_inputs(CLI::App& sub) {
@@ -130,6 +136,7 @@ Example:
     add_inputs(sub);
     sub.add_option("-o,--output-dir", options_.output_dir, "Where each output goes, as NAME.npy")
         ->type_name("DIR")
+        ->check(refuse_empty)
         ->required();
     add_device(sub, "The device to run on");
   }
@@ -142,7 +149,9 @@ Example:
     sub.add_option("--repeat", options_.repeat, "Replays to time, after one to warm up")
         ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
         ->capture_default_str();
-    sub.add_option("--trace", options_.trace, "Write a timeline for Perfetto")->type_name("PATH");
+    sub.add_option("--trace", options_.trace, "Write a timeline for Perfetto")
+        ->type_name("PATH")
+        ->check(refuse_empty);
     add_device(sub, "The device to run on");
   }
 
@@ -154,6 +163,7 @@ Example:
         ->required();
     sub.add_option("-o,--output", options_.output, "The file to write, which may be FILE")
         ->type_name("PATH")
+        ->check(refuse_empty)
         ->required();
   }
 

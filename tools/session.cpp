@@ -1,35 +1,41 @@
 #include "session.h"
 
+#include <filesystem>
+
 #include "report.h"
 
 namespace tool {
-namespace {
 
-// Inputs that were one buffer when recorded must be so again, and one path twice means that.
-void share_buffers(const Json& inputs, std::vector<Argument>& arguments) {
+void share_buffers(const rp::Recording& recording, std::vector<Argument>& arguments) {
+  if (std::ranges::all_of(arguments, [](const Argument& each) { return each.path.empty(); }))
+    return;
+  const Json inputs = description_of(recording)["inputs"];
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (inputs[i]["same_as"].is_null() || arguments[i].path.empty()) continue;
+    Argument& argument = arguments[i];
+    if (inputs[i]["same_as"].is_null() || argument.path.empty()) continue;
     const auto first =
         std::ranges::find(arguments, inputs[i]["same_as"].get<std::string>(), &Argument::name);
-    if (first == arguments.end() || first->path != arguments[i].path) continue;
-    arguments[i].path.clear();
-    arguments[i].follows = first - arguments.begin();
+    if (first == arguments.end() || first->path.empty()) continue;
+    std::error_code unreadable;
+    if (first->path != argument.path &&
+        !std::filesystem::equivalent(first->path, argument.path, unreadable)) {
+      fail(RP_ERROR_GUARD, argument.name, " and ", first->name,
+           " were one buffer when recorded, but ", argument.path, " and ", first->path,
+           " are not one file");
+    }
+    argument.path.clear();
+    argument.follows = first - arguments.begin();
+    for (Argument& other : arguments) {
+      if (other.follows == i) other.follows = argument.follows;
+    }
   }
 }
 
-size_t source_of(size_t input, const std::vector<Argument>& arguments) {
-  while (arguments[input].follows) input = *arguments[input].follows;
-  return input;
-}
-
-}  // namespace
-
 Session::Session(const Options& options)
     : recording(rp::load(options.file)), arguments(parse_arguments(recording, options.inputs)) {
-  const Json description = description_of(recording);
-  share_buffers(description["inputs"], arguments);
+  share_buffers(recording, arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Argument& source = arguments[source_of(i, arguments)];
+    const Argument& source = arguments[arguments[i].follows.value_or(i)];
     const bool has_data = source.kind == RP_KIND_BUFFER && !source.path.empty();
     if (arguments[i].kind == RP_KIND_BUFFER && !has_data) {
       misuse("input ", arguments[i].name, " needs a .npy file: a width is enough only to validate");
@@ -40,7 +46,7 @@ Session::Session(const Options& options)
   }
 
   const std::string device =
-      options.device.empty() ? text_of(description["device"]) : options.device;
+      options.device.empty() ? text_of(description_of(recording)["device"]) : options.device;
   stream = rp::Stream(rp::Device(device));
   buffers.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -52,7 +58,7 @@ Session::Session(const Options& options)
     }
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const size_t from = source_of(i, arguments);
+    const size_t from = arguments[i].follows.value_or(i);
     const Argument& source = arguments[from];
     if (arguments[i].kind == RP_KIND_BUFFER) {
       values.emplace_back(buffers[i] = buffers[from]);

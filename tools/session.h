@@ -6,6 +6,9 @@
 
 namespace tool {
 
+// Inputs that were one buffer when recorded must be so again, and one file twice means that.
+void share_buffers(const rp::Recording& recording, std::vector<Argument>& arguments);
+
 struct Session {
   // Makes the checks of a dry run too.
   explicit Session(const Options& options);

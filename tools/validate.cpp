@@ -1,6 +1,6 @@
 // reprise validate: the dry run, at one point or over every combination of some ranges.
-#include "inputs.h"
 #include "report.h"
+#include "session.h"
 
 namespace tool {
 namespace {
@@ -144,7 +144,9 @@ Report validate(const Options& options) {
     return report_constraints(recording);
   }
 
-  Sweep sweep(parse_arguments(recording, options.inputs));
+  std::vector<Argument> arguments = parse_arguments(recording, options.inputs);
+  share_buffers(recording, arguments);
+  Sweep sweep(std::move(arguments));
   const rp::Context context = recording.create_context();
   const rp_dry_run_options dry_run{sizeof(dry_run), context.get(), options.device_or_null()};
   std::vector<int64_t> widths(rp_recording_output_count(recording.get()));

@@ -174,3 +174,19 @@ def test_a_cpu_recording_is_compiled_for_and_run_on_cuda(tool, golden):
     )
     assert report["compiles"] == 0
     assert np.load("scaled.npy").tolist() == [4, 6, 10, 18]
+
+
+@pytest.mark.parametrize("command", [["validate"], ["run", "-o", "out"]])
+def test_one_buffer_twice_needs_one_file(tool, golden, command):
+    x = np.arange(6, dtype="i4")
+    inputs = {"x": x, "again": "./x.npy", "n": "@again", "k": 1, "mode": 0.5}
+    tool(*command, golden("sizes"), inputs=inputs)
+    message = tool.error(*command, golden("sizes"), inputs=inputs | {"again": x})
+    assert "again.npy and x.npy are not one file" in message
+
+
+@pytest.mark.parametrize(
+    "command", ["validate --device", "run -o", "profile --trace", "compile --target cpu -o"]
+)
+def test_an_empty_value_is_wrong_usage(tool, golden, command):
+    assert "is empty" in tool.error(*command.split(), "", golden("sizes"), code=2)
