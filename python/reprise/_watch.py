@@ -103,7 +103,7 @@ def _own_attributes(value: Any) -> Mapping[str, Any]:
     cls: Any = type(value)
     try:
         attributes: Mapping[str, Any] = cls.__getattribute__(value, "__dict__")
-    except (AttributeError, ReferenceError):
+    except Exception:  # A proxy may raise anything.
         return {}
     return attributes
 
