@@ -210,11 +210,12 @@ class Frozen(_core.Dispatcher[R]):
                 for value, node in started
             }
             arguments = Arguments(roots, tracked)
-            results = Results(self._call(arguments), arguments, forest.statics)
-            handle = _core.stop(results.names, results.arrays, self._disabled_passes)
+            with arguments.undone_on_error():
+                results = Results(self._call(arguments), arguments, forest.statics)
+                handle = _core.stop(results.names, results.arrays, self._disabled_passes)
+                handle.check_copies(given)
         finally:
             _core.abort()
-        handle.check_copies(given)
 
         # Another thread may have recorded the same meanwhile.
         added = [each for each in self._variants[:] if all(each is not old for old in refusing)]

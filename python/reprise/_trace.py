@@ -1,5 +1,6 @@
 """One run of a frozen function's Python body, and how to repeat its effects in a replay."""
 
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -47,7 +48,7 @@ def _in_place(before: dict[Any, Any], after: dict[Any, Any]) -> set[Any]:
 
 
 class Arguments:
-    """A call's arguments with some leaves replaced. The caller's containers are not touched."""
+    """A call's arguments with some leaves replaced, in copies of the containers that hold them."""
 
     def __init__(self, roots: dict[str, Node], replacements: dict[Node, Any]) -> None:
         self._replacements = replacements
@@ -89,6 +90,19 @@ class Arguments:
             removed = tuple(key for key in before if key not in in_place)
             if assigned or removed:
                 yield Change(number, container.name, assigned, removed)
+
+    @contextlib.contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        """Keeps a failed recording's arrays and numbers out of containers that needed no copy."""
+        try:
+            yield
+        except BaseException:
+            for change in list(self.changes()):
+                container = self.containers[change.number]
+                present = list(_tree.contents(container.given))
+                before = container.before
+                _tree.update(list(before), present, container.given, *before.values())
+            raise
 
     def write_back(self, result: Any) -> Any:
         """Makes the function's changes to the caller's containers too, and returns its result.

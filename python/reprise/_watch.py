@@ -224,7 +224,8 @@ class Surroundings:
                 self._watch(Watch(int(Access.ITEM), value, key, item, part))
                 self._pending.append((part, item))
         elif issubclass(cls, list | set | collections.deque | tuple | frozenset):
-            self._pending += ((f"{name}[{index}]", item) for index, item in enumerate(tuple(value)))
+            items = (each for each in enumerate(tuple(value)) if type(each[1]) not in _ATOMS)
+            self._pending += ((f"{name}[{index}]", item) for index, item in items)
         if issubclass(cls, dict | list | set | collections.deque):
             self._watch(Watch(int(Access.CONTENTS), value, _MISSING, tuple(value), name))
 

@@ -24,6 +24,7 @@ void* Array::data() const {
          "cannot read an array while recording, as a replay could not repeat what is done with "
          "it; return it, or read it inside `with rp.paused():`");
   }
+  check_claim(claim);
   void* address = nullptr;
   Thread::current().stream(device()).run(usage != nullptr, [&](rp_stream* stream) {
     return rp_buffer_data(stream, buffer.get(), &address);
@@ -32,6 +33,7 @@ void* Array::data() const {
 }
 
 int64_t Array::plain_width() const {
+  check_claim(claim);
   int64_t width = 0;
   Thread::current().stream(device()).run(usage != nullptr, [&](rp_stream* stream) {
     rp_size size{};

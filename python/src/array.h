@@ -29,6 +29,7 @@ struct Array {
   rp::Buffer buffer;
   // Null on the CPU, where an op has finished when it returns.
   std::shared_ptr<Usage> usage;
+  std::shared_ptr<Claim> claim = Thread::current().active_claim();
   // A recording captures it by value when it is used.
   bool is_constant = false;
   // If it stands in for memory that could not be used in place, where that was. Never read.

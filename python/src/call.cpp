@@ -34,7 +34,11 @@ std::optional<rp_value> number_value(nb::handle object) {
   if (PyBool_Check(pointer)) return rp_value_bool(pointer == Py_True);
   if (PyLong_Check(pointer)) return integer_value(object);
   if (PyFloat_Check(pointer)) return rp_value_f64(PyFloat_AS_DOUBLE(pointer));
-  if (nb::isinstance<Symbol>(object)) return nb::cast<const Symbol&>(object).value;
+  if (nb::isinstance<Symbol>(object)) {
+    const auto& symbol = nb::cast<const Symbol&>(object);
+    check_claim(symbol.claim);
+    return symbol.value;
+  }
   if (nb::isinstance(object, from_package("_types", "NUMPY_SCALAR"))) return numpy_value(object);
   return {};
 }
@@ -42,6 +46,7 @@ std::optional<rp_value> number_value(nb::handle object) {
 rp_buffer* Call::buffer(nb::handle object) {
   const Array& array =
       as_array(arrays_.emplace_back(is_array(object) ? nb::borrow(object) : import_array(object)));
+  check_claim(array.claim);
   if (device_ == nullptr) device_ = array.device();
   needs_care_ |= array.usage != nullptr || array.is_constant;
   has_copies_ |= array.is_copy();

@@ -10,6 +10,7 @@ namespace reprise::python {
 // A size or scalar that a recording tracks. rp.Size and rp.Scalar derive from it.
 struct Symbol {
   rp_value value;
+  std::shared_ptr<Claim> claim = Thread::current().active_claim();
 };
 
 // An int is a size, or a u64 if it is too large for one. A float is an f64, and a NumPy float keeps

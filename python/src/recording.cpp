@@ -25,7 +25,7 @@ struct Context {
   bool busy = false;
 };
 
-// Returns the values as the recording tracks them.
+// Returns the values as the recording tracks them. Its arrays are rp.Arrays that nothing else has.
 nb::list start(const std::string& device, const Names& names, const nb::list& values) {
   Call call(find_device(device));
   Small<rp_input> inputs;
@@ -34,10 +34,13 @@ nb::list start(const std::string& device, const Names& names, const nb::list& va
   Stream& stream = call.stream();
   call.run(
       [&](rp_stream* handle) { return rp_freeze_start(handle, inputs.data(), inputs.size()); });
-  call.thread().recorder = stream.shared_from_this();
+  Thread& thread = call.thread();
+  thread.recorder = stream.shared_from_this();
+  thread.claim = std::make_shared<Claim>(Claim{&thread});
   nb::list tracked;
   for (size_t i = 0; i < names.size(); ++i) {
     const rp_value& value = inputs[i].value;
+    if (value.kind == RP_KIND_BUFFER) as_array(values[i]).claim = thread.claim;
     tracked.append(value.kind == RP_KIND_BUFFER ? nb::object(values[i]) : nb::cast(Symbol{value}));
   }
   return tracked;
@@ -59,8 +62,11 @@ Recording stop_recording(const Names& names, const nb::list& arrays, uint32_t di
   return Recording(made);
 }
 
+// Follows every start, also after a stop.
 void abort_recording() {
-  if (const auto recorder = std::exchange(Thread::current().recorder, nullptr)) {
+  Thread& thread = Thread::current();
+  if (const auto claim = std::exchange(thread.claim, nullptr)) claim->thread = nullptr;
+  if (const auto recorder = std::exchange(thread.recorder, nullptr)) {
     recorder->run(false, rp_freeze_abort);
   }
   Loan::end_released();
@@ -71,7 +77,14 @@ bool pause() {
   Thread& thread = Thread::current();
   if (!thread.is_recording()) return false;
   thread.recorder->run(false, rp_freeze_pause);
+  thread.claim->thread = nullptr;
   return true;
+}
+
+void resume() {
+  Thread& thread = Thread::current();
+  thread.stream(nullptr).run(false, rp_freeze_resume);
+  thread.claim->thread = &thread;
 }
 
 void capture(nb::handle array) {
@@ -358,7 +371,7 @@ void bind_recording(nb::module_& module) {
   module.def("stop", stop_recording);
   module.def("abort", abort_recording);
   module.def("pause", pause);
-  module.def("resume", [] { Thread::current().stream(nullptr).run(false, rp_freeze_resume); });
+  module.def("resume", resume);
   module.def("is_recording", [] { return Thread::current().is_recording(); });
   module.def("capture", capture);
   module.def("build", [](nb::handle recipe, const std::vector<nb::object>& outputs,

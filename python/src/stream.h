@@ -51,6 +51,17 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::mutex mutex_;
 };
 
+class Thread;
+
+// Ties the arrays and numbers of a recording to its thread, as no other thread's ops are recorded.
+struct Claim {
+  // Null while the recording is paused, and once it has ended.
+  const Thread* thread;
+};
+
+// Fails if another thread has the claim, which may be null.
+void check_claim(const std::shared_ptr<Claim>& claim);
+
 // Lives as long as the thread's Python state.
 class Thread {
  public:
@@ -63,9 +74,15 @@ class Thread {
   Stream& default_stream(rp_device* device);
 
   bool is_recording() const { return recorder != nullptr && recorder->is_recording(); }
+  // For what is made now.
+  std::shared_ptr<Claim> active_claim() const {
+    return claim != nullptr && claim->thread != nullptr ? claim : nullptr;
+  }
 
   // Set from freeze_start to its stop or abort, also while paused.
   std::shared_ptr<Stream> recorder;
+  // Set from freeze_start to its abort, which follows a stop too.
+  std::shared_ptr<Claim> claim;
   // The streams of the enclosing `with` blocks, innermost last.
   std::vector<std::shared_ptr<Stream>> entered;
 

@@ -1,5 +1,8 @@
 #include "watch.h"
 
+#include <algorithm>
+#include <span>
+
 namespace reprise::python {
 namespace {
 
@@ -14,8 +17,15 @@ bool needs_same_text(PyObject* object) {
 }
 
 bool has_same_items(nb::handle container, nb::handle items) {
-  const nb::object now = owned(PySequence_Tuple(container.ptr()));
   const Py_ssize_t count = PyTuple_GET_SIZE(items.ptr());
+  if (PyList_CheckExact(container.ptr()) &&
+      std::ranges::equal(
+          std::span(PySequence_Fast_ITEMS(container.ptr()), PyList_GET_SIZE(container.ptr())),
+          std::span(PySequence_Fast_ITEMS(items.ptr()), count))) {
+    return true;
+  }
+  // Comparing may run Python code, which could change the container.
+  const nb::object now = owned(PySequence_Tuple(container.ptr()));
   if (PyTuple_GET_SIZE(now.ptr()) != count) return false;
   for (Py_ssize_t i = 0; i < count; ++i) {
     if (!is_same(PyTuple_GET_ITEM(now.ptr(), i), PyTuple_GET_ITEM(items.ptr(), i))) return false;

@@ -323,3 +323,18 @@ def test_an_object_that_prints_the_same_is_named():
     for _ in range(2):
         f(types.SimpleNamespace(tags={1}))
     assert list(f.reasons) == ["model.tags: another object, which prints the same"]
+
+
+def test_a_failed_recording_leaves_containers_as_they_were():
+    @rp.freeze
+    def f(state, n):
+        state.log.append(n)
+        state.table["new"] = state.table.pop("a")
+        state.last = n
+        raise KeyError
+
+    state = types.SimpleNamespace(log=["start"], table={"a": None, "b": None})
+    before = repr(state)
+    with pytest.raises(KeyError):
+        f(state, 1)
+    assert repr(state) == before

@@ -112,3 +112,27 @@ def test_children_of_fork_work_while_threads_are_busy():
     """
     # The daemon threads are still at work when the interpreter exits.
     assert run_python(code) == "000000"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, y, n: kernel("increment")(x),
+        lambda x, y, n: y.item(),
+        lambda x, y, n: y.width,
+        lambda x, y, n: int(n),
+        lambda x, y, n: rp.full(n, 0, np.int32),
+    ],
+)
+def test_another_thread_cannot_work_for_a_recording(use):
+    @rp.freeze
+    def f(x, n):
+        y, n = add(x, 1), n + 1
+        with rp.paused():
+            in_threads(1, lambda _: use(x, y, n))
+        with pytest.raises(rp.StateError, match="recording on another thread"):
+            in_threads(1, lambda _: use(x, y, n))
+        return y
+
+    y = f(ints(1), 1)
+    assert in_threads(1, lambda _: y.item()) == [2]
