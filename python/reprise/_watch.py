@@ -36,7 +36,15 @@ _MISSING = object()
 class Access(enum.IntEnum):
     ATTRIBUTE = 0
     ITEM = 1  # Of a dict.
-    CONTENTS = 2  # The value is a tuple of what iterating gives.
+    CELL = 2  # Of a closure.
+    CONTENTS = 3  # The value is a tuple of what iterating gives.
+
+
+def _look_up(access: int, holder: Any, key: Any) -> Any:
+    try:
+        return dict.get(holder, key, _MISSING) if access == Access.ITEM else getattr(holder, key)
+    except (AttributeError, ValueError):  # An empty cell raises the latter.
+        return _MISSING
 
 
 class Watch(NamedTuple):
@@ -50,10 +58,7 @@ class Watch(NamedTuple):
     def change(self) -> str:
         if self.access == Access.CONTENTS:
             return f"{self.name}: its contents have changed"
-        if self.access == Access.ITEM:
-            now = dict.get(self.holder, self.key, _MISSING)
-        else:
-            now = getattr(self.holder, self.key, _MISSING)
+        now = _look_up(self.access, self.holder, self.key)
         was = reprlib.repr(self.value)
         text = "gone" if now is _MISSING else reprlib.repr(now)
         return f"{self.name}: was {was}, now {'another object' if text == was else text}"
@@ -195,12 +200,11 @@ class Surroundings:
             self._visit_variable(variable, Access.ITEM, function.__globals__, variable)
         cells = function.__closure__ or ()
         for variable, cell in zip(function.__code__.co_freevars, cells, strict=True):
-            self._visit_variable(variable, Access.ATTRIBUTE, cell, "cell_contents")
+            self._visit_variable(variable, Access.CELL, cell, "cell_contents")
 
     def _visit_variable(self, name: str, access: Access, holder: Any, key: str) -> None:
-        try:
-            value = holder[key] if access == Access.ITEM else getattr(holder, key)
-        except (KeyError, ValueError):  # A built-in, or not assigned yet.
+        value = _look_up(access, holder, key)
+        if value is _MISSING:  # A built-in, or not assigned yet.
             return
         self._watch(Watch(int(access), holder, key, value, name), name)
         self._pending.append((name, value))

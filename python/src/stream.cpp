@@ -75,13 +75,6 @@ void Stream::wait() {
   Loan::end_released();
 }
 
-void check_claim(const std::shared_ptr<Claim>& claim) {
-  if (claim == nullptr || claim->thread == nullptr || claim->thread == this_thread) return;
-  fail(RP_ERROR_STATE,
-       "this array or number belongs to a recording on another thread, and a replay could not "
-       "repeat what this thread does with it");
-}
-
 Thread& Thread::current() { return this_thread != nullptr ? *this_thread : make_thread(); }
 
 Stream& Thread::stream(rp_device* device) {

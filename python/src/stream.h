@@ -59,9 +59,6 @@ struct Claim {
   const Thread* thread;
 };
 
-// Fails if another thread has the claim, which may be null.
-void check_claim(const std::shared_ptr<Claim>& claim);
-
 // Lives as long as the thread's Python state.
 class Thread {
  public:
@@ -89,5 +86,13 @@ class Thread {
  private:
   std::vector<std::shared_ptr<Stream>> defaults_;
 };
+
+// Fails if another thread has the claim, which may be null.
+inline void check_claim(const std::shared_ptr<Claim>& claim) {
+  if (claim == nullptr || claim->thread == nullptr || claim->thread == &Thread::current()) return;
+  fail(RP_ERROR_STATE,
+       "this array or number belongs to a recording on another thread, and a replay could not "
+       "repeat what this thread does with it");
+}
 
 }  // namespace reprise::python

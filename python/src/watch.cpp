@@ -8,7 +8,7 @@ namespace {
 
 // As in _watch.py.
 enum WatchField { kAccess, kHolder, kKey, kValue };
-enum class Access { kAttribute, kItem, kContents };
+enum class Access { kAttribute, kItem, kCell, kContents };
 
 // == takes 1 for True, and 0.0 for -0.0, also inside a tuple. Their texts differ.
 bool needs_same_text(PyObject* object) {
@@ -50,12 +50,15 @@ bool is_same(nb::handle a, nb::handle b) try {
 
 bool holds(nb::handle watch) {
   const auto field = [&](WatchField index) { return PyTuple_GET_ITEM(watch.ptr(), index); };
-  const auto access = static_cast<Access>(PyLong_AsLong(field(kAccess)));
-  if (access == Access::kContents) return has_same_items(field(kHolder), field(kValue));
-  const nb::object now = access == Access::kItem
-                             ? nb::borrow(PyDict_GetItem(field(kHolder), field(kKey)))
-                             : nb::getattr(field(kHolder), field(kKey), nb::handle());
-  return now.is_valid() && is_same(now, field(kValue));
+  PyObject* holder = field(kHolder);
+  nb::object now;
+  switch (static_cast<Access>(PyLong_AsLong(field(kAccess)))) {
+    case Access::kAttribute: now = nb::getattr(holder, field(kKey), nb::handle()); break;
+    case Access::kItem: now = nb::borrow(PyDict_GetItem(holder, field(kKey))); break;
+    case Access::kCell: now = nb::borrow(PyCell_GET(holder)); break;
+    case Access::kContents: return has_same_items(holder, field(kValue));
+  }
+  return now.is(field(kValue)) || (now.is_valid() && is_same(now, field(kValue)));
 }
 
 }  // namespace reprise::python

@@ -187,3 +187,12 @@ def test_watched_state_does_not_keep_a_function_alive():
     state = make()
     gc.collect()
     assert state() is None
+
+
+def test_a_variable_that_is_gone_is_noticed():
+    shift = 1
+    f = rp.freeze(lambda x: add(x, shift))  # noqa: F821
+    f(ints(0))
+    del shift
+    with pytest.raises(NameError):
+        f(ints(0))
