@@ -15,6 +15,7 @@ from reprise._kernel import Kernel
 from reprise._numbers import Size, maximum, minimum
 from reprise._runtime import device_or_default, paused
 from reprise._types import DTYPES, ArrayLike, type_code
+from reprise._watch import note_capture
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -76,6 +77,7 @@ def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" =
         # This captures nothing if the recording made the array or has it as an input.
         _core.capture(obj)
         return _core.copy(asarray(obj, device, dtype=dtype), None, None)
+    note_capture(obj)
     if not _is_array(obj):
         # Any Size in it must be read while that still adds a guard.
         obj, device = _convert_to_host(obj, dtype), device_or_default(device)

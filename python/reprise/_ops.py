@@ -11,6 +11,7 @@ from reprise._arrays import on_host, upload
 from reprise._core import Array
 from reprise._errors import TypeMismatchError
 from reprise._types import ArrayLike, SizeLike, choice_code, type_code
+from reprise._watch import note_capture
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -51,6 +52,7 @@ def copy(src: ArrayLike, out: ArrayLike | None = None, *, label: str | None = No
     captured = source is not src and source.device == "cpu" and _core.is_recording()
     if not captured and (destination is None or destination.device == source.device):
         return _core.copy(source, destination, label)
+    note_capture(src)
     host = on_host(source, is_own=source is src)
     if destination is None:
         return upload(host, _core.default_device(), label)

@@ -12,14 +12,24 @@ import functools
 import inspect
 import reprlib
 import sys
+import threading
 import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from reprise import _core
 
 # Methods that run without being named.
-_IMPLICIT = {"__call__", "__enter__", "__exit__", "__getattr__", "__getitem__", "__iter__"}
+_IMPLICIT = {
+    *(f"__{name}__" for name in "call contains enter exit getattr getitem iter len neg".split()),
+    *(
+        f"__{side}{name}__"
+        for name in "add sub mul matmul truediv".split()
+        for side in ("", "r", "i")
+    ),
+}
 # What an object of each of these classes calls.
 _WRAPPED = {
     types.MethodType: ("__func__", "__self__"),
@@ -31,6 +41,10 @@ _WRAPPED = {
 }
 _ATOMS = (type(None), bool, int, float, str, bytes)
 _MISSING = object()
+# Comparing a larger NumPy array would cost more than a replay.
+_MOST_ELEMENTS = 1024
+# `captured` lists the arrays that the body on this thread has captured by value.
+_thread = threading.local()
 
 
 class Access(enum.IntEnum):
@@ -38,6 +52,20 @@ class Access(enum.IntEnum):
     ITEM = 1  # Of a dict.
     CELL = 2  # Of a closure.
     CONTENTS = 3  # The value is a tuple of what iterating gives.
+
+
+class _Elements(NamedTuple):
+    array: Any
+
+    @property
+    def data(self) -> Any:
+        return self.array.tobytes()
+
+
+def note_capture(source: object) -> None:
+    """A recording holds `source` by value on request, so later changes to it do not count."""
+    if type(source) is np.ndarray and _core.is_recording():
+        _thread.captured.append(source)
 
 
 def _look_up(access: int, holder: Any, key: Any) -> Any:
@@ -56,7 +84,7 @@ class Watch(NamedTuple):
     name: str
 
     def change(self) -> str:
-        if self.access == Access.CONTENTS:
+        if self.access == Access.CONTENTS or type(self.holder) is _Elements:
             return f"{self.name}: its contents have changed"
         now = _look_up(self.access, self.holder, self.key)
         was = reprlib.repr(self.value)
@@ -67,6 +95,7 @@ class Watch(NamedTuple):
 class _Names(NamedTuple):
     variables: list[str]  # Global ones.
     attributes: set[str]
+    modules: set[str]  # Those that it imports.
     # Read more often than assigned, which a name that only `+=` touches is not.
     used: set[str]
 
@@ -80,7 +109,7 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
 
 @functools.lru_cache(maxsize=1024)
 def _names_in(code: types.CodeType) -> _Names:
-    names = _Names([], set(), set())
+    names = _Names([], set(), set(), set())
     surplus: collections.Counter[str] = collections.Counter()
     for instruction in _instructions(code):
         name = instruction.argval
@@ -88,9 +117,13 @@ def _names_in(code: types.CodeType) -> _Names:
             case "LOAD_GLOBAL" | "LOAD_NAME":
                 names.variables.append(name)
                 surplus[name] += 1
-            case "LOAD_ATTR" | "LOAD_METHOD" | "LOAD_SUPER_ATTR":
+            case "LOAD_ATTR" | "LOAD_METHOD" | "LOAD_SUPER_ATTR" | "IMPORT_FROM":
                 names.attributes.add(name)
                 surplus[name] += 1
+            case "IMPORT_NAME":
+                names.modules.add(name)
+            case "LOAD_CONST" if isinstance(name, str) and "getattr" in names.variables:
+                names.attributes.add(name)
             case "LOAD_DEREF":
                 surplus[name] += 1
             case "STORE_GLOBAL" | "STORE_ATTR" | "STORE_DEREF":
@@ -122,6 +155,8 @@ class Surroundings:
     """
 
     def __init__(self, function: Any, selectors: Iterable[tuple[str, Any]]) -> None:
+        _thread.captured = []
+        self._body = inspect.unwrap(function)
         self._home = _package(getattr(function, "__module__", None))
         # By holder and key, with the variable or attribute that each is about.
         self._watches: dict[tuple[int, Any], tuple[Watch, str | None]] = {}
@@ -145,10 +180,17 @@ class Surroundings:
 
         A log that the body appends to, or a counter that it only raises, is not among them.
         """
+        captured, _thread.captured = _thread.captured, []
+
+        def is_captured(holder: Any) -> bool:
+            return type(holder) is _Elements and any(
+                np.may_share_memory(holder.array, each) for each in captured
+            )
+
         return tuple(
             watch
             for watch, subject in self._watches.values()
-            if subject in self._used or _core.holds(watch)
+            if (subject in self._used or _core.holds(watch)) and not is_captured(watch.holder)
         )
 
     def _is_followed(self, module: object) -> bool:
@@ -174,10 +216,14 @@ class Surroundings:
 
     def _visit(self, name: str, value: Any) -> None:
         cls = type(value)
-        if cls in _ATOMS or id(value) in self._seen or _core.can_import(value):
+        if cls in _ATOMS or id(value) in self._seen:
             return
         self._seen[id(value)] = value
-        if cls in _WRAPPED:
+        if _core.can_import(value):
+            if cls is np.ndarray and value.size <= _MOST_ELEMENTS:
+                elements = _Elements(value)
+                self._watch(Watch(int(Access.ATTRIBUTE), elements, "data", elements.data, name))
+        elif cls in _WRAPPED:
             self._pending += ((name, getattr(value, part)) for part in _WRAPPED[cls])
         elif cls is types.FunctionType:
             self._visit_function(name, value)
@@ -194,8 +240,11 @@ class Surroundings:
         names = _names_in(function.__code__)
         self._attributes |= names.attributes
         self._used |= names.used
+        self._pending += ((module, sys.modules.get(module)) for module in names.modules)
         self._holders.append((name, function, set(vars(function))))
-        self._pending.append((f"{name}.__defaults__", function.__defaults__))
+        if function is not self._body:  # Whose defaults are arguments.
+            self._pending.append((f"{name}.__defaults__", function.__defaults__))
+            self._pending.append((f"{name}.__kwdefaults__", function.__kwdefaults__))
         for variable in names.variables:
             self._visit_variable(variable, Access.ITEM, function.__globals__, variable)
         cells = function.__closure__ or ()
@@ -207,6 +256,10 @@ class Surroundings:
         if value is _MISSING:  # A built-in, or not assigned yet.
             return
         self._watch(Watch(int(access), holder, key, value, name), name)
+        self._follow(name, value)
+
+    def _follow(self, name: str, value: Any) -> None:
+        """Queues what the code names. If that is a class, it may make an instance."""
         self._pending.append((name, value))
         if issubclass(type(value), type):
             self._pending.append((name, inspect.getattr_static(value, "__init__")))
@@ -250,4 +303,4 @@ class Surroundings:
             elif hasattr(type(value), "__get__"):
                 return  # A method or a property, which is watched on the class.
         self._watch(Watch(int(Access.ATTRIBUTE), holder, attribute, value, name), attribute)
-        self._pending.append((name, value))
+        self._follow(name, value)

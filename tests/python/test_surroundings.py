@@ -30,12 +30,44 @@ def test_a_global_is_checked_also_behind_helpers(monkeypatch):
     assert list(f.reasons) == ["SHIFT: was 1, now 2"]
 
 
+def test_a_module_that_the_body_imports_is_checked(monkeypatch):
+    @rp.freeze
+    def f(x):
+        from test_surroundings import SHIFT as imported
+
+        return add(x, imported)
+
+    for shift in (1, 2):
+        monkeypatch.setitem(globals(), "SHIFT", shift)
+        assert f(ints(0)).item() == shift
+
+
 def test_a_closure_variable_is_checked():
     value = 0.0
     f = rp.freeze(lambda: rp.full(1, value, np.float64))
     for value in (1.5, float("1.5"), 0.0, -0.0):
         assert repr(f().item()) == repr(value)
     assert f.record_count == 3
+
+
+def test_elements_that_the_body_reads_on_the_host_are_checked():
+    table = ints(1, 2)
+    f = rp.freeze(lambda x: add(x, table[1]))
+    for table[1] in (2, 3, 2):
+        assert f(ints(0)).item() == table[1]
+    assert list(f.reasons) == ["table: its contents have changed"]
+
+
+def test_a_default_is_an_input_of_the_body_but_state_of_a_helper():
+    settings = Settings()
+
+    def helper(x, settings=settings):
+        return add(x, settings.shift)
+
+    direct, indirect = rp.freeze(helper), rp.freeze(lambda x: helper(x))
+    for settings.shift in (1, 2):
+        assert direct(ints(0)).item() == indirect(ints(0)).item() == settings.shift
+    assert (direct.record_count, indirect.record_count) == (1, 2)
 
 
 def test_a_replaced_constant_or_helper_is_used():
@@ -56,6 +88,9 @@ class Settings:
     @property
     def double(self):
         return 2 * self.shift
+
+    def __rmul__(self, factor):
+        return factor * self.shift
 
 
 @dataclasses.dataclass(slots=True)
@@ -93,6 +128,8 @@ STATES = {
     "dict": (lambda: [{"lr": 1}], lambda s: s[0]["lr"], lambda s: s[0].update(lr=2)),
     "new key": (dict, lambda s: s.get("lr", 1), lambda s: s.update(lr=2)),
     "list": (lambda: [1], sum, lambda s: s.append(1)),
+    "getattr": (Settings, lambda s: getattr(s, "shift", 0), assign),
+    "operator": (Settings, lambda s: 3 * s, assign),
     "set": (set, len, lambda s: s.add(1)),
     "partial": (
         lambda: functools.partial(lambda s: s.shift, Settings()),
