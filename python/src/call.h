@@ -10,6 +10,7 @@ namespace reprise::python {
 // A size or scalar that a recording tracks. rp.Size and rp.Scalar derive from it.
 struct Symbol {
   rp_value value;
+  std::shared_ptr<Claim> claim = Thread::current().active_claim();
 };
 
 // An int is a size, or a u64 if it is too large for one. A float is an f64, and a NumPy float keeps
@@ -28,6 +29,7 @@ class Call {
 
   Thread& thread() const { return thread_; }
   const Small<nb::object>& arrays() const { return arrays_; }
+  bool has_copies() const { return has_copies_; }
 
   // The results of these four are valid as long as the call.
   rp_buffer* buffer(nb::handle object);
@@ -79,6 +81,7 @@ class Call {
   Small<nb::object> arrays_;
   // Whether any array is on a GPU or is a constant.
   bool needs_care_ = false;
+  bool has_copies_ = false;
 };
 
 }  // namespace reprise::python
