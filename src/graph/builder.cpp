@@ -44,12 +44,6 @@ void define_view(Declaration& scope) {
   scope.yield(view);
 }
 
-void check_name_length(const std::string& name) {
-  if (name.size() > limits::kNameBytes) {
-    fail(RP_ERROR_LIMIT, "a name or label has at most ", limits::kNameBytes, " bytes");
-  }
-}
-
 void check_room(size_t count, size_t limit, const char* what) {
   if (count >= limit) fail(RP_ERROR_LIMIT, "a recording has at most ", limit, " ", what);
 }
@@ -91,7 +85,7 @@ std::string Builder::title_of(const Statement& statement) const {
 
 void Builder::check_name(const std::string& name, const char* what, HashSet<std::string>& used) {
   if (direct_) return;
-  check_name_length(name);
+  limits::check_name(name);
   if (name.empty()) fail(RP_ERROR_ARGUMENT, "an ", what, " has an empty name");
   if (!used.insert(name).second) fail(RP_ERROR_ARGUMENT, "two ", what, "s are named ", name);
 }
@@ -139,7 +133,7 @@ void Builder::define(const Constant& constant, Declaration& scope) {
 
 ValueId Builder::add(Statement statement) {
   check_room(recording_.statements.size(), limits::kStatements, "ops, views and sizes");
-  check_name_length(statement.label);
+  limits::check_name(statement.label);
   std::vector<Operand> args;
   args.reserve(statement.args.size());
   for (const ValueId id : statement.args) args.push_back(resolve(id));

@@ -35,7 +35,6 @@ class Builder {
   const Operand& value(ValueId id) const { return values_[id]; }
   const Recording& recording() const { return recording_; }
   Recording finish() && { return std::move(recording_); }
-  // What the messages about the next statement open with.
 
  private:
   void check_name(const std::string& name, const char* what, HashSet<std::string>& used);

@@ -12,9 +12,7 @@ namespace reprise {
 namespace {
 
 void check_params(const std::vector<ForeignParam>& params) {
-  if (params.size() > limits::kKernelParams) {
-    fail(RP_ERROR_LIMIT, "a kernel has at most ", limits::kKernelParams, " parameters");
-  }
+  limits::check_param_count(params.size());
   for (size_t i = 0; i < params.size(); ++i) {
     const auto [kind, type] = params[i];
     if (kind > ForeignKind::kEnd || type > Type::kF64) {
@@ -50,9 +48,7 @@ KernelSource checked_source(std::string code, std::string name) {
   if (code.size() > limits::kForeignBytes) {
     fail(RP_ERROR_LIMIT, "a foreign kernel's code has at most ", limits::kForeignBytes, " bytes");
   }
-  if (name.size() > limits::kNameBytes) {
-    fail(RP_ERROR_LIMIT, "a kernel's name has at most ", limits::kNameBytes, " bytes");
-  }
+  limits::check_name(name);
   if (name.empty() || std::ranges::any_of(name, absl::ascii_iscntrl)) {
     fail(RP_ERROR_ARGUMENT, "a kernel's name cannot be empty or hold control characters");
   }

@@ -53,9 +53,7 @@ KernelSource::KernelSource(std::string text, std::string name, bool fast_math, b
   if (this->text.size() > limits::kSourceBytes) {
     fail(RP_ERROR_LIMIT, "a kernel's source has at most ", limits::kSourceBytes, " bytes");
   }
-  if (this->name.size() > limits::kNameBytes) {
-    fail(RP_ERROR_LIMIT, "a kernel's name has at most ", limits::kNameBytes, " bytes");
-  }
+  limits::check_name(this->name);
   if (!is_function_name(this->name)) {
     fail(RP_ERROR_ARGUMENT, "\"", this->name, "\" is not the name of a function");
   }
@@ -70,19 +68,15 @@ Kernel::Kernel(KernelSource source, Signature signature)
       digest_(digest_of({source_.text, source_.name, source_.fast_math ? "fast" : "",
                          source_.unchecked ? "unchecked" : "", text_of(signature_)})),
       needs_own_unit_(reaches_outside(source_.text)) {
-  if (signature_.params.size() > limits::kKernelParams) {
-    fail(RP_ERROR_LIMIT, "a kernel has at most ", limits::kKernelParams, " parameters");
-  }
+  limits::check_param_count(signature_.params.size());
   for (const Param& param : signature_.params) {
     if (param.kind != ParamKind::kIndex) arguments_.push_back(param);
   }
 }
 
 bool Kernel::can_fault() const {
-  const auto is_span = [](const Param& param) {
-    return param.kind == ParamKind::kSpan || param.kind == ParamKind::kMutableSpan;
-  };
-  return signature_.raises || (!source_.unchecked && std::ranges::any_of(arguments_, is_span));
+  return signature_.raises ||
+         (!source_.unchecked && std::ranges::any_of(arguments_, &Param::is_span));
 }
 
 void Kernel::keep(std::shared_ptr<const void> code) const {

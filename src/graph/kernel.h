@@ -23,6 +23,7 @@ struct Param {
   // Spelt `char` or `long long`, which C++ keeps apart from the fixed-width type of that size.
   bool other_spelling = false;
   uint32_t struct_bytes = 0;
+  bool is_span() const { return kind == ParamKind::kSpan || kind == ParamKind::kMutableSpan; }
   friend bool operator==(const Param&, const Param&) = default;
 };
 

@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
+
+#include "graph/error.h"
 
 namespace reprise::limits {
 
@@ -13,6 +16,8 @@ inline constexpr size_t kInputs = 1 << 16;
 inline constexpr size_t kOutputs = 1 << 16;
 inline constexpr size_t kNameBytes = 1024;
 inline constexpr size_t kSourceBytes = 4 << 20;
+// Of one statement in a kernel, with those that it is nested in.
+inline constexpr size_t kStatementTokens = 1 << 16;
 inline constexpr size_t kForeignBytes = 64 << 20;
 inline constexpr size_t kKernelParams = 128;
 inline constexpr size_t kAggregateBytes = 1 << 20;
@@ -23,5 +28,17 @@ inline constexpr int64_t kBufferBytes = int64_t{1} << 48;
 // Of compress and mkperm, whose results are u32.
 inline constexpr int64_t kIndexedWidth = UINT32_MAX;
 inline constexpr int64_t kBuckets = INT32_MAX;
+
+inline void check_name(std::string_view name) {
+  if (name.size() > kNameBytes) {
+    fail(RP_ERROR_LIMIT, "a name or label has at most ", kNameBytes, " bytes");
+  }
+}
+
+inline void check_param_count(size_t count) {
+  if (count > kKernelParams) {
+    fail(RP_ERROR_LIMIT, "a kernel has at most ", kKernelParams, " parameters");
+  }
+}
 
 }  // namespace reprise::limits

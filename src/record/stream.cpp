@@ -21,9 +21,7 @@ Stream::Stream(Device& device, const rp_stream_options& options)
 Stream::~Stream() { queue_->close(); }
 
 void Stream::set_label(std::string label) {
-  if (label.size() > limits::kNameBytes) {
-    fail(RP_ERROR_LIMIT, "a name or label has at most ", limits::kNameBytes, " bytes");
-  }
+  limits::check_name(label);
   label_ = std::move(label);
 }
 

@@ -173,6 +173,12 @@ TEST_F(Merging, DoesNotMoveALaunchPastItsReader) {
   EXPECT_EQ(merged({a, map(x)}), (Steps{{0}, {1}, {2}}));
 }
 
+TEST_F(Merging, KeepsAFaultAwayFromUncheckedIndices) {
+  const ValueId checked = launch(kernel("vso"), {x, y, kNewValue});
+  const ValueId unchecked = launch(kernel("vso", {.unchecked = true}), {x, y, kNewValue});
+  EXPECT_EQ(merged({checked, unchecked}), (Steps{{0}, {1}}));
+}
+
 TEST_F(Merging, LeavesLargeKernelsAlone) {
   const ValueId a = launch(kernel("vo", {.text = std::string(10'000, ' ')}), {x, kNewValue});
   EXPECT_EQ(merged({a, map(x)}).size(), 2u);

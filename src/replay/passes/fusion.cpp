@@ -57,11 +57,8 @@ const char* why_alone(const Kernel& kernel) {
 
 // Whether a launch indexes memory with no bounds check: a span, or what a struct addresses.
 bool trusts_indices(const Node& node, const Kernel& kernel) {
-  const auto is_span = [](const Param& param) {
-    return param.kind == ParamKind::kSpan || param.kind == ParamKind::kMutableSpan;
-  };
   return node.operands.size() > kernel.arguments().size() ||
-         (kernel.source().unchecked && std::ranges::any_of(kernel.arguments(), is_span));
+         (kernel.source().unchecked && std::ranges::any_of(kernel.arguments(), &Param::is_span));
 }
 
 class Grouper {
@@ -138,6 +135,10 @@ class Grouper {
         return "a source has preprocessor directives or C linkage";
       }
     }
+    // After a bad index a kernel runs on with zeros, where a direct run would have stopped.
+    if (open.trusts_indices && draft_.op(node).can_fault) {
+      return "it can fail, and a later kernel does not check its indices";
+    }
     const bool full = open.group.nodes.size() >= kMaxStages || open.buffers >= kMaxBuffers ||
                       open.operands + node.operands.size() > kMaxOperands ||
                       open.source_bytes + kernel.source().text.size() > kMaxSourceBytes;
@@ -150,10 +151,6 @@ class Grouper {
       return "the next op that depends on it is no launch";
     if (!(open.kernel == nullptr ? policy_.reductions : policy_.chains)) return "the pass is off";
     if (const char* why = why_not_share_kernel(node, open)) return why;
-    // After a bad index a kernel runs on with zeros, which a direct run would never pass along.
-    if (open.trusts_indices && draft_.op(node).can_fault) {
-      return "it can fail, and a later kernel does not check its indices";
-    }
 
     for (const Operand& operand : node.operands) {
       const auto use = uses_.find({group, operand.slot});
