@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <absl/strings/substitute.h>
 
 #include "graph/error.h"
@@ -54,13 +57,31 @@ void append_user_source(const KernelSource& source, size_t number, std::string& 
             source.name, "\"\n", source.text, "\n\n#line 1 \"<generated>\"\n}\n");
 }
 
+// Keeps a source's macros out of the code that a back end appends. Until then they stay, since a
+// kernel's template arguments may use them.
+void append_undefs(const std::string& text, std::string& out) {
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    const auto consume = [&](const char* word) {
+      line = absl::StripLeadingAsciiWhitespace(line);
+      return absl::ConsumePrefix(&line, word);
+    };
+    if (!consume("#") || !consume("define")) continue;
+    // These may be a platform's own, under a condition that is false.
+    if (consume("_") || consume("RP_")) continue;
+    const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+    const std::string name(line.begin(), std::ranges::find_if_not(line, is_letter));
+    if (!name.empty() && absl::ascii_isalpha(name[0])) StrAppend(&out, "#undef ", name, "\n");
+  }
+}
+
 const char* declared_type(const Param& param) {
   if (!param.other_spelling) return variable_type(param.type);
   if (size_of(param.type) == 1) return "char";
   return param.type == Type::kI64 ? "long long" : "unsigned long long";
 }
 
-// Arguments are copied in and out, so that they never alias each other.
+// Arguments are copied in and out, so that they never alias each other. Variables have reserved
+// names, because the source's macros apply.
 void append_call(const Stage& stage, size_t source_number, uint32_t& fault_code, std::string& out) {
   const KernelSource& source = stage.kernel->source();
   std::vector<std::string> arguments;
@@ -69,25 +90,26 @@ void append_call(const Stage& stage, size_t source_number, uint32_t& fault_code,
   size_t next = 0;
   for (const Param& param : stage.kernel->signature().params) {
     if (param.kind == ParamKind::kIndex) {
-      arguments.emplace_back("rp::Index(i)");
+      arguments.emplace_back("rp::Index(rp_i)");
       continue;
     }
     const size_t arg = next++;
     const uint32_t port = stage.ports[arg];
     const char* type = declared_type(param);
     if (param.kind == ParamKind::kValue) {
-      arguments.push_back(absl::Substitute("($0)p$1", type, port));
+      arguments.push_back(absl::Substitute("($0)rp_p$1", type, port));
     } else if (param.kind == ParamKind::kStruct) {
-      arguments.push_back(absl::Substitute("rp::detail::Packed{p$0}", port));
-    } else if (param.kind == ParamKind::kSpan || param.kind == ParamKind::kMutableSpan) {
-      arguments.push_back(absl::Substitute("rp::Span<$0$1>(p$2, n$2, $3, fault, $4u)",
+      arguments.push_back(absl::Substitute("rp::detail::Packed{rp_p$0}", port));
+    } else if (param.is_span()) {
+      arguments.push_back(absl::Substitute("rp::Span<$0$1>(rp_p$2, rp_n$2, $3, rp_fault, $4u)",
                                            param.kind == ParamKind::kSpan ? "const " : "", type,
                                            port, !source.unchecked, fault_code++));
     } else {
       const bool is_out = param.kind == ParamKind::kOut;
-      SubstituteAndAppend(&before, is_out ? "$0 a$1{}; " : "$0 a$1 = p$2; ", type, arg, port);
-      arguments.push_back(absl::Substitute(is_out ? "rp::Out<$0>(a$1)" : "a$1", type, arg));
-      SubstituteAndAppend(&after, " p$0 = a$1;", port, arg);
+      SubstituteAndAppend(&before, is_out ? "$0 rp_a$1{}; " : "$0 rp_a$1 = rp_p$2; ", type, arg,
+                          port);
+      arguments.push_back(absl::Substitute(is_out ? "rp::Out<$0>(rp_a$1)" : "rp_a$1", type, arg));
+      SubstituteAndAppend(&after, " rp_p$0 = rp_a$1;", port, arg);
     }
   }
   StrAppend(&out, "  { ", before, "rp_source", source_number, "::", source.name, "(",
@@ -111,7 +133,7 @@ std::string signature_source(const KernelSource& source) {
   SubstituteAndAppend(&out, R"(extern "C" {
 extern RP_GLOBAL const rp::detail::Descriptor rp_signature;
 RP_GLOBAL const rp::detail::Descriptor rp_signature = rp::detail::describe(&rp_source0::$0);
-RP_ENTRY void rp_probe(void** args) { rp::detail::probe(&rp_source0::$0, args); }
+RP_ENTRY void rp_probe(void** rp_args) { rp::detail::probe(&rp_source0::$0, rp_args); }
 }
 )",
                       source.name);
@@ -163,20 +185,20 @@ std::string element_source(const Pipeline& pipeline) {
     const Port& port = pipeline.ports[k];
     const char* type = variable_type(port.type);
     switch (port.mode) {
-      case Port::Mode::kValue: SubstituteAndAppend(&parameters, ", $0 p$1", type, k); break;
+      case Port::Mode::kValue: SubstituteAndAppend(&parameters, ", $0 rp_p$1", type, k); break;
       case Port::Mode::kSpan:
-        SubstituteAndAppend(&parameters, ", void* p$0, int64_t n$0", k);
+        SubstituteAndAppend(&parameters, ", void* rp_p$0, int64_t rp_n$0", k);
         break;
-      case Port::Mode::kStruct: SubstituteAndAppend(&parameters, ", void* p$0", k); break;
+      case Port::Mode::kStruct: SubstituteAndAppend(&parameters, ", void* rp_p$0", k); break;
       case Port::Mode::kLiteral:
-        SubstituteAndAppend(&body, "  const $0 p$1 = rp::detail::from_bits<$0>($2u);\n", type, k,
+        SubstituteAndAppend(&body, "  const $0 rp_p$1 = rp::detail::from_bits<$0>($2u);\n", type, k,
                             static_cast<uint64_t>(port.literal));
         break;
       case Port::Mode::kElement:
         if (is_passed(port)) {
-          SubstituteAndAppend(&parameters, ", $0& p$1", type, k);
+          SubstituteAndAppend(&parameters, ", $0& rp_p$1", type, k);
         } else {
-          SubstituteAndAppend(&body, "  $0 p$1{};\n", type, k);
+          SubstituteAndAppend(&body, "  $0 rp_p$1{};\n", type, k);
         }
     }
   }
@@ -192,8 +214,9 @@ std::string element_source(const Pipeline& pipeline) {
     }
     append_call(stage, entry->second, fault_code, body);
   }
-  StrAppend(&out, "RP_INLINE void rp_element(int64_t i, uint32_t& fault", parameters, ") {\n", body,
-            "}\n");
+  StrAppend(&out, "RP_INLINE void rp_element(int64_t rp_i, uint32_t& rp_fault", parameters, ") {\n",
+            body, "}\n");
+  for (const std::string* text : texts) append_undefs(*text, out);
   return prelude_for(texts) + out;
 }
 

@@ -64,6 +64,42 @@ TEST_F(Kernels, SourcesThatClashStillFuseCorrectly) {
   EXPECT_EQ(replay(f, {ints({0, 50'000})}), (Ints{4321, 54'321}));
 }
 
+TEST_F(Kernels, MacrosReachTemplateArgumentsButNoGeneratedCode) {
+  const Kernel& f = kernel(R"(
+    #define T int
+    #define width 100
+    # define value(x) (x)
+    #define a1 3
+    #define p0 2
+    #define fault
+    #ifndef __CUDACC__
+    #define __device__
+    #endif
+    template <class U>
+    __device__ void f(U x, rp::Out<U> y) { y = value(a1 * x + p0 + width); })",
+                           "f<T>");
+  const Buffer x = ints({1});
+  const Recording twice = record({{"x", x}}, [&] {
+    return stream.reduce(RP_ADD, stream.launch(f, {stream.launch(f, {x})[0]})[0]);
+  });
+  EXPECT_EQ(replay(twice, {ints({0, 1})}), Ints{408 + 417});
+}
+
+TEST_F(Kernels, InfinityNanMinAndMaxAreConstants) {
+  constexpr const char* kSource = R"(
+    constexpr float kFar = INFINITY, kNone = NAN;
+    constexpr int kCount = std::clamp(max(abs(-3), min(1, 2)), 0, 9);
+    void f(rp::Out<unsigned> far, rp::Out<bool> none, rp::Out<int> count) {
+      far = rp::bit_cast<unsigned>(kFar);
+      none = isnan(kNone);
+      count = kCount;
+    })";
+  const std::vector<Buffer> out = launch(kSource, {}, 1);
+  EXPECT_EQ(read(out[0]), Ints{0x7f800000});
+  EXPECT_EQ(stream.read<bool>(out[1]), std::vector{true});
+  EXPECT_EQ(read(out[2]), Ints{3});
+}
+
 TEST_F(Kernels, ACompileErrorHasTheUsersLineNumber) {
   try {
     compile("// one\n\nvoid f(int& x) {\n  x = missing;\n}\n");
@@ -100,7 +136,9 @@ TEST_F(Kernels, WhatCannotRunIsRefusedByTheFirstLaunch) {
                  launch("int undefined_helper(); void f(int& x) { x = undefined_helper(); }", {x}));
   if (!on_cpu()) return;
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", launch("int n; void f(int& x) { x = ++n; }", {x}));
-  EXPECT_REFUSED(RP_ERROR_COMPILE, "",
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "alloca",
+                 launch("void f(int& x) { x = *(int*)__builtin_alloca(x); }", {x}));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "local variables...limit is 262144",
                  launch("void f(int& x) { volatile int a[1 << 24]; a[x] = 1; x = a[1]; }", {x}));
 }
 
@@ -122,6 +160,22 @@ TEST_F(Kernels, IntegerArithmeticNeverTraps) {
   EXPECT_EQ(stream.read<uint64_t>(out[2]), (std::vector<uint64_t>{3, 0, 0, 0}));
   EXPECT_EQ(read(out[3]), (Ints{56, 14, INT32_MIN, 0}));
   EXPECT_EQ(read(out[4]), (Ints{3, INT32_MAX, INT32_MAX, 0}));
+}
+
+TEST_F(Kernels, UndefinedConstantsAndUnsetVariablesAreZero) {
+  if (!on_cpu()) GTEST_SKIP() << "the values are the CPU's";
+  constexpr const char* kSource = R"(
+    void f(int x, rp::Out<int> y) {
+      const int none = 0;
+      struct { int a, b; } unset;
+      int sum = x;
+      if (7 / none != 0) sum += 10;
+      if ((1 << 40) != 0) sum += 100;
+      if (int(1e20f) != 0) sum += 1000;
+      if (unset.b != 0) sum += 10000;
+      y = sum;
+    })";
+  EXPECT_EQ(read(launch(kSource, {ints({1, 2})})[0]), (Ints{1, 2}));
 }
 
 TEST_F(Kernels, FloatsAreNotContractedEvenAcrossFusedKernels) {
@@ -173,6 +227,9 @@ TEST_F(Kernels, AnyByteButZeroIsTrue) {
       "void f(rp::Index i, bool b, rp::Span<const bool> s, rp::Out<int> y) { y = b + 2 * s[i]; }",
       {flags, flags});
   EXPECT_EQ(read(out[0]), (Ints{0, 3, 3, 3}));
+  if (!on_cpu()) return;
+  const char* source = "void f(rp::Index i, rp::Span<bool> s, rp::Out<int> y) { y = s[i]; }";
+  EXPECT_EQ(read(launch(source, {flags}, 4)[0]), (Ints{0, 1, 1, 1}));
 }
 
 TEST_F(Kernels, AtomicsLoseNoUpdate) {

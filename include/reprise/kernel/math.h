@@ -38,12 +38,12 @@ namespace rp::math {
 
 // A NaN loses to a number. Of equal operands the first wins.
 template <class A, class B, class R = decltype(A() + B()), class = decltype(detail::real(R()))>
-RP_INLINE R min(A a, B b) {
+RP_INLINE constexpr R min(A a, B b) {
   return R(b) < R(a) || R(a) != R(a) ? R(b) : R(a);
 }
 
 template <class A, class B, class R = decltype(A() + B()), class = decltype(detail::real(R()))>
-RP_INLINE R max(A a, B b) {
+RP_INLINE constexpr R max(A a, B b) {
   return R(b) > R(a) || R(a) != R(a) ? R(b) : R(a);
 }
 
@@ -78,7 +78,7 @@ RP_INLINE float rsqrtf(float x) {
 }
 
 template <class T, class R = decltype(+T()), class = decltype(detail::real(R()))>
-RP_INLINE R abs(T x) {
+RP_INLINE constexpr R abs(T x) {
   if constexpr (detail::kIsReal<R>) {
     return detail::fabs(R(x));
   } else {
@@ -87,7 +87,7 @@ RP_INLINE R abs(T x) {
 }
 
 template <class T, class Low, class High>
-RP_INLINE auto clamp(T x, Low low, High high) -> decltype(min(max(x, low), high)) {
+RP_INLINE constexpr auto clamp(T x, Low low, High high) -> decltype(min(max(x, low), high)) {
   return min(max(x, low), high);
 }
 
@@ -144,10 +144,10 @@ using rp::bit_cast;
 }  // namespace std
 
 #ifndef INFINITY
-#define INFINITY (rp::bit_cast<float>(0x7f800000))
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
 #endif
 #ifndef NAN
-#define NAN (rp::bit_cast<float>(0x7fc00000))
+#define NAN (__builtin_bit_cast(float, 0x7fc00000))
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846

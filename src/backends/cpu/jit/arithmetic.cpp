@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -54,6 +55,29 @@ Value* saturating_conversion(llvm::CastInst& conversion, llvm::IRBuilder<>& buil
                            builder.CreateCast(conversion.getOpcode(), raised, type));
   if (!is_signed) return result;
   return builder.CreateSelect(builder.CreateFCmpUNO(x, x), ConstantInt::get(type, 0), result);
+}
+
+// Clang folds an operation on two constants before it can be given a value here.
+void zero_poison(Instruction& instruction) {
+  for (llvm::Use& operand : instruction.operands()) {
+    if (llvm::isa<llvm::PoisonValue>(operand) && operand->getType()->isIntegerTy()) {
+      operand = ConstantInt::get(operand->getType(), 0);
+    }
+  }
+}
+
+// The byte that the instruction turns into a bool, or null. Clang takes that byte to be 0 or 1, but
+// a buffer may hold any.
+llvm::LoadInst* loaded_bool(Instruction& instruction) {
+  if (!llvm::isa<llvm::TruncInst>(instruction) || !instruction.getType()->isIntegerTy(1)) {
+    return nullptr;
+  }
+  auto* load = llvm::dyn_cast<llvm::LoadInst>(instruction.getOperand(0));
+  const llvm::MDNode* range =
+      load != nullptr ? load->getMetadata(llvm::LLVMContext::MD_range) : nullptr;
+  return range != nullptr && llvm::getConstantRangeFromMetadata(*range).getUnsignedMax() == 1
+             ? load
+             : nullptr;
 }
 
 // Whether a NaN operand gives a NaN of the processor's choosing, or no float at all.
@@ -185,6 +209,7 @@ ValueSet revealing_users(llvm::Function& function) {
 
 void define_integer_arithmetic(llvm::Function& function) {
   for (Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    zero_poison(instruction);
     llvm::IRBuilder<> builder(&instruction);
     Value* replacement = nullptr;
     if (instruction.isShift()) {
@@ -195,6 +220,9 @@ void define_integer_arithmetic(llvm::Function& function) {
       replacement = safe_division(instruction, builder);
     } else if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction)) {
       replacement = saturating_conversion(llvm::cast<llvm::CastInst>(instruction), builder);
+    } else if (llvm::LoadInst* load = loaded_bool(instruction)) {
+      load->setMetadata(llvm::LLVMContext::MD_range, nullptr);
+      replacement = builder.CreateIsNotNull(load);
     }
     if (replacement == nullptr) continue;
     instruction.replaceAllUsesWith(replacement);

@@ -3,9 +3,11 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include "graph/error.h"
+#include "graph/limits.h"
 
 namespace reprise::cpu {
 namespace {
@@ -33,12 +35,15 @@ std::vector<const char*> arguments_for(bool fast_math, const Host& host) {
                                    "-fwrapv",
                                    "-relaxed-aliasing",
                                    "-fno-finite-loops",
+                                   "-ftrivial-auto-var-init=zero",
+                                   "-ftrivial-auto-var-init-max-size=64",
                                    "-ferror-limit",
                                    "5",
                                    "-Wno-everything",
                                    "-Werror=return-type",
                                    "-Werror=global-constructors",
                                    "-Werror=vla",
+                                   "-Werror=alloca",
                                    "-Werror=return-stack-address",
                                    kFileName};
   if (fast_math) {
@@ -52,6 +57,69 @@ std::vector<const char*> arguments_for(bool fast_math, const Host& host) {
   }
   return args;
 }
+
+// Clang recurses as deep as a statement is long, and has no limit of its own. This counts the
+// tokens of the statement or list item being read, and of those around it.
+class StatementLength {
+ public:
+  size_t add(const clang::Token& token) {
+    namespace tok = clang::tok;
+    const bool starts_afresh =
+        previous_ == tok::semi || (previous_ == tok::comma && open_.back().is_brace) ||
+        (previous_ == tok::r_brace && tok::getPunctuatorSpelling(token.getKind()) == nullptr);
+    if (starts_afresh && token.isNot(tok::kw_else)) length_ = open_.back().length;
+    previous_ = token.getKind();
+    ++length_;
+    if (token.isOneOf(tok::l_brace, tok::l_paren, tok::l_square)) {
+      open_.push_back({length_, token.is(tok::l_brace)});
+    } else if (token.isOneOf(tok::r_brace, tok::r_paren, tok::r_square) && open_.size() > 1) {
+      open_.pop_back();
+    }
+    return length_;
+  }
+
+ private:
+  struct Bracket {
+    size_t length;
+    bool is_brace;
+  };
+  std::vector<Bracket> open_ = {{0, true}};
+  size_t length_ = 0;
+  clang::tok::TokenKind previous_ = clang::tok::unknown;
+};
+
+// Ends the source at a statement that is too long.
+class BoundedAction : public clang::EmitLLVMOnlyAction {
+ public:
+  using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
+
+  bool is_past_limit() const { return is_past_limit_; }
+
+ protected:
+  void ExecuteAction() override {
+    getCompilerInstance().getPreprocessor().setTokenWatcher(
+        [this](const clang::Token& token) { watch(token); });
+    EmitLLVMOnlyAction::ExecuteAction();
+  }
+
+ private:
+  void watch(const clang::Token& token) {
+    if (!is_past_limit_) {
+      if (length_.add(token) <= limits::kStatementTokens) return;
+      is_past_limit_ = true;
+      clang::DiagnosticsEngine& diagnostics = getCompilerInstance().getDiagnostics();
+      diagnostics.Report(token.getLocation(),
+                         diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Fatal,
+                                                     "a statement has at most %0 tokens"))
+          << static_cast<unsigned>(limits::kStatementTokens);
+    }
+    // It is the parser's own token, and not even a fatal error stops the parser.
+    const_cast<clang::Token&>(token).setKind(clang::tok::eof);
+  }
+
+  StatementLength length_;
+  bool is_past_limit_ = false;
+};
 
 }  // namespace
 
@@ -73,13 +141,13 @@ std::unique_ptr<llvm::Module> parse_source(const std::string& source, bool fast_
   files->addFile(kFileName, 0, llvm::MemoryBuffer::getMemBuffer(source));
   clang.createFileManager(files);
 
-  clang::EmitLLVMOnlyAction action(&context);
+  BoundedAction action(&context);
   std::unique_ptr<llvm::Module> module =
       clang.ExecuteAction(action) ? action.takeModule() : nullptr;
   if (module == nullptr) {
     const std::string text =
         llvm::StringRef(messages).take_front(kMaxDiagnosticBytes).rtrim().str();
-    fail(RP_ERROR_COMPILE, text);
+    fail(action.is_past_limit() ? RP_ERROR_LIMIT : RP_ERROR_COMPILE, text);
   }
   return module;
 }

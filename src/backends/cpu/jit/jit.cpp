@@ -1,11 +1,12 @@
 #include "backends/cpu/jit/jit.h"
 
-#include <exception>
+#include <pthread.h>
+
+#include <cfenv>
 #include <future>
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/Constants.h>
-#include <llvm/Support/thread.h>
 
 #include "backends/cpu/jit/foreign_entry.h"
 #include "backends/cpu/jit/foreign_module.h"
@@ -18,13 +19,42 @@ namespace reprise::cpu {
 namespace {
 
 // Clang recurses as deep as an expression is long. Only the pages it touches are ever committed.
-constexpr unsigned kCompilerStackBytes = 1U << 30;
+constexpr size_t kCompilerStackBytes = 1 << 30;
+// A small machine may refuse to set that much aside.
+constexpr size_t kLeastStackBytes = 64 << 20;
+
+// llvm::thread aborts where this throws.
+pthread_t start_thread(void* (*body)(void*), void* argument) {
+  for (size_t bytes = kCompilerStackBytes; bytes >= kLeastStackBytes; bytes /= 2) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, bytes);
+    pthread_t thread{};
+    const int error = pthread_create(&thread, &attributes, body, argument);
+    pthread_attr_destroy(&attributes);
+    if (error == 0) return thread;
+  }
+  fail(RP_ERROR_OUT_OF_MEMORY, "cannot start a thread for the compiler");
+}
 
 template <class Work>
 auto on_deep_stack(Work work) {
-  std::packaged_task<decltype(work())()> task(std::move(work));
-  llvm::thread(std::optional(kCompilerStackBytes), [&] { task(); }).join();
+  using Task = std::packaged_task<decltype(work())()>;
+  Task task(std::move(work));
+  const auto run = [](void* argument) -> void* {
+    // Code is cached, so the caller's rounding and flushing must not shape its constants.
+    std::fesetenv(FE_DFL_ENV);
+    (*static_cast<Task*>(argument))();
+    return nullptr;
+  };
+  pthread_join(start_thread(run, &task), nullptr);
   return task.get_future().get();
+}
+
+void require_defined(const llvm::GlobalValue* symbol) {
+  if (symbol == nullptr || symbol->isDeclaration()) {
+    fail(RP_ERROR_COMPILE, "the source leaves a comment, bracket or #if open");
+  }
 }
 
 // Clang may split a constant array that ends in zeros into a struct of pieces.
@@ -49,9 +79,7 @@ class LlvmJit final : public Jit {
       llvm::LLVMContext context;
       const std::unique_ptr<llvm::Module> module = parse_source(source, false, host_, context);
       const llvm::GlobalVariable* signature = module->getNamedGlobal("rp_signature");
-      if (signature == nullptr || !signature->hasInitializer()) {
-        fail(RP_ERROR_COMPILE, "the source leaves a comment, bracket or #if open");
-      }
+      require_defined(signature);
       Description description;
       append_words(*signature->getInitializer(), description.words);
       keep_reachable(*module, "rp_probe");
@@ -64,10 +92,7 @@ class LlvmJit final : public Jit {
     return on_deep_stack([&] {
       llvm::LLVMContext context;
       const std::unique_ptr<llvm::Module> module = parse_source(source, fast_math, host_, context);
-      const llvm::Function* entry = module->getFunction("rp_entry");
-      if (entry == nullptr || entry->isDeclaration()) {
-        fail(RP_ERROR_COMPILE, "the source leaves a comment, bracket or #if open");
-      }
+      require_defined(module->getFunction("rp_entry"));
       return build_object(*module, fast_math, host_);
     });
   }

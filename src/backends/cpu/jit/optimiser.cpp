@@ -149,7 +149,9 @@ std::string build_object(llvm::Module& module, bool fast_math, const Host& host)
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);
   llvm::legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile)) {
+    fail(RP_ERROR_UNAVAILABLE, "LLVM cannot write object files for ", host.triple);
+  }
   passes.run(module);
   if (!error.empty()) fail(RP_ERROR_COMPILE, error);
   return object.str().str();
