@@ -412,7 +412,8 @@ typedef struct rp_output {
 RP_API rp_status rp_freeze_start(rp_stream* stream, rp_input* inputs, size_t input_count);
 
 /* Lets the recording use a buffer that is not an input, by capturing its contents now. Recorded
- * ops cannot write it. Does nothing when the stream is not recording. */
+ * ops cannot write it. If a paused call changes it, declare it again; nothing else may change it
+ * while it is in use. Does nothing when the stream is not recording. */
 RP_API rp_status rp_freeze_constant(rp_stream* stream, rp_buffer* buffer);
 
 /* Between these two, calls run but are not recorded, and data may be read. They nest. */
@@ -487,7 +488,7 @@ typedef struct rp_replay_options {
   rp_context* context;
   /* NULL, or for each output NULL or the buffer to write it to. That buffer has the width that a
    * dry run reports (or more, where the width depends on data), and overlaps no input or other
-   * output. */
+   * output. This is not the array that receives the outputs. */
   rp_buffer* const* into;
 } rp_replay_options;
 

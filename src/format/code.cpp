@@ -32,7 +32,7 @@ void add_target(const Frozen& frozen, const std::string& target, StoredBinaries&
 }  // namespace
 
 StoredBinaries code_of(const Frozen& frozen, std::span<const std::string> targets) {
-  StoredBinaries code = frozen.stored().empty() ? recorded_code(frozen) : frozen.stored();
+  StoredBinaries code = frozen.is_loaded() ? frozen.stored() : recorded_code(frozen);
   for (const std::string& target : targets) add_target(frozen, target, code);
   return code;
 }

@@ -26,7 +26,7 @@ Recorder::Recorder(std::span<rp_input> inputs) : epoch_(next_epoch()) {
       fail(RP_ERROR_ARGUMENT, name, " holds addresses, which cannot enter a recording");
     }
     Statement statement{TakeInput{name, Kind::kBuffer, buffer.type()}};
-    if (tracks(buffer)) statement.args = {buffers_.at(buffer.identity())};
+    if (buffers_.contains(buffer.identity())) statement.args = {buffers_.at(buffer.identity())};
     track(buffer, builder_.add(std::move(statement)));
   }
   for (ValueId id = 0; id < inputs.size(); ++id) {
@@ -70,6 +70,27 @@ ValueId Recorder::add(Action action, std::span<Argument> args, const std::string
     }
   }
   return builder_.add(std::move(statement));
+}
+
+bool Recorder::may_lack_contents(Buffer& buffer) const {
+  const auto constant = captured_.find(buffer.identity());
+  return constant != captured_.end() ? constant->second != pauses_
+                                     : !buffers_.contains(buffer.identity());
+}
+
+void Recorder::capture(Buffer& buffer, Bytes bytes, bool may_change) {
+  const auto [entry, is_new] = buffers_.try_emplace(buffer.identity());
+  ValueId& id = entry->second;
+  if (is_new || *builder_.recording().slots[builder_.value(id).slot].bytes != *bytes) {
+    id = add_constant({buffer.type(), std::move(bytes)});
+  }
+  captured_[buffer.identity()] = may_change ? -1 : pauses_;
+}
+
+ValueId Recorder::add_constant(const Constant& constant) {
+  const auto [entry, is_new] = constants_.try_emplace({constant.bytes.get(), constant.type});
+  if (is_new) entry->second = builder_.add({constant});
+  return entry->second;
 }
 
 const Operand& Recorder::operand(const rp_value& value, const std::string& what) {

@@ -20,7 +20,15 @@ class Recorder {
 
   void track(Buffer& buffer, ValueId id) { buffers_.try_emplace(buffer.identity(), id); }
   rp_size tracked(int64_t bits, ValueId id) const { return {bits, epoch_ << 32 | id}; }
-  bool tracks(Buffer& buffer) const { return buffers_.contains(buffer.identity()); }
+
+  // Whether the buffer is unknown, or is a constant that calls may have written during a pause. Any
+  // other gives what a direct run would.
+  bool may_lack_contents(Buffer& buffer) const;
+  // From here on the buffer stands for these contents.
+  void capture(Buffer& buffer, Bytes bytes, bool may_change);
+  void doubt_constants() { ++pauses_; }
+  // Constants that share their bytes are one value.
+  ValueId add_constant(const Constant& constant);
 
   // `what` names the value in the error that an unknown one gets.
   const Operand& operand(const rp_value& value, const std::string& what);
@@ -35,6 +43,10 @@ class Recorder {
   const uint64_t epoch_;
   Builder builder_;
   HashMap<uint64_t, ValueId> buffers_;
+  HashMap<std::pair<const std::string*, Type>, ValueId> constants_;
+  // For each captured buffer, the last value of `pauses_` at which its contents were known to hold.
+  HashMap<uint64_t, int64_t> captured_;
+  int64_t pauses_ = 0;
   HashMap<std::tuple<Kind, Type, int64_t>, ValueId> literals_;
 };
 

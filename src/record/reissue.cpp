@@ -75,15 +75,7 @@ class Reissuer {
                         {.size = rp_size_constant(literal.bits)}}});
   }
 
-  void issue(const Constant& constant) {
-    const Lane& lane = stream_.lane();
-    const int64_t bytes = std::ssize(*constant.bytes);
-    BufferRef buffer = lane.pool.create(constant.type, bytes / size_of(constant.type));
-    if (bytes > 0) lane.queue.write(buffer->data(), constant.bytes->data(), bytes);
-    stream_.constant(*buffer);
-    yield(std::move(buffer));
-  }
-
+  void issue(const Constant& constant) { yield(stream_.constant(constant)); }
   void issue(const Width&) { yield(stream_.width(buffer(0))); }
   void issue(const Arithmetic& action) { yield(stream_.apply(action.op, size(0), size(1))); }
   void issue(const Guard& guard) { stream_.guard(guard, arg(0), arg(1)); }

@@ -42,7 +42,9 @@ class alignas(64) Stream {
   bool is_recording() const { return recorder_ != nullptr && pauses_ == 0; }
   void start(std::span<rp_input> inputs);
   void constant(Buffer& buffer);
-  void pause() { ++pauses_; }
+  // Another recording's, whose bytes this one shares however often it is given.
+  BufferRef constant(const Constant& constant);
+  void pause();
   void resume();
   void abort() noexcept;
   // Forgets the label, and drops the recording in progress unless paused. stop() reports why.

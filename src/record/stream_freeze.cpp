@@ -16,9 +16,8 @@ void Stream::start(std::span<rp_input> inputs) {
   dropped_ = RP_OK;
 }
 
-// A buffer that the recording tracks already gives what a direct run would.
 void Stream::constant(Buffer& buffer) {
-  if (recorder_ == nullptr || recorder_->tracks(buffer)) return;
+  if (recorder_ == nullptr || !recorder_->may_lack_contents(buffer)) return;
   check_device(buffer);
   if (buffer.holds_addresses()) {
     fail(RP_ERROR_ARGUMENT, "the buffer holds addresses, which cannot enter a recording");
@@ -27,12 +26,25 @@ void Stream::constant(Buffer& buffer) {
   auto bytes = std::make_shared<std::string>(buffer.bytes(), '\0');
   if (!bytes->empty()) queue_->read(bytes->data(), buffer.data(), buffer.bytes());
   try {
-    recorder_->track(buffer, recorder_->add(Constant{buffer.type(), std::move(bytes)}, {}));
+    recorder_->capture(buffer, std::move(bytes), /*may_change=*/pauses_ > 0);
   } catch (...) {
     // Even while paused: the builder is spent.
     drop(RP_ERROR_STATE, "a constant could not be added");
     throw;
   }
+}
+
+BufferRef Stream::constant(const Constant& constant) {
+  const int64_t bytes = std::ssize(*constant.bytes);
+  BufferRef buffer = pool_->create(constant.type, bytes / size_of(constant.type));
+  if (bytes > 0) queue_->write(buffer->data(), constant.bytes->data(), bytes);
+  recorder_->track(*buffer, recorder_->add_constant(constant));
+  return buffer;
+}
+
+void Stream::pause() {
+  ++pauses_;
+  if (recorder_ != nullptr) recorder_->doubt_constants();
 }
 
 void Stream::resume() {
@@ -72,7 +84,7 @@ std::shared_ptr<const Frozen> Stream::stop(std::span<const rp_output> outputs,
   // A data error of the recorded run drops the recording, also where it is reported late.
   queue_->wait();
   auto frozen = std::make_shared<const Frozen>(std::move(recording), lane_.device.name(),
-                                               disabled_passes, StoredBinaries{});
+                                               disabled_passes, std::nullopt);
   frozen->prepare(lane_);
   return frozen;
 }
@@ -104,6 +116,9 @@ void Stream::replay_nested(const Frozen& frozen, Context& context, std::span<con
 void Stream::replay_with_copies(const Frozen& frozen, Context* context,
                                 std::span<const rp_value> inputs, rp_buffer* const* into,
                                 rp_buffer** outputs) {
+  if (into != nullptr && into == outputs) {
+    fail(RP_ERROR_ARGUMENT, "outputs and into must be different arrays");
+  }
   std::optional<Frozen::Lease> lease;
   if (context == nullptr) context = &*lease.emplace(frozen, seat_.number());
   const Replayer* replayer = nullptr;

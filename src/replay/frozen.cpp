@@ -3,12 +3,13 @@
 namespace reprise {
 
 Frozen::Frozen(Recording recording, std::string device, uint32_t disabled_passes,
-               StoredBinaries stored)
+               std::optional<StoredBinaries> stored)
     : recording_(std::move(recording)),
       device_(std::move(device)),
       backend_(backend_for_device(device_)),
       disabled_passes_(disabled_passes),
-      stored_(std::move(stored)) {}
+      is_loaded_(stored.has_value()),
+      stored_(std::move(stored).value_or(StoredBinaries{})) {}
 
 Frozen::~Frozen() {
   for (Seat& seat : seats_) delete seat.idle.load();

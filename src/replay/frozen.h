@@ -26,13 +26,16 @@ class Frozen {
   // How many users can lease contexts without ever touching the same cache line.
   static constexpr size_t kSeats = 64;
 
-  // `device` is the name of the one it was recorded on.
-  Frozen(Recording recording, std::string device, uint32_t disabled_passes, StoredBinaries stored);
+  // `device` is the name of the one it was recorded on. `stored` is its file's code, if it has a
+  // file.
+  Frozen(Recording recording, std::string device, uint32_t disabled_passes,
+         std::optional<StoredBinaries> stored);
   ~Frozen();
 
   const Recording& recording() const { return recording_; }
   const std::string& device() const { return device_; }
   uint32_t disabled_passes() const { return disabled_passes_; }
+  bool is_loaded() const { return is_loaded_; }
   const StoredBinaries& stored() const { return stored_; }
 
   // Made on first use, and valid for as long as this is.
@@ -87,6 +90,7 @@ class Frozen {
   const std::string device_;
   const Backend& backend_;
   const uint32_t disabled_passes_;
+  const bool is_loaded_;
   const StoredBinaries stored_;
 
   mutable std::mutex planning_;

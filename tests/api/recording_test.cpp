@@ -143,6 +143,25 @@ TEST_F(Rules, WhatIsMadeWhilePausedCanBecomeAConstant) {
   EXPECT_EQ(replay(f, {ints({1, 1})}), (Ints{7, 7}));
 }
 
+TEST_F(Rules, AConstantThatChangedWhilePausedIsCapturedAgain) {
+  const Buffer step = ints({0});
+  const Recording f = record({{"x", x}}, [&] {
+    Buffer y = x;
+    for (const int value : {10, 200, 200, 3000}) {
+      stream.freeze_pause();
+      stream.freeze_constant(step);
+      stream.fill(step, value);
+      stream.freeze_resume();
+      stream.freeze_constant(step);
+      y = run("add", {y, step});
+    }
+    return y;
+  });
+  EXPECT_EQ(replay(f, {ints({1, 2})}), (Ints{3411, 3412}));
+  // One for each distinct value, and the zero that it started with.
+  EXPECT_EQ(f.dry_run({width(1)}).report.constant_bytes, 16u);
+}
+
 TEST_F(Rules, CallsOutOfOrderAreRefused) {
   EXPECT_REFUSED(RP_ERROR_STATE, "", stream.freeze_stop({}));
   EXPECT_REFUSED(RP_ERROR_STATE, "", stream.freeze_resume());
@@ -267,6 +286,21 @@ TEST_F(Rules, AReplayBecomesPartOfTheOuterRecording) {
   inner = {};
   EXPECT_EQ(replay(outer, {ints({2, 0, 0, 2, 2, 9}), 1}), (Ints{122, 123}));
   EXPECT_REFUSED(RP_ERROR_GUARD, "-1", outer.dry_run({width(0), 1}));
+}
+
+TEST_F(Rules, RepeatsOfANestedReplayShareItsConstants) {
+  const Buffer table = ints({1, 2, 3, 0});
+  const Recording next = record({{"x", x}}, [&] {
+    stream.freeze_constant(table);
+    return run("gather", {table, x});
+  });
+  const Recording fifth = record({{"x", x}}, [&] {
+    Buffer y = x;
+    for (int i = 0; i < 5; ++i) y = stream.replay(next, {y})[0];
+    return y;
+  });
+  EXPECT_EQ(replay(fifth, {ints({0, 3})}), (Ints{1, 0}));
+  EXPECT_EQ(fifth.dry_run({width(1)}).report.constant_bytes, 16u);
 }
 
 TEST_F(Rules, ANestedReplayKeepsItsGuardsAndSuppliedOutputs) {

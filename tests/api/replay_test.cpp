@@ -159,6 +159,13 @@ TEST_F(Replay, RefusesUnfitSuppliedOutputs) {
   EXPECT_REFUSED(
       RP_ERROR_GUARD, "overlaps",
       stream.replay(two, {x}, {.into = {stream.view(room, 0, 2), stream.view(room, 1, 2)}}));
+
+  // The outputs would overwrite the list of supplied buffers before it has been used.
+  rp_buffer* both[2] = {};
+  const rp_value input = rp_value_buffer(x.get());
+  const rp_replay_options options{.struct_size = sizeof(options), .into = both};
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "different arrays",
+                 check(rp_freeze_replay(stream.get(), two.get(), &input, 1, both, 2, &options)));
 }
 
 TEST_F(Replay, ADryRunReportsWidthsAndBytesWithoutDoingAnything) {

@@ -19,6 +19,7 @@ enum Tag : uint8_t {
   kView = 8,
   kLaunch = 32,
   kCopy = 33,
+  kFill = 35,
   kReduce = 36,
   kPrefixReduce = 37,
   kAggregate = 40
@@ -127,9 +128,26 @@ TEST_F(Loader, NamesOtherKindsOfFile) {
   EXPECT_INVALID("\"tpu\" is not a device", Payload{.device = "tpu"}.file());
 }
 
+TEST_F(Loader, HoldsARecordingToItsLimits) {
+  const auto with_statements = [](uint32_t count, const std::string& statements) {
+    return seal(u8(1) + text("cpu") + u32(0) + list({}) + list({}) + u32(count) + statements);
+  };
+  constexpr uint32_t kStatements = 1 << 24;
+  EXPECT_PAST_LIMIT("limit is 16777216",
+                    with_statements(kStatements + 1, std::string(kStatements + 1, '\0')));
+  if (is_small()) return;
+  constexpr uint32_t kOps = 1 << 20;
+  const std::string fill = statement(kFill, "", {0, 1});
+  std::string statements = buffer_input("x") + size_input("n");
+  for (uint32_t i = 0; i <= kOps; ++i) statements += fill;
+  EXPECT_PAST_LIMIT("statement 1048578: a recording has at most 1048576 ops",
+                    with_statements(kOps + 3, statements));
+}
+
 TEST_F(Loader, TrustsNoLength) {
   EXPECT_PAST_LIMIT("at most", header(1, uint64_t{1} << 40, 0));
-  EXPECT_INVALID("truncated", header(1, uint64_t{1} << 34, 0));
+  EXPECT_PAST_LIMIT("at most", header(1, (uint64_t{32} << 30) - kHeaderBytes + 1, 0));
+  EXPECT_INVALID("truncated", header(1, (uint64_t{32} << 30) - kHeaderBytes, 0));
   EXPECT_INVALID("ends within the blob table", seal(u8(1) + text("cpu") + u32(0) + u32(~0u)));
   EXPECT_INVALID("blob 0: it ends within", Payload{.blobs = {u64(~uint64_t{0})}}.file());
   EXPECT_PAST_LIMIT("name", after_input({buffer_input(std::string(1025, 'y'))}));
@@ -212,6 +230,18 @@ TEST_F(Loader, SignatureThatIsNotTheSourcesIsRefusedBeforeItRuns) {
 }
 
 // Keys cover the target, so changing them is what a file from another processor looks like.
+TEST_F(Loader, FileWithoutCodeIsDescribedAndSavedWithoutACompile) {
+  const std::string file =
+      Payload{.kernels = {kernel_entry("no C++", {param(RP_PARAM_IN_OUT, RP_I32)})},
+              .statements = {buffer_input("x"), statement(kLaunch, u32(0), {0, kAbsent})}}
+          .file();
+  const uint64_t compiles = stats().compiles;
+  const Recording loaded = load_memory(file);
+  EXPECT_NE(describe(loaded, {.plan = true}).find(R"("code":[])"), std::string::npos);
+  EXPECT_EQ(save_memory(loaded), file);
+  EXPECT_EQ(stats().compiles, compiles);
+}
+
 TEST_F(Loader, CodeForAnotherTargetIsNeverLoaded) {
   const char* target = nullptr;
   check(rp_device_target(device().get(), &target));
