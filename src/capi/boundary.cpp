@@ -9,12 +9,21 @@ namespace {
 // No struct will grow this large, so a size past it was never initialised.
 constexpr size_t kMaxStructBytes = 4096;
 
-thread_local std::string message_text;
 constinit thread_local const char* message = "";
+
+// Static destructors and exit handlers may call the API after the thread's own have run.
+constinit thread_local bool text_is_gone = false;
+struct Text : std::string {
+  ~Text() {
+    text_is_gone = true;
+    message = "";
+  }
+};
+thread_local Text message_text;
 
 rp_status report(rp_status status, const char* text) noexcept {
   try {
-    message = message_text.assign(text).c_str();
+    message = text_is_gone ? rp_status_name(status) : message_text.assign(text).c_str();
   } catch (const std::bad_alloc&) {
     message = "out of host memory";
   }

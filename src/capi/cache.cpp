@@ -1,3 +1,6 @@
+#include <mutex>
+#include <set>
+
 #include "backends/cache/binary_cache.h"
 #include "capi/boundary.h"
 
@@ -13,6 +16,13 @@ rp_status rp_cache_configure(const rp_cache_options* options) {
 }
 
 const char* rp_cache_directory() {
-  thread_local std::string directory;
-  return guarded([] { directory = cache_directory(); }) == RP_OK ? directory.c_str() : "";
+  const char* directory = "";
+  guarded([&] {
+    // Never destroyed, unlike a thread's own variables, which exit handlers outlive.
+    static auto& known = *new std::set<std::string>;
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    directory = known.insert(cache_directory()).first->c_str();
+  });
+  return directory;
 }

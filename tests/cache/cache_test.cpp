@@ -158,6 +158,13 @@ TEST_F(Cache, TheEnvironmentChoosesTheDirectory) {
   EXPECT_EQ(run_client(directory, "XDG_CACHE_HOME=\"$D/xdg\""), kWarm);
 }
 
+// Sanitizers need far more address space.
+#ifndef REPRISE_SANITIZED
+TEST_F(Cache, AProcessWithLittleAddressSpaceStillCompiles) {
+  EXPECT_EQ(run_client(directory, "; ulimit -v 1040000; REPRISE_CACHE_DIR="), kCold);
+}
+#endif
+
 TEST_F(Cache, ARelativeDirectoryIsFixedWhenItIsSet) {
   configure("kernels/");
   EXPECT_EQ(rp_cache_directory(), fs::current_path() / "kernels");
