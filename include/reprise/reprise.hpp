@@ -1,6 +1,7 @@
 // A thin RAII layer over reprise.h, which holds the contracts. Failures throw rp::Error.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -87,6 +88,8 @@ class Device {
 class Size {
  public:
   Size(int64_t constant = 0) : size_(rp_size_constant(constant)) {}
+  // Otherwise `size * 0.5` would multiply by 0.
+  Size(std::floating_point auto) = delete;
   Size(rp_stream* stream, rp_size size) : stream_(stream), size_(size) {}
   const rp_size& get() const { return size_; }
 

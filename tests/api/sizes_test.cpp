@@ -7,6 +7,7 @@ namespace rp::test {
 namespace {
 
 using Sizes = Fixture;
+static_assert(!std::is_constructible_v<Size, double>);
 __extension__ using Wide = __int128;
 
 // Empty where the result is undefined or does not fit.
