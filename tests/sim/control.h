@@ -52,6 +52,12 @@ void rpsim_reset_error(void);
  * for cleaning up: destroy, free, unload, release, error names and the context stack. */
 void rpsim_fail_call(const char* function, uint64_t nth, int error);
 
+/* A failure that lasts. With CUDA_ERROR_OUT_OF_MEMORY, only calls that may take memory count, and
+ * all from the nth on fail until rpsim_fail_call cancels it. Any other error becomes the sticky
+ * error of every context at the nth call, so that cleaning up fails too, until rpsim_reset_error.
+ */
+void rpsim_fail_from_call(uint64_t nth, int error);
+
 /* Whether the failure asked for has yet to happen. */
 int rpsim_failure_pending(void);
 

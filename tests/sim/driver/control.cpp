@@ -86,6 +86,10 @@ void rpsim_fail_call(const char* function, uint64_t nth, int error) {
   Locked()->failure = {std::move(name), nth, static_cast<CUresult>(error)};
 }
 
+void rpsim_fail_from_call(uint64_t nth, int error) {
+  Locked()->failure = {.countdown = nth, .error = static_cast<CUresult>(error), .lasts = true};
+}
+
 int rpsim_failure_pending() { return Locked()->failure.countdown != 0; }
 
 void rpsim_set_memory_limit(uint64_t bytes) {

@@ -52,17 +52,29 @@ class Claim {
   bool overlaps_ = false;
 };
 
-bool is_for_cleanup(std::string_view function) {
-  constexpr std::string_view kParts[] = {"Destroy", "Free",     "Unload",
-                                         "Release", "GetError", "Current"};
-  return std::any_of(std::begin(kParts), std::end(kParts),
+bool mentions(std::string_view function, std::initializer_list<std::string_view> parts) {
+  return std::any_of(parts.begin(), parts.end(),
                      [&](std::string_view part) { return function.find(part) != function.npos; });
 }
 
-void inject_failure(InjectedFailure& failure, std::string_view function) {
-  if (failure.countdown == 0) return;
-  if (failure.function.empty() ? is_for_cleanup(function) : failure.function != function) return;
-  if (--failure.countdown == 0) refuse(failure.error);
+bool applies_to(const InjectedFailure& failure, std::string_view function) {
+  if (!failure.function.empty()) return failure.function == function;
+  if (failure.lasts && failure.error == CUDA_ERROR_OUT_OF_MEMORY) {
+    return mentions(function, {"Alloc", "Create", "GraphAdd", "Instantiate", "Launch", "ModuleGet",
+                               "ModuleLoad"});
+  }
+  return !mentions(function, {"Destroy", "Free", "Unload", "Release", "GetError", "Current"});
+}
+
+void inject_failure(Driver& state, std::string_view function) {
+  InjectedFailure& failure = state.failure;
+  const bool repeats = failure.lasts && failure.error == CUDA_ERROR_OUT_OF_MEMORY;
+  if (failure.countdown == 0 && !(repeats && failure.has_struck)) return;
+  if (!applies_to(failure, function)) return;
+  if (!failure.has_struck && --failure.countdown != 0) return;
+  failure.has_struck = true;
+  if (!failure.lasts || repeats) refuse(failure.error);
+  for (Context& context : state.contexts) context.sticky_error = failure.error;
 }
 
 // Runs after the destructors of static objects. Work that nothing waited for is checked too.
@@ -105,6 +117,11 @@ std::string_view unversioned(std::string_view function) {
   return function.substr(0, function.find("_v"));
 }
 
+uint64_t free_bytes(const Context& context) {
+  const uint64_t used = driver().memory.bytes_in_use(context.device);
+  return used < driver().memory_limit ? driver().memory_limit - used : 0;
+}
+
 void check_healthy(const Context& context) {
   if (context.sticky_error != CUDA_SUCCESS) refuse(context.sticky_error);
 }
@@ -124,7 +141,7 @@ CUresult run_call(const char* function, Needs needs, std::initializer_list<const
   ++state.call_counts[name];
   try {
     require(!claim.overlaps(), "another thread is in a call on the same graph or exec");
-    inject_failure(state.failure, name);
+    inject_failure(state, name);
     if (needs >= Needs::kInit && !state.is_initialized) {
       violate(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
     }

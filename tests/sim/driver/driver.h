@@ -16,6 +16,7 @@ namespace reprise::sim {
 inline constexpr uint64_t kDefaultMemoryLimit = uint64_t{2} << 30;
 inline constexpr uint32_t kDefaultSharedBytes = 48 << 10;
 inline constexpr uint32_t kMaxSharedBytes = 64 << 10;
+inline constexpr uint32_t kMaxLocalBytes = 512 << 10;
 inline constexpr int kMaxThreadsPerMultiprocessor = 1024;
 inline constexpr int kMaxBlocksPerMultiprocessor = 16;
 inline constexpr Dim3 kMaxBlock = {1024, 1024, 64};
@@ -25,6 +26,8 @@ struct InjectedFailure {
   std::string function;  // Empty for any.
   uint64_t countdown = 0;
   CUresult error = CUDA_SUCCESS;
+  bool lasts = false;
+  bool has_struck = false;
 };
 
 // One lock guards all of it, and is held while work runs.
@@ -70,6 +73,9 @@ std::string_view unversioned(std::string_view function);
 Context& primary_context(CUdevice device);
 CUcontext handle_of(Context& context);
 Context& current_context();
+
+// Of the context's device.
+uint64_t free_bytes(const Context& context);
 
 // Throws the context's sticky error, if it has one.
 void check_healthy(const Context& context);

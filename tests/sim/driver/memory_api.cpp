@@ -8,15 +8,10 @@ using namespace reprise::sim;
 
 namespace {
 
-uint64_t free_bytes() {
-  const uint64_t used = driver().memory.bytes_in_use(current_context().device);
-  return used < driver().memory_limit ? driver().memory_limit - used : 0;
-}
-
 const Allocation& allocate(size_t bytes, MemoryKind kind) {
   forbid_unsafe_call();
   require(bytes > 0, "zero bytes cannot be allocated");
-  if (bytes > (kind == MemoryKind::kPinned ? kDefaultMemoryLimit : free_bytes())) {
+  if (bytes > (kind == MemoryKind::kPinned ? kDefaultMemoryLimit : free_bytes(current_context()))) {
     refuse(CUDA_ERROR_OUT_OF_MEMORY);
   }
   return driver().memory.allocate(bytes, kind, current_context().device);
@@ -100,7 +95,7 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* pointer, unsigned
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return call(__func__, Needs::kContext, [&] {
-    deref(free) = free_bytes();
+    deref(free) = free_bytes(current_context());
     deref(total) = driver().memory_limit;
   });
 }

@@ -23,6 +23,7 @@ void check_shape(const Grid& grid, const Kernel& kernel) {
   require(required[0] == 0 || required == grid.threads, "the kernel requires another block shape");
   require(grid.dynamic_shared_bytes <= kernel.max_dynamic_shared_bytes,
           "more dynamic shared memory than the kernel has opted in to");
+  require(grid.kernel->frame_bytes <= kMaxLocalBytes, "more local memory than a thread can have");
 }
 
 std::vector<std::byte> pack_arguments(const Function& kernel, void** arguments, void** extra) {
@@ -103,6 +104,10 @@ OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Contex
             parameters.sharedMemBytes,
             pack_arguments(*kernel.function, parameters.kernelParams, parameters.extra)};
   check_shape(grid, kernel);
+  // Local variables get device memory for every thread that could be resident, whatever the grid.
+  const uint64_t threads = driver().multiprocessors * kMaxThreadsPerMultiprocessor;
+  if (threads * kernel.function->frame_bytes > free_bytes(context))
+    refuse(CUDA_ERROR_OUT_OF_MEMORY);
   return share(Launch{kernel.module, std::move(grid)});
 }
 

@@ -1,4 +1,4 @@
-// Single and double precision arithmetic. The .approx forms are as exact as the host's library.
+// Single and double precision arithmetic.
 #include <cfenv>
 
 #include "ptx/lanes.h"
@@ -45,6 +45,20 @@ struct Form {
 // The .approx.ftz.f64 forms see and produce only the upper word.
 double upper_word(double value) { return from_bits<double>(to_bits(value) >> 32 << 32); }
 
+// The .approx functions round toward zero. So, as on a GPU, they often differ from what a compiler
+// works out for a constant argument.
+float toward_zero(double exact) {
+  const auto nearest = static_cast<float>(exact);
+  const bool overshoots = std::isfinite(nearest) && std::fabs(nearest) > std::fabs(exact);
+  return overshoots ? std::nextafter(nearest, 0.0F) : nearest;
+}
+
+template <class Function>
+Form inexact(const Instruction& i, Function) {
+  return {arithmetic<float>(i, [](float a, float, float) { return toward_zero(Function{}(a)); }),
+          1};
+}
+
 template <class T>
 Form approximate_form(std::string_view op, const Instruction& i) {
   if constexpr (std::is_same_v<T, double>) {
@@ -59,11 +73,11 @@ Form approximate_form(std::string_view op, const Instruction& i) {
     if (op == "div") return {arithmetic<T>(i, [](T a, T b, T) { return a / b; }), 2};
     if (op == "rcp") return {arithmetic<T>(i, [](T a, T, T) { return 1 / a; }), 1};
     if (op == "sqrt") return {arithmetic<T>(i, [](T a, T, T) { return std::sqrt(a); }), 1};
-    if (op == "sin") return {arithmetic<T>(i, [](T a, T, T) { return std::sin(a); }), 1};
-    if (op == "cos") return {arithmetic<T>(i, [](T a, T, T) { return std::cos(a); }), 1};
-    if (op == "lg2") return {arithmetic<T>(i, [](T a, T, T) { return std::log2(a); }), 1};
-    if (op == "ex2") return {arithmetic<T>(i, [](T a, T, T) { return std::exp2(a); }), 1};
-    if (op == "tanh") return {arithmetic<T>(i, [](T a, T, T) { return std::tanh(a); }), 1};
+    if (op == "sin") return inexact(i, [](double a) { return std::sin(a); });
+    if (op == "cos") return inexact(i, [](double a) { return std::cos(a); });
+    if (op == "lg2") return inexact(i, [](double a) { return std::log2(a); });
+    if (op == "ex2") return inexact(i, [](double a) { return std::exp2(a); });
+    if (op == "tanh") return inexact(i, [](double a) { return std::tanh(a); });
   }
   if (op == "rsqrt") {
     return {arithmetic<T>(i, [](T a, T, T) -> T { return 1 / std::sqrt(double{a}); }), 1};

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kNewestVersion = 90;
 constexpr uint32_t kMaxStaticShared = 48 << 10;
-constexpr uint32_t kMaxFrameBytes = 512 << 10;
+constexpr uint32_t kMaxFrameBytes = 1 << 30;
 constexpr uint64_t kMaxVariableBytes = 1 << 30;
 // Room for recursion, beyond one frame for each function.
 constexpr uint32_t kSpareStack = 4096;

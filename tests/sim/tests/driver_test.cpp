@@ -132,5 +132,33 @@ TEST_F(Driver, InjectedFailuresAndTheMemoryLimit) {
   rpsim_set_memory_limit(0);
 }
 
+TEST_F(Driver, LastingFailures) {
+  CUdeviceptr address = 0;
+  CUstream stream = nullptr;
+  rpsim_fail_from_call(2, CUDA_ERROR_OUT_OF_MEMORY);
+  const CUdeviceptr first = allocate(4);
+  EXPECT_EQ(cuMemAlloc(&address, 4), CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_OK(cuCtxSynchronize());
+  EXPECT_EQ(cuStreamCreate(&stream, 0), CUDA_ERROR_OUT_OF_MEMORY);
+  rpsim_fail_call(nullptr, 0, 0);
+  allocate(4);
+
+  rpsim_fail_from_call(1, CUDA_ERROR_LAUNCH_FAILED);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
+  EXPECT_EQ(cuMemFree(first), CUDA_ERROR_LAUNCH_FAILED);
+  rpsim_reset_error();
+  EXPECT_OK(cuMemFree(first));
+}
+
+TEST_F(Driver, LocalVariablesNeedDeviceMemory) {
+  CUfunction k = kernel("KERNEL k(int i) { volatile int a[256]; a[i] = 1; }");
+  rpsim_set_memory_limit(1 << 20);
+  EXPECT_EQ(launch(k, {}, 0), CUDA_ERROR_OUT_OF_MEMORY);
+  rpsim_set_memory_limit(0);
+  EXPECT_OK(run(k, {}, 0));
+  k = kernel("KERNEL k(int i) { volatile int a[1 << 18]; a[i] = 1; }");
+  EXPECT_VIOLATION(launch(k, {}, 0), kInvalid, "more local memory");
+}
+
 }  // namespace
 }  // namespace reprise::sim
