@@ -96,6 +96,14 @@ TEST_F(Foreign, WrongCodeAndDeclarationsAreRefused) {
   }
 }
 
+TEST_F(Foreign, PtxFromAToolkitNewerThanTheDriverRuns) {
+  std::string ptx(kPtx);
+  const size_t version = ptx.find(".version");
+  ptx.replace(version, ptx.find('\n', version) - version, ".version 9.9");
+  axpy = foreign_kernel(device(), ptx, "axpy", kAxpyParams);
+  EXPECT_EQ(read(apply_axpy(ints({3}))), Ints{-5});
+}
+
 TEST_F(Foreign, ACubinRunsOnItsOwnArchitectureOnly) {
   const char* target = nullptr;
   check(rp_device_target(device().get(), &target));

@@ -23,7 +23,7 @@ void DeviceFrame::resize(const Schedule& schedule) {
   words_ = 0;
   // The driver reads all of a load's parameter, also past the last cell.
   staged_.resize(words + kLoadSizes[load_for(words)]);
-  allocate(memory_, static_cast<int64_t>(words * sizeof(int64_t)));
+  RP_CUDA(cuMemAlloc, memory_.out(), words * sizeof(int64_t));
   words_ = words;
 }
 

@@ -1,7 +1,5 @@
 #include "backends/cuda/driver.h"
 
-#include "alloc/pool.h"
-
 namespace reprise::cuda {
 
 const Driver& driver() {
@@ -37,13 +35,6 @@ Scope::~Scope() {
   if (relaxed_) driver().cuThreadExchangeStreamCaptureMode(&mode_);
   CUcontext popped = nullptr;
   if (pushed_ == CUDA_SUCCESS) driver().cuCtxPopCurrent(&popped);
-}
-
-void allocate(OwnedMemory& memory, int64_t bytes) {
-  const CUresult result = driver().cuMemAlloc(memory.out(), bytes);
-  if (result != CUDA_ERROR_OUT_OF_MEMORY) return check(result, "cuMemAlloc");
-  Pool::trim_all();
-  RP_CUDA(cuMemAlloc, memory.out(), bytes);
 }
 
 void launch(const CUDA_KERNEL_NODE_PARAMS& call, CUstream stream) {

@@ -2,15 +2,18 @@
 #pragma once
 
 #include <new>
+#include <type_traits>
 #include <utility>
 
 #include <cuda.h>
 
+#include "alloc/pool.h"
 #include "backends/cuda/shared_library.h"
 
 // Calls a driver function, and throws if it fails.
-#define RP_CUDA(name, ...) \
-  ::reprise::cuda::check(::reprise::cuda::driver().name(__VA_ARGS__), #name)
+#define RP_CUDA(name, ...)                                                                      \
+  ::reprise::cuda::check(::reprise::cuda::attempt(::reprise::cuda::driver().name, __VA_ARGS__), \
+                         #name)
 
 namespace reprise::cuda {
 
@@ -76,6 +79,18 @@ inline void check(CUresult result, const char* function) {
   }
 }
 
+// Modules, graphs, streams and a launch's local variables all take device memory, so any call may
+// succeed once the pools are trimmed. A queue's mutex must not be held.
+template <class... Parameters>
+CUresult attempt(CUresult (*function)(Parameters...), std::type_identity_t<Parameters>... values) {
+  const CUresult result = function(values...);
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) [[likely]] {
+    return result;
+  }
+  Pool::trim_all();
+  return function(values...);
+}
+
 // Makes a context current for a while, and keeps a capture on another thread from refusing calls.
 class Scope {
  public:
@@ -126,8 +141,6 @@ using OwnedStream = Owned<CUstream, &Driver::cuStreamDestroy>;
 
 // These need a Scope.
 
-// Trims the pools if memory has run out.
-void allocate(OwnedMemory& memory, int64_t bytes);
 void launch(const CUDA_KERNEL_NODE_PARAMS& call, CUstream stream);
 // Waits for a stream where a failure cannot be reported, so that what it uses can be freed.
 void drain(CUstream stream) noexcept;

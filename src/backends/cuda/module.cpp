@@ -4,6 +4,19 @@
 #include <cstring>
 
 namespace reprise::cuda {
+namespace {
+
+// A driver refuses PTX from a later minor release of the toolkit for its version line alone. With
+// the version that every supported driver knows, it refuses only what it really lacks.
+std::string with_oldest_version(std::string ptx) {
+  constexpr const char* kDigits = "0123456789";
+  const size_t begin = ptx.find_first_of(kDigits, ptx.find(".version"));
+  if (begin == ptx.npos) return ptx;
+  const size_t end = ptx.find_first_not_of(absl::StrCat(kDigits, "."), begin);
+  return ptx.replace(begin, end - begin, "9.0");
+}
+
+}  // namespace
 
 // Each part follows its length.
 std::string Image::pack() const {
@@ -39,12 +52,16 @@ Module::Module(CUcontext context, const Image& image) : module_(context) {
   const auto load = [&](const std::string& code) {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void* values[] = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
-    return driver().cuModuleLoadDataEx(module_.out(), code.c_str(), 2, options, values);
+    return attempt(driver().cuModuleLoadDataEx, module_.out(), code.c_str(), 2, options, values);
   };
   CUresult result = image.cubin.empty() ? CUDA_ERROR_NO_BINARY_FOR_GPU : load(image.cubin);
-  const bool is_unfit =
-      result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE;
-  if (is_unfit && !image.ptx.empty()) result = load(image.ptx);
+  // Drivers differ in what they say to a cubin for another GPU.
+  const bool is_unfit = result == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+                        result == CUDA_ERROR_INVALID_IMAGE || result == CUDA_ERROR_INVALID_SOURCE;
+  if (is_unfit && !image.ptx.empty()) {
+    result = load(image.ptx);
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) result = load(with_oldest_version(image.ptx));
+  }
   switch (result) {
     case CUDA_ERROR_INVALID_IMAGE:
     case CUDA_ERROR_INVALID_PTX:
@@ -59,7 +76,7 @@ Module::Module(CUcontext context, const Image& image) : module_(context) {
 
 CUfunction Module::find(const char* name) const {
   CUfunction function = nullptr;
-  const CUresult result = driver().cuModuleGetFunction(&function, module_.get(), name);
+  const CUresult result = attempt(driver().cuModuleGetFunction, &function, module_.get(), name);
   if (result == CUDA_ERROR_NOT_FOUND)
     fail(RP_ERROR_COMPILE, "the code has no kernel \"", name, "\"");
   check(result, "cuModuleGetFunction");

@@ -70,7 +70,7 @@ std::vector<CUdeviceptr> Schedule::place_uploads(CUcontext context) {
   }
   if (bytes == 0) return addresses;
 
-  allocate(uploads_, bytes);
+  RP_CUDA(cuMemAlloc, uploads_.out(), bytes);
   OwnedStream stream(context);
   RP_CUDA(cuStreamCreate, stream.out(), CU_STREAM_NON_BLOCKING);
   absl::Cleanup finish_copies = [&] { drain(stream.get()); };
