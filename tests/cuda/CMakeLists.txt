@@ -20,8 +20,8 @@ foreach(form ptx cubin)
 endforeach()
 
 add_executable(cuda_test
-  calls_test.cpp failure_test.cpp fixture.cpp foreign_test.cpp shapes_test.cpp streams_test.cpp
-  foreign_cubin.h foreign_ptx.h)
+  calls_test.cpp compiler_test.cpp failure_test.cpp fixture.cpp foreign_test.cpp shapes_test.cpp
+  streams_test.cpp foreign_cubin.h foreign_ptx.h)
 target_include_directories(cuda_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cuda_test PRIVATE reprise_test_support reprise_sim GTest::gmock ${CMAKE_DL_LIBS})
 

@@ -9,29 +9,10 @@
 extern "C" __device__ void rp_raise(uint32_t reason);
 // Where a write through a bad index goes.
 alignas(16) static __device__ unsigned char rp_sink[16];
+// Always 0, which no compiler can know.
+__constant__ uint64_t rp_zero;
 
 namespace rp::detail {
-
-#define RP_FORWARD(name)                \
-  template <class T, class... Rest>     \
-  RP_INLINE T name(T x, Rest... rest) { \
-    if constexpr (kSame<T, float>) {    \
-      return ::name##f(x, rest...);     \
-    } else {                            \
-      return ::name(x, rest...);        \
-    }                                   \
-  }
-RP_UNARY_LIBRARY_MATH(RP_FORWARD)
-RP_BINARY_LIBRARY_MATH(RP_FORWARD)
-RP_UNARY_EXACT_MATH(RP_FORWARD)
-RP_FORWARD(fma)
-RP_FORWARD(copysign)
-#undef RP_FORWARD
-
-RP_INLINE int popcount(uint32_t x) { return __popc(x); }
-RP_INLINE int popcount(uint64_t x) { return __popcll(x); }
-RP_INLINE int countl_zero(uint32_t x) { return __clz(x); }
-RP_INLINE int countl_zero(uint64_t x) { return __clzll(x); }
 
 template <class To, class From>
 RP_INLINE To bit_cast(From from) {
@@ -39,6 +20,56 @@ RP_INLINE To bit_cast(From from) {
   memcpy(&to, &from, sizeof(To));
   return to;
 }
+
+// Makes NVRTC's optimiser forget what it knows of a value, at no cost at run time.
+template <class T>
+RP_INLINE void forget(T& x) {
+  if constexpr (kSame<T, float>) {
+    asm("" : "+f"(x));
+  } else if constexpr (kSame<T, double>) {
+    asm("" : "+d"(x));
+  } else if constexpr (sizeof(T) == 8) {
+    asm("" : "+l"(x));
+  } else if constexpr (__is_class(T)) {
+    asm("" : "+h"(x.bits));
+  } else {
+    uint32_t word = x;
+    asm("" : "+r"(word));
+    x = T(word);
+  }
+}
+
+// Both NVRTC and ptxas work out an inexact function of a constant themselves, to other bits than
+// the GPU gives. Whether an argument is constant depends on fusion and unrolling.
+RP_INLINE float at_run_time(float x) {
+  return bit_cast<float>(bit_cast<uint32_t>(x) ^ uint32_t(rp_zero));
+}
+RP_INLINE double at_run_time(double x) { return bit_cast<double>(bit_cast<uint64_t>(x) ^ rp_zero); }
+
+#define RP_FORWARD_AS(name, pass)               \
+  template <class T, class... Rest>             \
+  RP_INLINE T name(T x, Rest... rest) {         \
+    if constexpr (kSame<T, float>) {            \
+      return ::name##f(pass(x), pass(rest)...); \
+    } else {                                    \
+      return ::name(pass(x), pass(rest)...);    \
+    }                                           \
+  }
+#define RP_INEXACT(name) RP_FORWARD_AS(name, at_run_time)
+#define RP_EXACT(name) RP_FORWARD_AS(name, T)
+RP_UNARY_LIBRARY_MATH(RP_INEXACT)
+RP_BINARY_LIBRARY_MATH(RP_INEXACT)
+RP_UNARY_EXACT_MATH(RP_EXACT)
+RP_EXACT(fma)
+RP_EXACT(copysign)
+#undef RP_EXACT
+#undef RP_INEXACT
+#undef RP_FORWARD_AS
+
+RP_INLINE int popcount(uint32_t x) { return __popc(x); }
+RP_INLINE int popcount(uint64_t x) { return __popcll(x); }
+RP_INLINE int countl_zero(uint32_t x) { return __clz(x); }
+RP_INLINE int countl_zero(uint64_t x) { return __clzll(x); }
 
 RP_INLINE float half_to_float(uint16_t bits) {
   float x;

@@ -46,6 +46,7 @@ add_library(reprise_cuda OBJECT
   device_frame.cpp
   driver.cpp
   foreign.cpp
+  globals.cpp
   gpu.cpp
   graph.cpp
   lowering.cpp

@@ -15,6 +15,7 @@
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/embedded.h"
 #include "backends/cuda/foreign.h"
+#include "backends/cuda/globals.h"
 #include "backends/cuda/wrapper.h"
 #include "backends/kernel_source.h"
 
@@ -183,6 +184,9 @@ class CudaCompiler final : public Compiler {
 
   Signature describe(const std::string& source) override {
     const std::string ptx = Compilation(source, virtual_target_, false).ptx();
+    if (writes_global_variable(ptx)) {
+      fail(RP_ERROR_COMPILE, "a kernel's global variables must be constants");
+    }
     bool raises = false;
     for (const std::string& name : external_functions(ptx)) {
       if (name != "rp_raise")

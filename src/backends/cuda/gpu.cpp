@@ -9,6 +9,8 @@ namespace reprise::cuda {
 namespace {
 
 constexpr int kOldestArchitecture = 75;
+// For each thread, on every supported GPU. Past it the code loads, but no launch succeeds.
+constexpr int kMostLocalBytes = 512 << 10;
 
 // A graph's grids are fixed, so a narrow launch pays for every block that finds nothing to do. Few
 // large blocks keep that cheap, and their threads hold enough loads in flight for a wide one.
@@ -82,6 +84,12 @@ Function Gpu::fit(CUfunction function, int threads, int most_resident_blocks) co
 std::shared_ptr<const CudaCode> Gpu::load(const Image& image) const {
   const auto code = std::make_shared<CudaCode>(Module(context_, image));
   CUfunction function = code->module.find(image.entry.c_str());
+  int local_bytes = 0;
+  RP_CUDA(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function);
+  if (local_bytes > kMostLocalBytes) {
+    fail(RP_ERROR_COMPILE, "the kernel's local variables take ", local_bytes,
+         " bytes but the limit is ", kMostLocalBytes);
+  }
   int most_threads = 0;
   RP_CUDA(cuFuncGetAttribute, &most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
   if (image.parameter_sizes) {

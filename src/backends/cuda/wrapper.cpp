@@ -33,6 +33,38 @@ bool has_tile(const Pipeline& pipeline) {
   return bytes <= kMostTiledBytes && !pipeline.raises();
 }
 
+std::shared_ptr<const Kernel> forgetting_kernel(Type type) {
+  return std::make_shared<const Kernel>(
+      KernelSource("template <class rp_type> void rp_forget(rp_type& rp_value) "
+                   "{ rp::detail::forget(rp_value); }",
+                   Substitute("rp_forget<$0>", variable_type(type)), false, false),
+      Signature{{{ParamKind::kInOut, type}}});
+}
+
+// NVRTC assumes that no signed integer overflows, no divisor is 0 and no shift is too long. So a
+// stage gives the bits that it gives alone only if nothing is known of its arguments. This puts a
+// stage that forgets before each use of a literal or of an earlier stage's result.
+Pipeline with_stages_apart(const Pipeline& pipeline) {
+  Pipeline apart{.ports = pipeline.ports};
+  std::vector<bool> is_known(apart.ports.size());
+  for (size_t k = 0; k < apart.ports.size(); ++k) {
+    is_known[k] = apart.ports[k].mode == Port::Mode::kLiteral;
+    if (is_known[k]) apart.ports[k].mode = Port::Mode::kValue;
+  }
+  for (const Stage& stage : pipeline.stages) {
+    for (const uint32_t k : stage.ports) {
+      if (is_known[k]) apart.stages.push_back({forgetting_kernel(apart.ports[k].type), {k}});
+      is_known[k] = false;
+    }
+    apart.stages.push_back(stage);
+    for (size_t arg = 0; arg < stage.ports.size(); ++arg) {
+      const ParamKind kind = stage.kernel->arguments()[arg].kind;
+      if (kind == ParamKind::kInOut || kind == ParamKind::kOut) is_known[stage.ports[arg]] = true;
+    }
+  }
+  return apart;
+}
+
 // The statements that run one element, `i`.
 struct ElementText {
   std::string before;
@@ -49,8 +81,8 @@ class BodyWriter {
   int cells() const { return cells_; }
 
   // Whether the loop over a tile is unrolled is left to the compiler, which knows its size.
-  std::string text(const std::string& fed_type) const {
-    const std::string call = Substitute("rp_element(i, fault$0);", element_arguments(pipeline_));
+  std::string text(const std::string& fed_type, const std::string& arguments) const {
+    const std::string call = Substitute("rp_element(i, fault$0);", arguments);
     const std::string tile =
         Substitute(R"(
   RP_DEVICE void tile(i64 rp_first, int rp_gap, Fed (&rp_fed)[kTile]) {
@@ -82,10 +114,11 @@ $3
     const std::string value = takes_value(port) ? Substitute("rp_args.at[$0]", cells_++) : "";
     const std::string width = takes_width(port) ? Substitute("rp_args.at[$0]", cells_++) : "";
     switch (port.mode) {
-      case Port::Mode::kLiteral: break;
+      case Port::Mode::kLiteral:
       case Port::Mode::kValue:
-        SubstituteAndAppend(&members_, "  $0 p$1 = rp::detail::from_bits<$0>($2);\n",
-                            variable_type(port.type), k, value);
+        SubstituteAndAppend(
+            &members_, "  $0 p$1 = rp::detail::from_bits<$0>($2);\n", variable_type(port.type), k,
+            is_passed(port) ? value : absl::StrCat(static_cast<u64>(port.literal), "u"));
         break;
       case Port::Mode::kSpan:
         SubstituteAndAppend(&members_, "  int64_t n$0 = $1;\n", k, width);
@@ -178,6 +211,7 @@ std::vector<Cell> port_cells(const Pipeline& pipeline, const Step& step) {
 std::string wrapper_source(const Pipeline& pipeline, const Step& step) {
   const auto* reduce = std::get_if<Reduce>(&step.op);
   const BodyWriter body(pipeline, reduce != nullptr ? ReduceCell::kIn : 1);
+  const Pipeline apart = with_stages_apart(pipeline);
 
   std::string fed_type = "int";
   std::string run = "for_each_element(rp_run, rp_run.rp_args.at[0]);";
@@ -195,7 +229,6 @@ std::string wrapper_source(const Pipeline& pipeline, const Step& step) {
                      pipeline.span_count());
   }
   if (can_fault(pipeline)) StrAppend(&run, " raise_code(rp_header, rp_run.fault);");
-  const bool cooperates = reduce != nullptr || pipeline.raises();
 
   return Substitute(R"(#include "elementwise.cuh"
 $0
@@ -205,14 +238,14 @@ namespace reprise::cuda {
 $3
 extern "C" __global__ void $4(Header rp_header, Cells<$5> rp_cells) {
   rp_body rp_run{{rp_header, rp_cells}};
-  if ($6_is_halted(rp_header)) return;
-  $7
+  if (block_is_halted(rp_header)) return;
+  $6
 }
 }
 )",
-                    reduce != nullptr ? "#include \"reduce.cuh\"" : "", element_source(pipeline),
-                    raise, body.text(fed_type), kWrapperName, body.cells(),
-                    cooperates ? "block" : "thread", run);
+                    reduce != nullptr ? "#include \"reduce.cuh\"" : "", element_source(apart),
+                    raise, body.text(fed_type, element_arguments(apart)), kWrapperName,
+                    body.cells(), run);
 }
 
 }  // namespace reprise::cuda

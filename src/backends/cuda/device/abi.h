@@ -90,7 +90,8 @@ struct ReduceOptions {
 inline constexpr int kRadixBits = 8;
 inline constexpr int kRadix = 1 << kRadixBits;
 inline constexpr int kMaxSortPasses = 4;
-inline constexpr int kSortTile = 12 * kBlockThreads;
+// The largest with which two blocks fit in the 64 KiB of shared memory that sm_75 has.
+inline constexpr int kSortTile = 11 * kBlockThreads;
 inline constexpr i64 kMaxChunks = 1024;
 
 constexpr int sort_passes(i64 buckets) {

@@ -52,13 +52,11 @@ RP_DEVICE u32 faulted_step(const Header& header) {
 }
 
 // A step stops for the faults of earlier steps only, so the one reported is that of a serial run.
-RP_DEVICE bool thread_is_halted(const Header& header) {
-  return header.fault != nullptr && faulted_step(header) < header.step;
-}
-
-// For kernels whose threads cooperate, and so must agree.
+// All of a block's threads call it. One of them looks, since volatile loads bypass the L1 cache and
+// a whole grid's would queue for the one address.
 RP_DEVICE bool block_is_halted(const Header& header) {
-  return header.fault != nullptr && __syncthreads_or(faulted_step(header) < header.step);
+  return header.fault != nullptr &&
+         __syncthreads_or(threadIdx.x == 0 && faulted_step(header) < header.step);
 }
 
 // Threads of one step that raise together must give the same operands.

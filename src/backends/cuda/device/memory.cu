@@ -62,14 +62,14 @@ RP_DEVICE i64 staging_address(const Arguments<kCopyCells>& args, i64 bytes) {
 
 RP_PRIMITIVE copy(Header header, Cells<kWorkspace> cells, i64 element_size) {
   const Arguments args(header, cells);
-  if (thread_is_halted(header)) return;
+  if (block_is_halted(header)) return;
   copy_bytes(args.at[kOut], args.at[kIn], args.at[kWidth] * element_size);
 }
 
 // These two are a copy whose ranges may overlap. If they do not, the first does all of it.
 RP_PRIMITIVE move_out(Header header, Cells<kCopyCells> cells, i64 element_size) {
   const Arguments args(header, cells);
-  if (thread_is_halted(header)) return;
+  if (block_is_halted(header)) return;
   const i64 bytes = args.at[kWidth] * element_size;
   const i64 staging = staging_address(args, bytes);
   copy_bytes(staging != 0 ? staging : args.at[kOut], args.at[kIn], bytes);
@@ -77,7 +77,7 @@ RP_PRIMITIVE move_out(Header header, Cells<kCopyCells> cells, i64 element_size) 
 
 RP_PRIMITIVE move_in(Header header, Cells<kCopyCells> cells, i64 element_size) {
   const Arguments args(header, cells);
-  if (thread_is_halted(header)) return;
+  if (block_is_halted(header)) return;
   const i64 bytes = args.at[kWidth] * element_size;
   const i64 staging = staging_address(args, bytes);
   if (staging != 0) copy_bytes(args.at[kOut], staging, bytes);
@@ -86,14 +86,14 @@ RP_PRIMITIVE move_in(Header header, Cells<kCopyCells> cells, i64 element_size) {
 // Copies from a fixed address. The constants are that address and the bytes.
 RP_PRIMITIVE upload(Header header, Cells<1> out, Cells<2> constants) {
   const Arguments args(header, out);
-  if (thread_is_halted(header)) return;
+  if (block_is_halted(header)) return;
   copy_bytes(args.at[0], constants.at[0], constants.at[1]);
 }
 
 // The value takes the place of kIn.
 RP_PRIMITIVE fill(Header header, Cells<kWorkspace> cells, i64 element_size) {
   const Arguments args(header, cells);
-  if (thread_is_halted(header)) return;
+  if (block_is_halted(header)) return;
   u64 pattern = args.at[kIn];
   for (int bits = 8 * element_size; bits < 64; bits *= 2) {
     pattern = (pattern & ((u64{1} << bits) - 1)) | pattern << bits;

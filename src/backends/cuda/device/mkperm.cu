@@ -102,13 +102,12 @@ RP_DEVICE u32 lanes_with(u32 digit, int bits) {
 // Each lane has its own counters in its own bank, so that few buckets cause no contention.
 RP_PRIMITIVE mkperm_count(Header header, SortCells cells, SortOptions options) {
   __shared__ u32 counters[kRadix * kWarpThreads];
-  __shared__ u32 first_bad;
   const Pass pass(Arguments(header, cells), options);
   if (block_is_halted(header) || !pass.is_needed()) return;
   const u32* const keys = pass.keys();
   for (u32 chunk = blockIdx.x; chunk < pass.chunks; chunk += gridDim.x) {
     for (u32 i = threadIdx.x; i < pass.digits() * kWarpThreads; i += kBlockThreads) counters[i] = 0;
-    if (threadIdx.x == 0) first_bad = kNoPosition;
+    if (threadIdx.x == 0) pass.first_bad()[chunk] = kNoPosition;
     __syncthreads();
 
     u32 bad = kNoPosition;
@@ -130,7 +129,7 @@ RP_PRIMITIVE mkperm_count(Header header, SortCells cells, SortOptions options) {
       }
     }
     for (i64 i = tile + threadIdx.x; i < range.end; i += kBlockThreads) count(keys[i], i);
-    if (bad != kNoPosition) atomicMin(&first_bad, bad);
+    if (bad != kNoPosition) atomicMin(&pass.first_bad()[chunk], bad);
     __syncthreads();
 
     if (threadIdx.x < pass.digits()) {
@@ -140,7 +139,6 @@ RP_PRIMITIVE mkperm_count(Header header, SortCells cells, SortOptions options) {
       }
       pass.counts(threadIdx.x)[chunk] = total;
     }
-    if (threadIdx.x == 0) pass.first_bad()[chunk] = first_bad;
     __syncthreads();
   }
 }
@@ -268,7 +266,7 @@ extern "C" __global__ __launch_bounds__(kBlockThreads, 3) void mkperm_scatter(He
 RP_PRIMITIVE mkperm_offsets(Header header, SortCells cells, SortOptions options) {
   const Arguments args(header, cells);
   const Pass pass(args, options);
-  if (thread_is_halted(header) || pass.passes == 1) return;
+  if (block_is_halted(header) || pass.passes == 1) return;
   for (i64 bucket = grid_thread(); bucket <= pass.buckets; bucket += grid_threads()) {
     u32 low = 0;
     u32 high = pass.width;
