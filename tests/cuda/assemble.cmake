@@ -2,6 +2,18 @@
 foreach(module IN LISTS MODULES)
   execute_process(
     COMMAND ${PTXAS} -arch=${ARCHITECTURE} --warn-on-spills --warn-on-local-memory-usage
-      --warning-as-error ${module} -o /dev/null
-    COMMAND_ERROR_IS_FATAL ANY)
+      --warning-as-error --verbose ${module} -o /dev/null
+    ERROR_VARIABLE report
+    RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "${module}: ${report}")
+  endif()
+  # With more, a multiprocessor of sm_75 would hold one block, and idle at each of its barriers.
+  string(REGEX MATCHALL "[0-9]+ bytes smem" uses "${report}")
+  foreach(use IN LISTS uses)
+    string(REGEX MATCH "[0-9]+" bytes "${use}")
+    if(ARCHITECTURE STREQUAL sm_75 AND bytes GREATER 32768)
+      message(FATAL_ERROR "${module} takes over 32 KiB of shared memory: ${report}")
+    endif()
+  endforeach()
 endforeach()
