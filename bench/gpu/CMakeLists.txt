@@ -12,6 +12,7 @@ add_custom_command(OUTPUT cub.o
   VERBATIM)
 
 add_executable(gpu_bench EXCLUDE_FROM_ALL launches.cpp main.cpp primitives.cpp cub.o)
-target_link_libraries(gpu_bench PRIVATE reprise CLI11::CLI11 CUDA::cudart_static CUDA::nvrtc)
+target_link_libraries(gpu_bench PRIVATE
+  reprise CLI11::CLI11 CUDA::cuda_driver CUDA::cudart_static CUDA::nvrtc)
 # The toolkit's stub of the driver must not be on its search path.
 set_target_properties(gpu_bench PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib")

@@ -32,6 +32,9 @@ extern "C" __global__ void step(unsigned* x, unsigned width) {
   std::string ptx(size, '\0');
   nvrtcGetPTX(program, ptx.data());
   nvrtcDestroyProgram(&program);
+  // The host's NVRTC may be of a later minor release than its driver.
+  const size_t version = ptx.find(".version");
+  ptx.replace(version, ptx.find('\n', version) - version, ".version 9.0");
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   check(cuModuleLoadData(&module, ptx.c_str()));
