@@ -69,6 +69,9 @@ if(REPRISE_BUILD_EXAMPLES)
 endif()
 reprise_add_simulated(cuda_sm_90 COMMAND cuda_test --gtest_brief=1 --gtest_filter=Shapes.*
   ENVIRONMENT REPRISE_SIM_COMPUTE=90 REPRISE_SIM_SEED=90)
+# From sm_100 on NVRTC has another optimiser, which also writes its PTX differently.
+reprise_add_simulated(cuda_sm_120 COMMAND cuda_test --gtest_brief=1
+  --gtest_filter=Compiled.*:Shapes.Tiles* ENVIRONMENT REPRISE_SIM_COMPUTE=120)
 
 # NVRTC assembles the generated kernels as the tests above run.
 get_target_property(modules reprise_cuda PTX_MODULES)
