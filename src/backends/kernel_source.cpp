@@ -128,6 +128,10 @@ const char* variable_type(Type type) {
 const char* memory_type(Type type) { return variable_type(type == Type::kBool ? Type::kU8 : type); }
 
 std::string signature_source(const KernelSource& source) {
+  const std::string first_word = source.name.substr(0, source.name.find_first_of(":< "));
+  if (!may_name(source.text, first_word.c_str())) {
+    fail(RP_ERROR_COMPILE, "the source has no function named ", source.name);
+  }
   std::string out = prelude_for({&source.text});
   append_user_source(source, 0, out);
   SubstituteAndAppend(&out, R"(extern "C" {

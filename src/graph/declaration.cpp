@@ -30,7 +30,8 @@ Operand Declaration::buffer(size_t arg, const std::string& role) const {
 Operand Declaration::buffer(size_t arg, const std::string& role, Type type) const {
   const Operand found = buffer(arg, role);
   if (found.type != type) {
-    fail(RP_ERROR_TYPE, role, " must hold ", name_of(type), " but ", name(found), " holds ",
+    const std::string holder = name(found) == role ? "it" : name(found);
+    fail(RP_ERROR_TYPE, role, " must hold ", name_of(type), " but ", holder, " holds ",
          name_of(found.type));
   }
   return found;

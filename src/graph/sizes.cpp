@@ -81,6 +81,15 @@ bool Sizes::fits(ExprId part, ExprId whole, int depth) const {
          (fits(part, expr.b, depth - 1) || fits(part, expr.a, depth - 1));
 }
 
+bool Sizes::is_at_most(ExprId a, ExprId b) const {
+  const auto picks = [&](SizeOp op, ExprId choice, ExprId candidate) {
+    const Expr& expr = exprs_[choice];
+    return expr.typed.op == op && (expr.a == candidate || expr.b == candidate);
+  };
+  return a == b || (a == kZero && exprs_[b].never_negative) || picks(SizeOp::kMin, a, b) ||
+         picks(SizeOp::kMax, b, a);
+}
+
 // Returns an expression that already has the value (kZero for a guard that holds), or kNone.
 ExprId Sizes::simplify(SizeOp op, ExprId a, ExprId b) const {
   switch (op) {
@@ -92,8 +101,7 @@ ExprId Sizes::simplify(SizeOp op, ExprId a, ExprId b) const {
     case SizeOp::kMin:
     case SizeOp::kMax: return a == b ? a : kNone;
     case SizeOp::kRequireEq: return a == b ? kZero : kNone;
-    case SizeOp::kRequireLe:
-      return a == b || (a == kZero && exprs_[b].never_negative) ? kZero : kNone;
+    case SizeOp::kRequireLe: return is_at_most(a, b) ? kZero : kNone;
     case SizeOp::kRequireGe: return simplify(SizeOp::kRequireLe, b, a);
     case SizeOp::kRequireFits: return fits(a, b, kBroadcastSearchDepth) ? kZero : kNone;
     case SizeOp::kBroadcast:

@@ -65,6 +65,7 @@ class Sizes {
   ExprId add(const Expr& expr);
   ExprId simplify(SizeOp op, ExprId a, ExprId b) const;
   bool fits(ExprId part, ExprId whole, int depth) const;
+  bool is_at_most(ExprId a, ExprId b) const;
   void print(ExprId id, int outer_precedence, int depth, std::string& out) const;
 
   std::vector<Expr> exprs_;

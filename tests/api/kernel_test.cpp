@@ -115,7 +115,7 @@ TEST_F(Kernels, ACompileErrorHasTheUsersLineNumber) {
 }
 
 TEST_F(Kernels, WhatIsNoKernelIsRefused) {
-  EXPECT_REFUSED(RP_ERROR_COMPILE, "other", compile("void f(int&) {}", "other"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "no function named other", compile("void f(int&) {}", "other"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile(""));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(int&) {"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(int&) {} void f(float&) {}"));

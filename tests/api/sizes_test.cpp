@@ -1,6 +1,8 @@
 // Size arithmetic, and the guards that come from reading and comparing sizes.
 #include <optional>
 
+#include <reprise/file.hpp>
+
 #include "support/fixture.h"
 
 namespace rp::test {
@@ -54,6 +56,16 @@ TEST_F(Sizes, ArithmeticIsExactOrAnOverflow) {
       }
     }
   }
+}
+
+TEST_F(Sizes, AViewClampedToItsBufferNeedsNoUpperBound) {
+  const Buffer x = ints({1, 2, 3});
+  const Recording f = record({{"x", x}}, [&] {
+    return stream.copy(stream.view(x, 0, apply(stream, RP_SIZE_MIN, 2, stream.width(x))));
+  });
+  EXPECT_EQ(describe(f).find("<= width(x)"), std::string::npos) << describe(f);
+  EXPECT_EQ(replay(f, {ints({7})}), Ints{7});
+  EXPECT_EQ(replay(f, {ints({7, 8, 9})}), (Ints{7, 8}));
 }
 
 TEST_F(Sizes, ConstantsNeedNoStream) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include <absl/cleanup/cleanup.h>
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
@@ -129,8 +130,8 @@ void parallel_for(int64_t count, Body body) {
     pool.callers.fetch_sub(1);
     return body(0, count);
   }
+  const absl::Cleanup free_slot = [&] { pool.callers.fetch_sub(1); };
   run_in(pool, count, body);
-  pool.callers.fetch_sub(1);
 }
 
 }  // namespace reprise::cpu
