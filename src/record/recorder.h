@@ -42,7 +42,8 @@ class Recorder {
 
   const uint64_t epoch_;
   Builder builder_;
-  HashMap<uint64_t, ValueId> buffers_;
+  // Identities count up, so unscrambled they keep a long recording's look-ups in the cache.
+  std::unordered_map<uint64_t, ValueId> buffers_;
   HashMap<std::pair<const std::string*, Type>, ValueId> constants_;
   // For each captured buffer, the last value of `pauses_` at which its contents were known to hold.
   HashMap<uint64_t, int64_t> captured_;

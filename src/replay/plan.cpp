@@ -66,6 +66,8 @@ class Lowering {
                             }) <= kMaxSpecialisedSteps;
 
     program_->steps.reserve(groups.size());
+    operands_.reserve(groups.size());
+    touches_.reserve(groups.size());
     for (uint32_t i = 0; i < groups.size(); ++i) {
       const Group& group = groups[i];
       Step& step = program_->steps.emplace_back(Step{draft_.op(group.nodes.back()).kind});

@@ -2,6 +2,8 @@
 // depends on it, and joins that group if they can run element by element.
 #include <algorithm>
 
+#include <absl/container/inlined_vector.h>
+
 #include "graph/hash_map.h"
 #include "replay/passes/passes.h"
 
@@ -26,7 +28,19 @@ struct Use {
 };
 
 struct OpenGroup {
+  auto place_of(SlotId slot) const {
+    return std::ranges::lower_bound(uses, slot, std::greater(),
+                                    [](const Use& use) { return use.range.slot; });
+  }
+
+  const Use* find(SlotId slot) const {
+    const auto place = place_of(slot);
+    return place != uses.end() && place->range.slot == slot ? &*place : nullptr;
+  }
+
   Group group;
+  // By descending slot, which is much the order in which they are met.
+  absl::InlinedVector<Use, 3> uses;
   // The launch that joined last, which runs first.
   const Kernel* kernel = nullptr;
   bool reduces = false;
@@ -71,6 +85,7 @@ class Grouper {
         later_(is_private_.size()) {}
 
   std::vector<Group> run() && {
+    groups_.reserve(draft_.nodes.size());
     for (auto node = draft_.nodes.rbegin(); node != draft_.nodes.rend(); ++node) place(*node);
     std::vector<Group> result;
     result.reserve(groups_.size());
@@ -153,9 +168,9 @@ class Grouper {
     if (const char* why = why_not_share_kernel(node, open)) return why;
 
     for (const Operand& operand : node.operands) {
-      const auto use = uses_.find({group, operand.slot});
-      if (use == uses_.end() || !(use->second.written || writes(operand.access))) continue;
-      if (!operand.per_element || !use->second.aligned || !operand.same_range(use->second.range)) {
+      const Use* const use = open.find(operand.slot);
+      if (use == nullptr || !(use->written || writes(operand.access))) continue;
+      if (!operand.per_element || !use->aligned || !operand.same_range(use->range)) {
         return "a shared buffer is not used element by element";
       }
     }
@@ -184,7 +199,7 @@ class Grouper {
     for (const Operand& operand : node.operands) {
       if (!writes(operand.access)) continue;
       if (!operand.per_element || !ends_in(operand, group)) return false;
-      feeds_group |= uses_.contains({group, operand.slot});
+      feeds_group |= groups_[group].find(operand.slot) != nullptr;
     }
     return feeds_group;
   }
@@ -206,9 +221,10 @@ class Grouper {
     if (open.kernel != nullptr) open.source_bytes += open.kernel->source().text.size();
     for (const Operand& operand : node.operands) {
       if (!operand.is_buffer()) continue;
-      const auto [entry, is_new] =
-          uses_.try_emplace({group, operand.slot}, Use{operand, false, true});
-      Use& use = entry->second;
+      const bool is_new = open.find(operand.slot) == nullptr;
+      const auto index = open.place_of(operand.slot) - open.uses.begin();
+      if (is_new) open.uses.insert(open.uses.begin() + index, {operand, false, true});
+      Use& use = open.uses[index];
       use.written |= writes(operand.access);
       use.aligned &= operand.per_element && operand.same_range(use.range);
       if (is_new) {
@@ -230,7 +246,6 @@ class Grouper {
   const std::vector<bool> is_private_;
   std::vector<LaterUses> later_;
   std::vector<OpenGroup> groups_;
-  HashMap<std::pair<int, SlotId>, Use> uses_;
   HashMap<ExprId, int> latest_of_width_;
 };
 
