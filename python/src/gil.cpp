@@ -11,6 +11,21 @@ namespace {
 int unlocked_threads = 0;
 int forbidders = 0;
 
+// Whether a thread has left a scope since any entered one, and so probably holds the GIL.
+constinit std::atomic<bool> turn_is_taken = false;
+
+// A thread that finds the GIL held goes to sleep, and waking it takes longer than a short replay.
+// A thread that replays in a loop lets go again well within this time.
+void wait_for_turn() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds kLongestSpin(5);
+  if (!turn_is_taken.exchange(true)) return;
+  const Clock::time_point deadline = Clock::now() + kLongestSpin;
+  while (Clock::now() < deadline) {
+    if (!turn_is_taken.load() && !turn_is_taken.exchange(true)) return;
+  }
+}
+
 constinit std::atomic<Loan*> released_loans = nullptr;
 
 }  // namespace
@@ -19,9 +34,11 @@ void Unlocked::release() {
   if (forbidders > 0) return;
   ++unlocked_threads;
   state_ = PyEval_SaveThread();
+  turn_is_taken = false;
 }
 
 void Unlocked::acquire() {
+  wait_for_turn();
   PyEval_RestoreThread(state_);
   --unlocked_threads;
 }
