@@ -86,7 +86,7 @@ inline rp::Recording record(rp::Stream& stream, const Mesh& mesh) {
                                                          {"mu", mesh.mu},
                                                          {"lambda", mesh.lambda}});
   const rp::Buffer result = stream.create(RP_F64, stream.width(mesh.volumes) * 144);
-  stream.launch(kernel, {in[0], in[1], in[2], in[3], in[4], stream.fill(result, 0.0)});
+  stream.launch(kernel, {in[0], in[1], in[2], in[3], in[4], result});
   return stream.freeze_stop({{"hessians", result}});
 }
 

@@ -112,7 +112,7 @@ class Sampler {
     const rp::Buffer sums = stream_.prefix_reduce(RP_ADD, weights);
     const rp::Buffer total = stream_.view(sums, stream_.width(sums) - 1, 1);
     const rp::Buffer cdf = stream_.launch(normalise_, {sums, total})[0];
-    rp::Buffer index = stream_.fill(stream_.create(RP_U32, count), 0U);
+    rp::Buffer index = stream_.create(RP_U32, count);
     stream_.launch(draw_, {seed, cdf, index}, batches(index));
     return index;
   }
