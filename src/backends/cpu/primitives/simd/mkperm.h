@@ -21,7 +21,7 @@ struct KeyBatch {
 
   explicit KeyBatch(const uint32_t* keys) {
     const auto read = [&](int i) {
-      prefetch(keys + i, 2 * kBatch * sizeof(*keys));
+      prefetch<Cache::kSecondLevel>(keys + i, 8 * kBatch * sizeof(*keys));
       const auto v = load<Vector<uint32_t>>(keys + i);
       largest = __m512i(v > Vector<uint32_t>(largest) ? v : Vector<uint32_t>(largest));
       return __m512i(v);
@@ -61,7 +61,7 @@ inline bool count_batch(const uint32_t* keys, int buckets, uint32_t* counts) {
   const auto lanes = __m512i(kLaneNumbers<Vector<uint8_t>>);
   for (int bucket = 0; bucket < buckets; ++bucket) {
     uint32_t* out = permutation + cursors[bucket];
-    prefetch(out, 256);
+    prefetch<Cache::kSecondLevel>(out, 512);
 #pragma GCC unroll 4
     for (int v = 0; v < kBatchVectors; ++v) {
       const uint64_t matches = batch.matches(v, bucket);
@@ -183,7 +183,7 @@ inline void scatter_keys(const uint32_t* __restrict keys, int64_t begin, int64_t
 #pragma GCC unroll 8
     for (; i < end; ++i) {
       uint32_t* out = permutation + cursors[keys[i]]++;
-      prefetch(out, 32);
+      prefetch<Cache::kSecondLevel>(out, 32);
       *out = i;
     }
   }

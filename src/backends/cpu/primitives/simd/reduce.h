@@ -17,7 +17,9 @@ template <class Op>
   if (width >= 4 * G::kWidth) {
     G second = sum, third = sum, fourth = sum;
     for (; width >= 4 * G::kWidth; width -= 4 * G::kWidth, in += 4 * G::kWidth) {
-      for (int g = 0; g < 4; ++g) prefetch(in + g * G::kWidth, kStreamAhead);
+      for (int g = 0; g < 4; ++g) {
+        prefetch<Cache::kSecondLevel>(in + g * G::kWidth, 2 * kStreamAhead);
+      }
       sum.take_in(G::read(in));
       second.take_in(G::read(in + G::kWidth));
       third.take_in(G::read(in + 2 * G::kWidth));

@@ -173,9 +173,14 @@ void store_first(V v, T* to, int count) {
 #endif
 }
 
+// The first level can wait for few lines at once, so bursts and scattered lines go to the second.
+enum class Cache : uint8_t { kSecondLevel = 2, kFirstLevel = 3 };
+
 // The address need not be valid.
-inline void prefetch(const void* at, int64_t bytes_ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead));
+template <Cache kInto = Cache::kFirstLevel>
+void prefetch(const void* at, int64_t bytes_ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead),
+                     0, static_cast<int>(kInto));
 }
 
 // How far ahead a streaming loop prefetches. The processor's own prefetcher stops at each page.
