@@ -46,6 +46,9 @@ struct Scan {
     const int rest = width - whole;
     if (mode.reverse) {
       whole_groups<true>(sums, in + width, whole, mode.exclusive, out + width);
+    } else if constexpr (std::is_integral_v<typename Op::Lane> && G::kParts == 1) {
+      mode.exclusive ? whole_windows<true>(sums, in, whole, out)
+                     : whole_windows<false>(sums, in, whole, out);
     } else {
       whole_groups<false>(sums, in, whole, mode.exclusive, out);
     }
@@ -96,7 +99,7 @@ struct Scan {
 #pragma GCC unroll 4
       for (V& part : group.parts) {
         const V inclusive = Op::combine(chunks, Op::combine(runs, Op::combine(groups, part)));
-        part = Op::decode(exclusive ? shuffle<ShiftedIn>(previous, inclusive) : inclusive);
+        part = Op::decode(exclusive ? shuffle<ShiftedIn<1>>(previous, inclusive) : inclusive);
         previous = inclusive;
       }
       groups = Op::combine(groups, total);
@@ -123,6 +126,37 @@ struct Scan {
         sums.groups = G::kIdentity;
       }
     }
+  }
+
+  // Each lane takes in those before it, back into the last vector, until it covers kLanes.
+  template <int kCovered = 1>
+  [[gnu::always_inline]] static V widen(V windows, V* earlier) {
+    if constexpr (kCovered < kLanes) {
+      const V before = shuffle<ShiftedIn<kCovered>>(*earlier, windows);
+      *earlier = windows;
+      return widen<2 * kCovered>(Op::combine(before, windows), earlier + 1);
+    }
+    return windows;
+  }
+
+  // Takes fewer instructions where the order does not matter: a result is the one a vector earlier
+  // plus the window of elements in between.
+  template <bool kExclusive>
+  [[gnu::always_inline]] static void whole_windows(Sums& sums, const Element* in, int64_t width,
+                                                   Element* out) {
+    V earlier[] = {G::kIdentity, G::kIdentity, G::kIdentity, G::kIdentity};
+    V own = G::kIdentity;
+#pragma GCC unroll 2
+    for (int64_t at = 0; at < width; at += kLanes) {
+      prefetch(in + at, kStreamAhead);
+      prefetch(out + at, kStreamAhead);
+      own = Op::combine(own, widen(Op::encode(load<V>(in + at)), earlier));
+      const V inclusive = Op::combine(sums.chunks, own);
+      store(Op::decode(kExclusive ? shuffle<ShiftedIn<1>>(sums.previous, inclusive) : inclusive),
+            out + at);
+      sums.previous = inclusive;
+    }
+    sums.groups = G::last(own);
   }
 
   [[gnu::always_inline]] static void partial_group(Sums& sums, const Element* in, int width,

@@ -86,9 +86,10 @@ struct Mirrored {
   static constexpr int source(int i, int lanes) { return lanes - 1 - i; }
 };
 
-// The last lane of `a`, then all but the last of `b`.
+// The last kCount lanes of `a`, then the first lanes of `b`.
+template <int kCount>
 struct ShiftedIn {
-  static constexpr int source(int i, int lanes) { return lanes - 1 + i; }
+  static constexpr int source(int i, int lanes) { return lanes - kCount + i; }
 };
 
 // Lane i is lane `from[i]` of `v`, modulo the number of lanes.
