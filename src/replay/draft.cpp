@@ -3,9 +3,14 @@
 namespace reprise {
 
 Draft::Draft(const Recording& recording) : recording(recording) {
+  for (const Op& op : recording.ops) {
+    operands.insert(operands.end(), op.operands.begin(), op.operands.end());
+  }
   nodes.reserve(recording.ops.size());
+  std::span<Operand> rest = operands;
   for (uint32_t i = 0; i < recording.ops.size(); ++i) {
-    nodes.push_back({i, recording.ops[i].operands});
+    nodes.push_back({i, rest.first(recording.ops[i].operands.size())});
+    rest = rest.subspan(nodes.back().operands.size());
   }
   for (const Output& output : recording.outputs) outputs.push_back(output.value);
 }

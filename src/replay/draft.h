@@ -1,7 +1,10 @@
 // A recording while the passes rework it.
 #pragma once
 
+#include <span>
 #include <vector>
+
+#include <absl/container/inlined_vector.h>
 
 #include "backends/backend.h"
 #include "graph/recording.h"
@@ -11,12 +14,13 @@ namespace reprise {
 struct Node {
   // Its place in Recording::ops.
   uint32_t op;
-  std::vector<Operand> operands;
+  // A part of Draft::operands.
+  std::span<Operand> operands;
 };
 
 // Nodes that become one step: a single op, or launches that may end in a reduction.
 struct Group {
-  std::vector<Node> nodes;
+  absl::InlinedVector<Node, 2> nodes;
   // What the launches run over.
   ExprId width = kZero;
   // Why the first op was not fused into the step that follows from it, or null.
@@ -25,6 +29,8 @@ struct Group {
 
 struct Draft {
   explicit Draft(const Recording& recording);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
 
   const Op& op(const Node& node) const { return recording.ops[node.op]; }
   const Slot& slot(const Operand& buffer) const { return recording.slots[buffer.slot]; }
@@ -33,6 +39,7 @@ struct Draft {
   std::vector<bool> private_slots() const;
 
   const Recording& recording;
+  std::vector<Operand> operands;
   std::vector<Node> nodes;
   std::vector<Operand> outputs;
 };

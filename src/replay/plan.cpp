@@ -89,7 +89,7 @@ class Lowering {
 
   void add_primitive(const Group& group, Step& step, StepOperands& operands) {
     const Node& node = group.nodes.back();
-    operands.args = node.operands;
+    operands.args.assign(node.operands.begin(), node.operands.end());
     step.type = node.operands[0].type;
     for (const Operand& operand : node.operands) {
       const Cell size = layout_.cell(operand.size);
