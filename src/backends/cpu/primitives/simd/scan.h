@@ -8,7 +8,7 @@
 // where each "earlier" term is a serial sum of totals that starts as the identity, and a total is
 // the last value of the term to its right. So at every boundary the next base is exactly the last
 // result, and since rounding is monotonic, a sum of non-negative values never decreases. An
-// exclusive scan is the inclusive one moved by one element.
+// exclusive scan is the inclusive one moved by one element. Integers give the same in any order.
 #pragma once
 
 #include "backends/cpu/primitives/kernels.h"
