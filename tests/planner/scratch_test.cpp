@@ -63,6 +63,12 @@ TEST_F(Scratch, NotInPlaceOverWhatIsAlsoASpan) {
   EXPECT_EQ(blocks({map(launch(kernel("svo"), {a, a, kNewValue}))}, RP_PASS_IN_PLACE), 2u);
 }
 
+TEST_F(Scratch, NotInPlaceUnderWhatIsScatteredTo) {
+  const ValueId scattered = create(width(x));
+  launch(kernel("vm"), {map(x), scattered});
+  EXPECT_EQ(blocks({map(scattered)}, RP_PASS_IN_PLACE), 2u);
+}
+
 TEST_F(Scratch, NotInPlaceOverWhatIsReadLater) {
   const ValueId a = map(x);
   EXPECT_EQ(blocks({zip(a, map(a))}, RP_PASS_IN_PLACE), 2u);

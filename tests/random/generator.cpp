@@ -198,6 +198,10 @@ class Generator : Draft {
   void scatter() {
     const Id width = any_extent();
     const Id value = source(RP_U32, width);
+    if (chance(30)) {
+      launch(kernel_spec("mirror"), {value, add({kCreate, {width}, RP_U32}, {width})}, width);
+      return;
+    }
     const Id at = operand(RP_U32, width);
     const Id to = chance(50) ? words() : filled(RP_U32, any_extent());
     if (chance(50)) {
