@@ -95,7 +95,7 @@ TEST_F(Huge, Compress) {
   constexpr int64_t kWidest = UINT32_MAX;
   expect_elements<uint32_t>(widen(stream.view(mask, 0, kWidest), compress), kWidest / 3,
                             [](int64_t i) { return 3 * i; });
-  EXPECT_REFUSED(RP_ERROR_GUARD, "4294967295", widen(stream.view(mask, 0, kWidest + 1), compress));
+  EXPECT_REFUSED(RP_ERROR_LIMIT, "4294967295", widen(stream.view(mask, 0, kWidest + 1), compress));
 }
 
 TEST_F(Huge, Mkperm) {

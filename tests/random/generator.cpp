@@ -199,7 +199,10 @@ class Generator : Draft {
     const Id width = any_extent();
     const Id value = source(RP_U32, width);
     if (chance(30)) {
-      launch(kernel_spec("mirror"), {value, add({kCreate, {width}, RP_U32}, {width})}, width);
+      // The width is stated, so that every element is written whatever the inputs are.
+      const Id fresh = add({kCreate, {width}, RP_U32}, {width});
+      add({.code = kLaunch, .args = {value, fresh, width}, .kernel = &kernel_spec("mirror")},
+          {width});
       return;
     }
     const Id at = operand(RP_U32, width);
