@@ -5,7 +5,10 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_subdirectory(support)
 add_subdirectory(api)
-add_subdirectory(faults)
+# ThreadSanitizer's operator new cannot be replaced.
+if(NOT REPRISE_SANITIZE STREQUAL "thread")
+  add_subdirectory(faults)
+endif()
 add_subdirectory(load)
 add_subdirectory(planner)
 add_subdirectory(random)
