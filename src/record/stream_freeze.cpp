@@ -90,6 +90,8 @@ std::shared_ptr<const Frozen> Stream::stop(std::span<const rp_output> outputs,
 }
 
 BufferRef Stream::copy_into(Buffer& out, Buffer& result, bool may_be_wider) {
+  // A fault on the device empties the result, and is the error to report.
+  if (!may_be_wider && result.width() != out.width()) lane_.queue.wait();
   BufferRef range =
       may_be_wider ? view(out, rp_size_constant(0), width(result)) : BufferRef::share(out);
   issue(Copy{}, {{value_of(*range), "the supplied buffer"}, {value_of(result), "the output"}});

@@ -250,6 +250,18 @@ TEST_F(Counts, ABrokenGuardStopsTheOpsThatItProtects) {
   EXPECT_EQ(replay(recording, {ints({0, 5, 0}), front}), Ints{7});
 }
 
+TEST_F(Counts, ABrokenGuardIsReportedWhenAViewIsCopiedToASuppliedBuffer) {
+  const Buffer x = ints({1, 2, 3});
+  const Recording f = record({{"x", x}}, [&] {
+    stream.require(RP_GT, stream.width(stream.compress(run("above", {x, 0}))), 0);
+    return stream.view(stream.copy(x), 1, 2);
+  });
+  const ReplayOptions options{.into = {ints({0, 0})}};
+  EXPECT_REFUSED(RP_ERROR_DATA, "is required", stream.replay(f, {ints({0, 0, 0})}, options));
+  stream.replay(f, {ints({4, 5, 6})}, options);
+  EXPECT_EQ(read(options.into[0]), (Ints{5, 6}));
+}
+
 TEST_F(Counts, WidthsThatDisagreeAtRunTimeAreAnError) {
   const Buffer x = ints({3, 4});
   const Recording recording = record({{"x", x}}, [&] { return run("add", {x, select(x)}); });
