@@ -213,7 +213,7 @@ class Grouper {
            why_not_share_kernel(node, open) == nullptr;
   }
 
-  void join(Node& node, int group) {
+  void join(const Node& node, int group) {
     OpenGroup& open = groups_[group];
     open.kernel = kernel_of(draft_.op(node));
     open.trusts_indices |= open.kernel != nullptr && trusts_indices(node, *open.kernel);
@@ -237,7 +237,7 @@ class Grouper {
       later.nearest = std::max(later.nearest, group);
       if (writes(operand.access)) later.nearest_writer = std::max(later.nearest_writer, group);
     }
-    open.group.nodes.push_back(std::move(node));
+    open.group.nodes.push_back(node);
   }
 
   Draft& draft_;
