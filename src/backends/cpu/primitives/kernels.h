@@ -27,7 +27,9 @@ struct OperatorKernels {
   void (*scan_blocks)(const void* in, int64_t width, int64_t block, ScanMode mode, void* out);
   // Scans at most one chunk on top of `carry`, and returns the chunk's own total.
   uint64_t (*scan_chunk)(const void* in, int64_t width, ScanMode mode, uint64_t carry, void* out);
-  // Turns a chunk that was scanned on top of the identity into one scanned on top of `carry`.
+  // Only where the order does not matter: the same total, without the scan.
+  uint64_t (*chunk_total)(const void* in, int64_t width);
+  // Only where it does: turns a chunk scanned on top of the identity into one on top of `carry`.
   void (*apply_carry)(void* data, int64_t width, uint64_t carry);
   uint64_t (*combine)(uint64_t earlier, uint64_t later);
   uint64_t identity;

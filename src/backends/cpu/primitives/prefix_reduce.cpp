@@ -23,13 +23,25 @@ namespace {
   }
 
   const Pieces chunks(reduction.width, block, kScanChunk);
+  const Chain chain = {chunks.count(), chunks.per_block(), loops.identity, loops.combine};
+  const auto scan = [&](int64_t chunk, uint64_t carry) {
+    const auto [begin, width] = chunks.at(chunk, mode.reverse);
+    return loops.scan_chunk(advance(in, begin * size), width, mode, carry,
+                            advance(out, begin * size));
+  };
+
+  // Taking the total first keeps memory busy in both halves: one reads and the other writes.
+  if (loops.chunk_total != nullptr) {
+    return run_chain(
+        chain, workspace,
+        [&](const ChainStep& step) {
+          const auto [begin, width] = chunks.at(step.chunk, mode.reverse);
+          return loops.chunk_total(advance(in, begin * size), width);
+        },
+        [&](const ChainStep& step) { scan(step.chunk, step.carry); });
+  }
   run_chain(
-      {chunks.count(), chunks.per_block(), loops.identity, loops.combine}, workspace,
-      [&](const ChainStep& step) {
-        const auto [begin, width] = chunks.at(step.chunk, mode.reverse);
-        return loops.scan_chunk(advance(in, begin * size), width, mode, step.early_carry,
-                                advance(out, begin * size));
-      },
+      chain, workspace, [&](const ChainStep& step) { return scan(step.chunk, step.early_carry); },
       [&](const ChainStep& step) {
         if (step.carry == step.early_carry) return;
         const auto [begin, width] = chunks.at(step.chunk, mode.reverse);

@@ -9,8 +9,9 @@
 
 namespace reprise::cpu::REPRISE_ISA {
 
+// The encoded total, in every lane.
 template <class Op>
-[[gnu::noinline]] void reduce_tile(const void* input, int64_t width, void* output) {
+[[gnu::noinline]] typename Group<Op>::V total_of(const void* input, int64_t width) {
   using G = Group<Op>;
   const auto* in = static_cast<const typename G::Element*>(input);
   G sum = G::identity();
@@ -37,7 +38,12 @@ template <class Op>
     if (count > 0)
       sum.parts[p] = Op::combine(sum.parts[p], G::read_part(in + p * G::kLanes, count));
   }
-  *static_cast<typename G::Element*>(output) = Op::decode(sum.scan())[0];
+  return sum.scan();
+}
+
+template <class Op>
+void reduce_tile(const void* input, int64_t width, void* output) {
+  *static_cast<typename Op::Element*>(output) = Op::decode(total_of<Op>(input, width))[0];
 }
 
 template <class Op>

@@ -13,6 +13,7 @@
 
 #include "backends/cpu/primitives/kernels.h"
 #include "backends/cpu/primitives/simd/group.h"
+#include "backends/cpu/primitives/simd/reduce.h"
 
 namespace reprise::cpu::REPRISE_ISA {
 
@@ -26,6 +27,7 @@ struct Scan {
   using Element = typename Op::Element;
   using Bits = std::make_unsigned_t<LaneOf<I>>;
   static constexpr int kLanes = G::kLanes;
+  static constexpr bool kOrderMatters = std::is_floating_point_v<typename Op::Lane>;
 
   static constexpr uint64_t to_carry(typename Op::Lane lane) {
     return __builtin_bit_cast(Bits, lane);
@@ -46,7 +48,7 @@ struct Scan {
     const int rest = width - whole;
     if (mode.reverse) {
       whole_groups<true>(sums, in + width, whole, mode.exclusive, out + width);
-    } else if constexpr (std::is_integral_v<typename Op::Lane> && G::kParts == 1) {
+    } else if constexpr (!kOrderMatters && G::kParts == 1) {
       mode.exclusive ? whole_windows<true>(sums, in, whole, out)
                      : whole_windows<false>(sums, in, whole, out);
     } else {
@@ -55,6 +57,10 @@ struct Scan {
     const int64_t at = mode.reverse ? 0 : whole;
     if (rest > 0) partial_group(sums, in + at, rest, mode, out + at);
     return to_carry(Op::combine(sums.runs, sums.groups)[0]);
+  }
+
+  static uint64_t total(const void* input, int64_t width) {
+    return to_carry(total_of<Op>(input, width)[0]);
   }
 
   static void apply_carry(void* data, int64_t width, uint64_t carry) {

@@ -16,7 +16,8 @@ constexpr OperatorKernels kLoops = {
     .reduce_tile = reduce_tile<Op>,
     .scan_blocks = Scan<Op>::blocks,
     .scan_chunk = Scan<Op>::chunk,
-    .apply_carry = Scan<Op>::apply_carry,
+    .chunk_total = Scan<Op>::kOrderMatters ? nullptr : Scan<Op>::total,
+    .apply_carry = Scan<Op>::kOrderMatters ? Scan<Op>::apply_carry : nullptr,
     .combine = Scan<Op>::combine,
     .identity = Scan<Op>::to_carry(Op::kIdentity),
 };
