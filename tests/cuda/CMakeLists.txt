@@ -52,7 +52,6 @@ if(REPRISE_SANITIZE)
   return()
 endif()
 
-# The golden files were recorded on the CPU.
 reprise_add_simulated(cuda_format COMMAND format_test --gtest_brief=1
   --gtest_filter=EachSample.*:Loader.Signature*:Loader.CodeFor* ENVIRONMENT REPRISE_CACHE_DIR=)
 reprise_add_simulated(cuda_wide COMMAND cuda_test --gtest_filter=Wide.*)

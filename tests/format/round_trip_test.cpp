@@ -9,14 +9,16 @@ namespace {
 
 class EachSample : public Fixture, public testing::WithParamInterface<Sample> {
   void SetUp() override {
-    if (GetParam().cpu_only && !on_cpu()) GTEST_SKIP() << "its kernels are LLVM IR";
+    if (GetParam().needs == (on_cpu() ? Sample::Needs::kCuda : Sample::Needs::kCpu)) {
+      GTEST_SKIP() << "its kernels are for another kind of device";
+    }
   }
 };
 
 INSTANTIATE_TEST_SUITE_P(, EachSample, testing::ValuesIn(samples()),
                          testing::PrintToStringParamName());
 
-// A golden file was recorded on the CPU, so on another device this also changes the back end.
+// Most golden files were recorded on the CPU, so on CUDA this also changes the back end.
 TEST_P(EachSample, GoldenFileReplays) {
   GetParam().check(stream, load(golden_path(GetParam().name)));
 }

@@ -270,14 +270,63 @@ void check_foreign(Stream& s, const Recording& recording) {
   EXPECT_EQ(s.read<int32_t>(out[1]), Ints{1013});
 }
 
+// out[i] = x[i] + 1000 * blocks + threads per block
+constexpr const char* kPtx = R"(
+.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry add_shape(.param .u64 x, .param .u64 out, .param .u32 width) {
+  .reg .pred %p<1>;
+  .reg .b32 %r<8>;
+  .reg .b64 %rd<3>;
+  mov.u32 %r0, %ctaid.x;
+  mov.u32 %r1, %ntid.x;
+  mov.u32 %r2, %tid.x;
+  mov.u32 %r3, %nctaid.x;
+  mad.lo.s32 %r4, %r0, %r1, %r2;
+  ld.param.u32 %r5, [width];
+  setp.ge.s32 %p0, %r4, %r5;
+  @%p0 bra done;
+  mul.wide.s32 %rd0, %r4, 4;
+  ld.param.u64 %rd1, [x];
+  ld.param.u64 %rd2, [out];
+  add.s64 %rd1, %rd1, %rd0;
+  add.s64 %rd2, %rd2, %rd0;
+  ld.u32 %r6, [%rd1];
+  mad.lo.s32 %r7, %r3, 1000, %r1;
+  add.s32 %r6, %r6, %r7;
+  st.u32 [%rd2], %r6;
+done:
+  ret;
+}
+)";
+
+Recording record_ptx(Stream& s) {
+  const Kernel add_shape = foreign_kernel(
+      s.device(), kPtx, "add_shape",
+      {{RP_FOREIGN_IN, RP_I32}, {RP_FOREIGN_OUT, RP_I32}, {RP_FOREIGN_WIDTH, RP_I32}});
+  const Buffer x = s.from_host(Ints{1});
+  s.freeze_start({{"x", x}});
+  const Buffer out = s.create(RP_I32, s.width(x));
+  launch_foreign(s, add_shape, {x, out}, {.grid = {ceil_div(s.width(x), 2)}, .block = {2}});
+  return s.freeze_stop({{"out", out}});
+}
+
+void check_ptx(Stream& s, const Recording& recording) {
+  const auto out = s.replay(recording, {s.from_host(Ints{10, 20, 30, 40, 50})});
+  EXPECT_EQ(s.read<int32_t>(out[0]), (Ints{3012, 3022, 3032, 3042, 3052}));
+}
+
 }  // namespace
 
 const std::vector<Sample>& samples() {
-  static const std::vector<Sample> all{{"sizes", record_sizes, check_sizes},
-                                       {"primitives", record_primitives, check_primitives},
-                                       {"kernels", record_kernels, check_kernels},
-                                       {"types", record_types, check_types},
-                                       {"foreign", record_foreign, check_foreign, true}};
+  static const std::vector<Sample> all{
+      {"sizes", record_sizes, check_sizes},
+      {"primitives", record_primitives, check_primitives},
+      {"kernels", record_kernels, check_kernels},
+      {"types", record_types, check_types},
+      {"foreign", record_foreign, check_foreign, Sample::Needs::kCpu},
+      {"ptx", record_ptx, check_ptx, Sample::Needs::kCuda}};
   return all;
 }
 

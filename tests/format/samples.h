@@ -2,6 +2,7 @@
 // is also the golden file tests/golden/NAME.rpr, so a sample never changes: add another.
 #pragma once
 
+#include <cstdint>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -15,8 +16,8 @@ struct Sample {
   Recording (*record)(Stream& stream);
   // Replays at widths other than the recorded ones, and compares with values worked out on paper.
   void (*check)(Stream& stream, const Recording& recording);
-  // Its kernels are LLVM IR.
-  bool cpu_only = false;
+  // A foreign kernel runs on one kind of device.
+  enum class Needs : uint8_t { kAnyDevice, kCpu, kCuda } needs = Needs::kAnyDevice;
 
   friend std::ostream& operator<<(std::ostream& out, const Sample& s) { return out << s.name; }
 };
