@@ -5,6 +5,7 @@ A recording pickles with its compiled code, so workers on the same kind of CPU c
 
 import numpy as np
 from distributed import Client
+from numpy.typing import NDArray
 
 import reprise as rp
 
@@ -15,17 +16,17 @@ void inside(float x, float y, float radius, rp::Out<int> hit) {
 """
 
 
-def points(seed, count):
+def points(seed: int, count: int) -> NDArray[np.float32]:
     return np.random.default_rng(seed).random((2, count), np.float32)
 
 
-def count_chunk(recording, seed, count):
+def count_chunk(recording: rp.Recording, seed: int, count: int) -> tuple[int, int]:
     """Runs on a worker."""
     x, y = points(seed, count)
     return recording(x, y, 1.0).item(), rp.stats().compiles
 
 
-def main():
+def main() -> None:
     inside = rp.Kernel(SOURCE, "inside")
     count_inside = rp.freeze(lambda x, y, radius: rp.reduce(inside(x, y, radius)))
     count_inside(*points(0, 4), 1.0)
@@ -37,8 +38,9 @@ def main():
         results = client.gather([client.submit(count_chunk, recording, *each) for each in chunks])
 
     hits, compiles = np.sum(results, axis=0)
-    assert hits == sum(np.count_nonzero((points(*each) ** 2).sum(axis=0) < 1) for each in chunks)
-    total = sum(count for _, count in chunks)
+    every_point = np.hstack([points(*each) for each in chunks])
+    assert hits == np.count_nonzero((every_point**2).sum(axis=0) < 1)
+    total = every_point.shape[1]
     print(f"pi is about {4 * hits / total:.3f}, which agrees with NumPy; {compiles} compiles")
 
 

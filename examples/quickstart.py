@@ -8,12 +8,12 @@ diff = rp.Kernel(
 
 
 @rp.freeze
-def f(x):
+def f(x: rp.Array) -> rp.Array:
     return rp.prefix_reduce(diff(x, width=x.width - 1))
 
 
-print(f(np.int32([1, 2, 4, 7])).numpy())  # Records: [1 3 6]
-print(f(np.int32([1, 2, 4, 7, 11, 16])).numpy())  # Replays at a new width: [ 1  3  6 10 15]
+print(f(np.array([1, 2, 4, 7], np.int32)).numpy())  # Records: [1 3 6]
+print(f(np.array([1, 2, 4, 7, 11, 16], np.int32)).numpy())  # Replays, wider: [ 1  3  6 10 15]
 
 f.recordings[0].save("f.rpr")
 g = rp.load("f.rpr")  # In this process or another, with nothing to compile.

@@ -11,7 +11,7 @@ wp.config.enable_backward = False
 wp.config.log_level = wp.LOG_WARNING
 # Building them pays only from the second module on, and no case has more than two.
 wp.config.use_precompiled_headers = False
-wp.init()  # type: ignore[no-untyped-call]
+wp.init()
 wp.set_device("cpu")
 
 import warp_kernels as kernels  # noqa: E402 (a kernel takes the settings in force)
