@@ -27,6 +27,15 @@ std::string buffer_name(const Json& description, size_t index) {
   return text_of(buffer["origin"]) == "input" ? text_of(buffer["name"]) : concat("%", index);
 }
 
+// "grid [width(x), 1, 1], block [32, 1, 1], 0 shared bytes".
+std::string geometry_text(const Json& geometry) {
+  const auto axes = [](const Json& sizes) {
+    return concat("[", join(sizes.get<std::vector<std::string>>()), "]");
+  };
+  return concat("grid ", axes(geometry["grid"]), ", block ", axes(geometry["block"]), ", ",
+                text_of(geometry["shared_bytes"]), " shared bytes");
+}
+
 // "launch blend", "prefix reduce (operator add, exclusive)".
 std::string op_text(const Json& description, const Json& op) {
   std::string text = text_of(op["op"]);
@@ -41,6 +50,7 @@ std::string op_text(const Json& description, const Json& op) {
       details.push_back(field.key() + " " + text_of(value));
     }
   }
+  if (op.contains("geometry")) details.push_back(geometry_text(op["geometry"]));
   if (!details.empty()) text += " (" + join(details) + ")";
   const std::string label = text_of(op["label"]);
   return label.empty() ? text : text + " \"" + label + "\"";

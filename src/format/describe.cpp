@@ -130,20 +130,40 @@ Json describe_operand(const Recording& recording, const Operand& operand) {
   return json;
 }
 
-Json describe_op(const Recording& recording, const Tables& tables, const Op& op,
+// Moves a foreign launch's sizes from `operands` to `json`. The CPU uses only the width.
+void take_geometry(const Frozen& frozen, const Kernel& kernel, std::vector<Operand>& operands,
+                   Json& json) {
+  const auto geometry = operands.begin() + std::ssize(kernel.arguments());
+  const auto text = [&](uint32_t at) { return frozen.recording().sizes.text(geometry[at].size); };
+  const auto axes = [&](uint32_t at) { return Json{text(at), text(at + 1), text(at + 2)}; };
+  json["width"] = text(Geometry::kWidth);
+  if (frozen.device() != "cpu") {
+    json["geometry"] = {{"grid", axes(Geometry::kGrid)},
+                        {"block", axes(Geometry::kBlock)},
+                        {"shared_bytes", text(Geometry::kSharedBytes)}};
+  }
+  operands.erase(geometry, geometry + Geometry::kCount);
+}
+
+Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
                  const std::string& label) {
+  const Recording& recording = frozen.recording();
   Json json{{"op", ""}, {"label", label}, {"fields", Json::object()}};
-  std::span<const Operand> operands = op.operands;
+  std::vector<Operand> operands(op.operands.begin(), op.operands.end());
   std::visit(
       [&]<class T>(const T& kind) {
         json["op"] = T::kName;
         FieldPrinter printer{tables, json["fields"]};
         walk(printer, kind);
-        if constexpr (std::is_same_v<T, Launch>) json["width"] = recording.sizes.text(op.width);
+        if constexpr (std::is_same_v<T, Launch>) {
+          json["width"] = recording.sizes.text(op.width);
+          if (kind.kernel->foreign() != nullptr)
+            take_geometry(frozen, *kind.kernel, operands, json);
+        }
         if constexpr (requires { T::kBlock; }) {
           const ExprId block = operands[T::kBlock].size;
           if (block != kZero) json["fields"]["block"] = recording.sizes.text(block);
-          operands = operands.first(T::kBlock);
+          operands.resize(T::kBlock);
         }
       },
       op.kind);
@@ -153,11 +173,12 @@ Json describe_op(const Recording& recording, const Tables& tables, const Op& op,
   return json;
 }
 
-Json describe_ops(const Recording& recording, const Tables& tables) {
+Json describe_ops(const Frozen& frozen, const Tables& tables) {
+  const Recording& recording = frozen.recording();
   Json ops = Json::array();
   for (const Statement& statement : recording.statements) {
     if (!std::holds_alternative<OpKind>(statement.action)) continue;
-    ops.push_back(describe_op(recording, tables, recording.ops[ops.size()], statement.label));
+    ops.push_back(describe_op(frozen, tables, recording.ops[ops.size()], statement.label));
   }
   return ops;
 }
@@ -196,7 +217,7 @@ std::string describe(const Frozen& frozen, const rp_describe_options& options) {
   json["code"] = describe_code(frozen);
   if (options.ops) {
     json["buffers"] = each(recording.slots, describe_buffer);
-    json["ops"] = describe_ops(recording, tables);
+    json["ops"] = describe_ops(frozen, tables);
   }
   if (options.plan) {
     const std::string device = options.device != nullptr ? options.device : frozen.device();

@@ -37,6 +37,13 @@ def test_inspect_lists_ops_with_readable_sizes(tool, golden):
     assert "u32[count(op 10)]" in text
 
 
+def test_inspect_keeps_a_foreign_launchs_geometry_apart(tool, golden):
+    assert "3, x, y -> y, %2 over width(x)" in tool("inspect", golden("foreign")).stdout
+    text = " ".join(tool("inspect", golden("ptx")).stdout.split())
+    shape = "grid [ceil_div(width(x), 2), 1, 1], block [2, 1, 1], 0 shared bytes"
+    assert f"launch add_shape ({shape}) x -> %1 over width(x)" in text
+
+
 def test_inspect_shows_the_plan(tool, golden):
     plan = tool.json("inspect", golden("kernels"), "--plan")["plan"]
     fused = plan["steps"][0]
