@@ -13,7 +13,7 @@ def f(x: rp.Array) -> rp.Array:
 
 
 print(f(np.array([1, 2, 4, 7], np.int32)).numpy())  # Records: [1 3 6]
-print(f(np.array([1, 2, 4, 7, 11, 16], np.int32)).numpy())  # Replays, wider: [ 1  3  6 10 15]
+print(f(np.array([1, 2, 4, 7, 11, 16], np.int32)).numpy())  # Replays: [ 1  3  6 10 15]
 
 f.recordings[0].save("f.rpr")
 g = rp.load("f.rpr")  # In this process or another, with nothing to compile.

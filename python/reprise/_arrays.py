@@ -14,8 +14,8 @@ from reprise._errors import ArgumentError, TypeMismatchError
 from reprise._kernel import Kernel
 from reprise._numbers import Size, maximum, minimum
 from reprise._runtime import device_or_default, paused
+from reprise._surroundings import note_capture
 from reprise._types import DTYPES, ArrayLike, type_code
-from reprise._watch import note_capture
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -45,7 +45,7 @@ def _convert_to_host(obj: Any, dtype: "DTypeLike | None") -> "NDArray[Any]":
         raise ArgumentError(f"cannot make an array of the {type(obj).__name__}: {error}") from None
 
 
-def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = None) -> Array:
+def asarray(obj: Any, dtype: "DTypeLike | None" = None, *, device: str | None = None) -> Array:
     """Sees `obj` as a flat Array, in C order.
 
     An object with DLPack or the buffer protocol is wrapped without a copy. If it is strided the
@@ -54,8 +54,8 @@ def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = 
 
     Args:
         obj: The array, list or number.
-        device: Where the result must be, which may take a copy. None leaves an array where it is.
         dtype: The element type of a list or number. An array must have this type already.
+        device: Where the result must be, which may take a copy. None leaves an array where it is.
     """
     if not _is_array(obj):
         return upload(_convert_to_host(obj, dtype), device_or_default(device))
@@ -68,7 +68,7 @@ def asarray(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = 
     return _core.import_array(host) if str(device) == "cpu" else upload(host, str(device))
 
 
-def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" = None) -> Array:
+def constant(obj: Any, dtype: "DTypeLike | None" = None, *, device: str | None = None) -> Array:
     """A read-only copy of `obj` that a frozen function may use without taking it as an argument.
 
     Recordings hold it by value, and so do their files. The arguments are those of `asarray`.
@@ -76,7 +76,7 @@ def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" =
     if isinstance(obj, Array) and _core.is_recording():
         # This captures nothing if the recording made the array or has it as an input.
         _core.capture(obj)
-        return _core.copy(asarray(obj, device, dtype=dtype), None, None)
+        return _core.copy(asarray(obj, dtype, device=device), None, None)
     note_capture(obj)
     if not _is_array(obj):
         # Any Size in it must be read while that still adds a guard.
@@ -84,7 +84,7 @@ def constant(obj: Any, device: str | None = None, *, dtype: "DTypeLike | None" =
     if device is None and _core.is_recording():
         device = _core.default_device()
     with paused():
-        copy = _core.copy(asarray(obj, device, dtype=dtype), None, None)
+        copy = _core.copy(asarray(obj, dtype, device=device), None, None)
         array = _core.read_only_alias(copy, type_code(copy.dtype))
     _core.mark_constant(array, True)
     return array
@@ -141,7 +141,7 @@ def describe(array: Array) -> str:
 
 def pickle(array: Array) -> tuple[Any, ...]:
     remake = constant if _core.is_constant(array) else asarray
-    return remake, (to_numpy(array).copy(), array.device)
+    return functools.partial(remake, device=array.device), (to_numpy(array).copy(),)
 
 
 def _position(index: Any, width: Any) -> Any:
@@ -164,9 +164,10 @@ def subscript(array: Array, index: object) -> Array:
     width = array.width
     stop = width if index.stop is None else _position(index.stop, width)
     if index.start is None:
-        return array.view(0, stop)
+        return array.view(offset=0, width=stop)
     start = _position(index.start, width)
-    return array.view(start, stop - start if index.stop is None else maximum(stop - start, 0))
+    length = stop - start if index.stop is None else maximum(stop - start, 0)
+    return array.view(offset=start, width=length)
 
 
 @functools.cache
@@ -185,7 +186,7 @@ def pack(span: Array, offset: int, shape: list[int], strides: list[int], code: i
         for axis in zip(reversed(shape), reversed(strides), strict=True):
             layout += axis
         packed = _gather_kernel(span.device)(
-            span, asarray(layout, span.device), width=math.prod(shape) * dtype.itemsize
+            span, asarray(layout, device=span.device), width=math.prod(shape) * dtype.itemsize
         )
         return _core.read_only_alias(packed, code)
 

@@ -28,7 +28,7 @@ class Array:
     @property
     def read_only(self) -> bool:
         """Whether ops refuse to write it."""
-    def view(self, offset: SupportsIndex, width: SupportsIndex) -> Array:
+    def view(self, *, offset: SupportsIndex, width: SupportsIndex) -> Array:
         """Elements [offset, offset + width). Unlike a slice, it refuses a range past the end."""
     def numpy(self) -> NDArray[Any]:
         """A NumPy array that shares the memory on the CPU, and is a copy from a GPU."""

@@ -16,11 +16,12 @@ from reprise import _core, _tree
 from reprise._errors import GuardError, RecordingWarning, TypeMismatchError
 from reprise._numbers import needed_class, track
 from reprise._recording import Recording
+from reprise._surroundings import Surroundings, forget_captures
 from reprise._trace import Arguments, Results
 from reprise._tree import Category, Forest, Node, Token
 from reprise._types import in_range
 from reprise._variant import Call, Variant
-from reprise._watch import Surroundings
+from reprise._watch import can_hold
 
 R = TypeVar("R")
 
@@ -69,7 +70,7 @@ def _own_views(inputs: list[Node]) -> list[Any]:
     views: dict[int, _core.Array] = {}
     for node in inputs:
         if node.array is not None and id(node.source) not in views:
-            views[id(node.source)] = node.array.view(0, node.array.width)
+            views[id(node.source)] = node.array.view(offset=0, width=node.array.width)
             _core.mark_constant(views[id(node.source)], False)
     return [views.get(id(node.source), node.source) for node in inputs]
 
@@ -98,6 +99,7 @@ class Frozen(_core.Dispatcher[R]):
         functools.update_wrapper(self, function, updated=())
         self.reasons: collections.deque[str] = collections.deque(maxlen=_KEPT_REASONS)
         self.record_count = 0
+        self._home = str(getattr(function, "__module__", None))
         self._signature = inspect.signature(function)
         self._max_variants = in_range("max_variants", max_variants, least=1)
         self._warn_after = self._next_warning = warn_after
@@ -152,16 +154,41 @@ class Frozen(_core.Dispatcher[R]):
     def _roots(self, forest: Forest) -> dict[str, Node]:
         return dict(zip(self._signature.parameters, forest.roots, strict=True))
 
-    def _call(self, arguments: Arguments) -> R:
+    def _surroundings(self, call: Call) -> Surroundings:
+        unnamed = (("an argument", each) for each in call.forest.statics)
+        dicts = ((name, node) for name, node in call.nodes if node.token == Token.DICT)
+        keys = ((name, frozenset(node.children)) for name, node in dicts)
+        return Surroundings(self.__wrapped__, self._home, [*call.selectors, *keys, *unnamed])
+
+    def _call(self, arguments: Arguments, surroundings: Surroundings | None) -> R:
+        """Runs the body. With `surroundings`, refuses if it could tell a copy from the original."""
         bound = inspect.BoundArguments(self._signature, collections.OrderedDict(arguments.values))
-        return self.__wrapped__(*bound.args, **bound.kwargs)
+        if surroundings is None:
+            return self.__wrapped__(*bound.args, **bound.kwargs)
+        for container in arguments.copies():
+            surroundings.check_copy(container.name, container.original)
+        result = self.__wrapped__(*bound.args, **bound.kwargs)
+        for change in arguments.changes():
+            container = arguments.containers[change.number]
+            if container.is_copy():
+                keys = (*change.assigned, *change.removed)
+                surroundings.check_change(container.name, container.original, keys)
+        return result
 
     def _run_directly(self, values: tuple[Any, ...]) -> R:
-        roots = self._roots(_tree.flatten(values))
+        forest = _tree.flatten(values)
+        roots = self._roots(forest)
         nodes = [node for root in roots.values() for _, node in root.walk("")]
         wrapped = {n: n.array for n in nodes if n.token == Token.ARRAY and n.array is not n.source}
         arguments = Arguments(roots, wrapped)
-        result: R = arguments.write_back(self._call(arguments))
+        surroundings = self._surroundings(Call(forest, roots)) if arguments.copies() else None
+        # New arrays go where they would in a recording.
+        stream = _core.current_stream(forest.device)
+        stream.enter()
+        try:
+            result: R = arguments.write_back(self._call(arguments, surroundings))
+        finally:
+            stream.leave()
         return result
 
     def _explain(self, call: Call, refusals: list[str]) -> str | None:
@@ -181,6 +208,13 @@ class Frozen(_core.Dispatcher[R]):
             )
             warnings.warn(message, RecordingWarning, stacklevel=3)
 
+    def _keep(self, variant: Variant) -> None:
+        # One that cannot replay stays only to explain the next recording.
+        if not all(can_hold(each.watches) for each in self._variants[:]):
+            self._variants[:] = [each for each in self._variants[:] if can_hold(each.watches)]
+        self._variants.insert(0, variant)
+        del self._variants[self._max_variants :]
+
     def _record(self, values: tuple[Any, ...], refusals: list[str]) -> R:
         # Checks run in program order, so the body would take the same path to the same error.
         for refusal in refusals:
@@ -195,8 +229,8 @@ class Frozen(_core.Dispatcher[R]):
         reason = self._explain(call, refusals)
         if reason is not None:
             self._warn_if_due(reason)
-        unnamed = (("an argument", each) for each in forest.statics)
-        surroundings = Surroundings(self.__wrapped__, [*call.selectors, *unnamed])
+        surroundings = self._surroundings(call)
+        forget_captures()
 
         used_names: set[str] = set()
         inputs = [(name, node) for name, node in call.nodes if node.token in _tree.INPUTS]
@@ -211,7 +245,7 @@ class Frozen(_core.Dispatcher[R]):
             }
             arguments = Arguments(roots, tracked)
             with arguments.undone_on_error():
-                results = Results(self._call(arguments), arguments, forest.statics)
+                results = Results(self._call(arguments, surroundings), arguments, forest.statics)
                 handle = _core.stop(results.names, results.arrays, self._disabled_passes)
                 handle.check_copies(given)
         finally:
@@ -219,14 +253,15 @@ class Frozen(_core.Dispatcher[R]):
 
         # Another thread may have recorded the same meanwhile.
         added = [each for each in self._variants[:] if all(each is not old for old in refusing)]
-        if not any(each.serves(call, given) for each in added):
+        watches = surroundings.watches([node.source for node in leaves])
+        if not can_hold(watches) or not any(each.serves(call, given) for each in added):
             self.record_count += 1
             numbers = (each for each in tracked.values() if isinstance(each, _core.Symbol))
             variant = Variant(
                 forest.codes,
                 forest.statics,
                 tuple(map(needed_class, numbers)),
-                surroundings.watches(),
+                watches,
                 handle,
                 results.recipe,
                 Recording(handle),
@@ -234,8 +269,7 @@ class Frozen(_core.Dispatcher[R]):
                 call.shape,
                 dict(call.selectors),
             )
-            self._variants.insert(0, variant)
-            del self._variants[self._max_variants :]
+            self._keep(variant)
             if reason is not None:
                 self.reasons.append(reason)
         originals = [container.original for container in arguments.containers]
@@ -290,7 +324,10 @@ def freeze(
     if not callable(function):
         raise TypeMismatchError(f"cannot freeze {function!r}, which is not callable")
     if _tree.category(function) in (Category.RECORD, Category.PLAIN):
-        function = function.__call__  # type: ignore[operator]
+        frozen = Frozen(type(function).__call__, *options)
+        # Its `__call__` may be inherited from a library, whose code is not to be followed.
+        frozen._home = sys._getframe(1).f_globals.get("__name__", "")
+        return types.MethodType(frozen, function)
     if isinstance(function, types.MethodType):
         return types.MethodType(Frozen(function.__func__, *options), function.__self__)
     return Frozen(function, *options)

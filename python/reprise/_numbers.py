@@ -45,10 +45,13 @@ def _read(value: Any) -> Any:
     return value._read() if isinstance(value, _Tracked) else value
 
 
-def _read_all(value: Any) -> Any:
+def read_all(value: Any) -> Any:
     if isinstance(value, _Tracked) or not isinstance(value, list | tuple):
         return _read(value)
-    return (list if isinstance(value, list) else tuple)(map(_read_all, value))
+    items = [read_all(item) for item in value]
+    if all(map(operator.is_, items, value)):
+        return value
+    return items if isinstance(value, list) else tuple(items)
 
 
 def _reading(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -69,6 +72,8 @@ class _Tracked(_core.Symbol):
     # What the caller passed, or what the same arithmetic on the caller's numbers gives.
     _class: type = int
     _class_was_used = False
+    # Set once it is hashed, since a dict or cache may keep it beyond the recording.
+    _kept: Any = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -77,6 +82,8 @@ class _Tracked(_core.Symbol):
         return self._class
 
     def _element(self) -> Any:
+        if self._kept is not None:
+            return self._kept
         return np.frombuffer(_core.read(self, _place()), DTYPES[self._type], 1)[0]
 
     def _read(self) -> Any:
@@ -104,7 +111,7 @@ class _Tracked(_core.Symbol):
     def __array_function__(
         self, function: Any, types: object, args: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
-        return function(*_read_all(args), **{key: _read_all(each) for key, each in options.items()})
+        return function(*read_all(args), **{key: read_all(each) for key, each in options.items()})
 
     def __index__(self) -> int:
         return operator.index(self._element())
@@ -119,7 +126,10 @@ class _Tracked(_core.Symbol):
         return bool(self != 0)
 
     def __hash__(self) -> int:
-        return hash(self._element().item())
+        element = self._element()
+        if _core.is_recording():
+            self._kept = element
+        return hash(element.item())
 
     def __str__(self) -> str:
         return str(self._read())
@@ -204,6 +214,9 @@ def _arithmetic(op: int, otherwise: _Binary) -> _Binary:
 
 def _comparison(symbol: str, otherwise: _Binary) -> _Binary:
     def compare(a: Any, b: Any) -> Any:
+        a, b = (_read(x) if type(x) is Size and x._kept is not None else x for x in (a, b))
+        if type(a) is not Size and type(b) is not Size:
+            return otherwise(a, _read(b))
         if _is_size(b):
             return _core.compare(_COMPARISONS.index(symbol), a, b, _place())
         if isinstance(b, numbers.Number | np.ndarray):

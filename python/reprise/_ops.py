@@ -10,8 +10,8 @@ from reprise import _core
 from reprise._arrays import on_host, upload
 from reprise._core import Array
 from reprise._errors import TypeMismatchError
+from reprise._surroundings import note_capture
 from reprise._types import ArrayLike, SizeLike, choice_code, type_code
-from reprise._watch import note_capture
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike

@@ -6,7 +6,7 @@ import enum
 import functools
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from reprise import _core, _tree
 from reprise._core import Array
 from reprise._errors import TypeMismatchError
+from reprise._numbers import read_all
 from reprise._ops import full
 from reprise._tree import Category, Node, Step, Token
 from reprise._types import DTYPES
@@ -29,6 +30,9 @@ class _Container:
     # What the function is given: a copy if anything inside had to be replaced.
     given: Any
     before: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    def is_copy(self) -> bool:
+        return self.given is not self.original
 
 
 @dataclasses.dataclass
@@ -78,6 +82,9 @@ class Arguments:
             _tree.update(list(parts), (), container.given, *parts.values())
         return container.given
 
+    def copies(self) -> list[_Container]:
+        return [container for container in self.containers if container.is_copy()]
+
     def changes(self) -> Iterator[Change]:
         for number, container in enumerate(self.containers):
             before, after = container.before, _tree.contents(container.given)
@@ -109,7 +116,7 @@ class Arguments:
 
         Wherever either refers to a copy, it then refers to the caller's container.
         """
-        if all(each.given is each.original for each in self.containers):
+        if not self.copies():
             return result
         known = {id(each.given): each.original for each in self.containers}
         for change in list(self.changes()):
@@ -141,6 +148,19 @@ def _number(cls: type, array: Array) -> Any:
     return cls(array.numpy()[0])
 
 
+def _plain_keys(keys: Iterable[Any]) -> tuple[Any, ...]:
+    """A size that served as a key was read then, so it is a number like any other."""
+    return tuple(map(read_all, keys))
+
+
+def _updater(change: Change) -> Any:
+    keys = _plain_keys(change.assigned)
+    # A dict that needed no copy has the sizes themselves as keys, until they are added anew.
+    pairs = zip(keys, change.assigned, strict=True)
+    renewed = (key for key, _ in itertools.dropwhile(lambda pair: pair[0] is pair[1], pairs))
+    return functools.partial(_tree.update, keys, (*change.removed, *renewed))
+
+
 def _last(*parts: Any) -> Any:
     return parts[-1]
 
@@ -167,7 +187,7 @@ class Results:
         updates = [
             (
                 int(Step.CALL),
-                functools.partial(_tree.update, tuple(change.assigned), change.removed),
+                _updater(change),
                 self._recipes[change.number],
                 *(self._recipe(next(nodes), f"{change.name}.{key}") for key in change.assigned),
             )
@@ -224,7 +244,7 @@ class Results:
 
 def _maker(node: Node) -> tuple[int, Any]:
     """The step and detail that make a container like this one."""
-    cls, keys = type(node.source), tuple(node.children)
+    cls, keys = type(node.source), _plain_keys(node.children)
     if cls in (tuple, list, dict):
         return int(Step[node.token.name]), keys
     if node.token == Token.TUPLE:

@@ -59,9 +59,10 @@ class Step(enum.IntEnum):
 
 INPUTS = (Token.ARRAY, Token.SIZE, Token.SCALAR)
 MUTABLE = (Token.LIST, Token.DICT, Token.OBJECT)
+NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
 
 
-def _slots(cls: type) -> tuple[str, ...]:
+def slots(cls: type) -> tuple[str, ...]:
     return tuple(copyreg._slotnames(cls))  # type: ignore[attr-defined]
 
 
@@ -80,7 +81,7 @@ def _category(cls: type, is_array: bool) -> Category:
         return Category.LIST
     if cls in (dict, collections.OrderedDict, collections.defaultdict):
         return Category.DICT
-    if cls in (types.SimpleNamespace, argparse.Namespace):
+    if cls in NAMESPACES:
         return Category.PLAIN
     # Recording hands the function a copy, so a copy must be possible and harmless.
     new: object = cls.__new__
@@ -95,7 +96,7 @@ def _category(cls: type, is_array: bool) -> Category:
 
 def classify(cls: type, is_array: bool) -> tuple[int, tuple[str, ...]]:
     found = _category(cls, is_array)
-    return int(found), _slots(cls) if found >= Category.RECORD else ()
+    return int(found), slots(cls) if found >= Category.RECORD else ()
 
 
 def category(value: Any) -> Category:
@@ -175,8 +176,8 @@ def contents(container: Any) -> dict[Any, Any]:
         return dict(enumerate(container))
     if isinstance(container, dict):
         return dict(container.items())
-    slots = [name for name in _slots(type(container)) if hasattr(container, name)]
-    return {name: getattr(container, name) for name in slots} | getattr(container, "__dict__", {})
+    filled = [name for name in slots(type(container)) if hasattr(container, name)]
+    return {name: getattr(container, name) for name in filled} | getattr(container, "__dict__", {})
 
 
 def blank(container: Any) -> Any:
@@ -201,12 +202,12 @@ def update(keys: Sequence[Any], removed: Sequence[Any], container: Any, *values:
         container.update(entries)
     else:
         attributes = getattr(container, "__dict__", None)
-        slots = _slots(type(container))
+        slot_names = slots(type(container))
         for name in removed:
             if name in contents(container):
                 object.__delattr__(container, name)
         for name, value in entries:
-            if attributes is None or name in slots:
+            if attributes is None or name in slot_names:
                 object.__setattr__(container, name, value)
             else:
                 attributes[name] = value

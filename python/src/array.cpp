@@ -124,7 +124,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro(
           "read_only", [](const Array& self) { return rp_buffer_is_read_only(self.buffer.get()); },
           "Whether ops refuse to write it.")
-      .def("view", view_of, nb::arg("offset"), nb::arg("width"),
+      .def("view", view_of, nb::kw_only(), nb::arg("offset"), nb::arg("width"),
            "Elements [offset, offset + width). Unlike a slice, it refuses a range past the end.")
       .def("numpy", in_python("to_numpy"),
            "A NumPy array that shares the memory on the CPU, and is a copy from a GPU.")

@@ -97,7 +97,8 @@ void capture(nb::handle array) {
 rp_value input_value(Call& call, nb::handle object, const rp_input_info& input) {
   if (input.kind == RP_KIND_BUFFER) return call.value(object);
   const std::optional<rp_value> number = number_value(object);
-  if (!number) {
+  // A bool there is most likely a flag of the frozen function, which its recording does not take.
+  if (!number || (input.kind == RP_KIND_SIZE && PyBool_Check(object.ptr()))) {
     fail(RP_ERROR_TYPE, std::string(input.name) + " must be a number but is " + class_name(object));
   }
   if (number->kind == input.kind && (input.kind == RP_KIND_SIZE || number->type == input.type))

@@ -172,7 +172,7 @@ def test_views_share_memory_and_refuse_bad_ranges():
     kernel("increment")(x[1:2])
     assert values(x) == [0, 1, 0]
     with pytest.raises(rp.GuardError):
-        x.view(2, 2)
+        x.view(offset=2, width=2)
     for index in (0, slice(None, None, 2)):
         with pytest.raises(rp.TypeMismatchError):
             x[index]

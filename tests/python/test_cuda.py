@@ -2,6 +2,7 @@
 missing order between streams shows as a wrong value."""
 
 import ctypes
+import functools
 import gc
 import pickle
 import shutil
@@ -69,7 +70,7 @@ class Producer:
     """Another library's array, which follows the protocol with work queued on its own stream."""
 
     def __init__(self, host, shape=None, strides=None, first=0):
-        self.memory, self.stream = rp.asarray(host, GPU), NativeStream()
+        self.memory, self.stream = rp.asarray(host, device=GPU), NativeStream()
         rp.wait(GPU)
         self.layout = [
             (c_int64 * len(each))(*each) for each in (shape or [host.size], strides or [1])
@@ -114,7 +115,7 @@ def consume(array, stream):
 
 
 def gpu(*elements):
-    return rp.asarray(ints(*elements), GPU)
+    return rp.asarray(ints(*elements), device=GPU)
 
 
 @rp.freeze
@@ -140,7 +141,7 @@ def test_moving_arrays():
     assert (x.device, x.__dlpack_device__()) == (GPU, (2, 0))
     assert pickle.loads(pickle.dumps(x)).device == GPU
     assert np.asarray(x).tolist() == np.from_dlpack(x, device="cpu").tolist() == [1, 2]
-    assert values(rp.asarray(x, "cuda:1")) == values(rp.asarray(x, "cpu")) == [1, 2]
+    assert values(rp.asarray(x, device="cuda:1")) == values(rp.asarray(x, device="cpu")) == [1, 2]
     rp.copy(x, out=host)
     rp.copy(host[::-1], out=x)
     assert (host.tolist(), values(x)) == ([1, 2], [2, 1])
@@ -226,9 +227,9 @@ def test_a_strided_array_is_gathered_on_the_device():
 
 def test_a_data_error_comes_with_the_read_on_any_thread():
     f = rp.freeze(lambda i, x: kernel("gather")(i, x))
-    f(rp.asarray(np.uint32([0]), GPU), gpu(1))
+    f(rp.asarray(np.uint32([0]), device=GPU), gpu(1))
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(f, rp.asarray(np.uint32([5]), GPU), gpu(1)).result()
+        result = pool.submit(f, rp.asarray(np.uint32([5]), device=GPU), gpu(1)).result()
         with pytest.raises(rp.DataError):
             result.numpy()
 
@@ -252,3 +253,11 @@ def test_ptx_from_nvcc(tmp_path):
     for replay in (f, rp.loads(f.recordings[0].dumps())):
         assert values(replay(gpu(1, 2, 3, 4, 5, 6), 3)) == [3, 2, 1, 6, 5, 4]
     assert f.record_count == 1
+
+
+@pytest.mark.parametrize("freezing", [True, False])
+def test_a_frozen_functions_new_arrays_are_on_its_arguments_device(freezing, request):
+    request.addfinalizer(functools.partial(rp.set_freezing, rp.set_freezing(freezing)))
+    f = rp.freeze(lambda x: add(rp.full(x.width, 1, np.int32), x))
+    assert values(f(gpu(1, 2))) == [2, 3]
+    assert rp.empty(1, np.int32).device == "cpu"

@@ -88,3 +88,23 @@ def test_slices_and_size_functions_do_not_wrap():
 def test_keys_that_are_equal_but_distinct_select_other_variants(a, b):
     f = rp.freeze(lambda table: repr(*table))
     assert [f({key: None}) for key in (a, b)] == [repr(a), repr(b)]
+
+
+def test_a_size_that_was_a_key_outlives_its_recording_as_a_number():
+    f = rp.freeze(lambda n: {n: None, (n, "pair"): None})
+    for _ in range(2):
+        assert repr(f(5)) == "{5: None, (5, 'pair'): None}"
+
+    half = functools.cache(lambda n: int(n) // 2)
+    for _ in range(2):
+        assert rp.freeze(lambda n: half(n))(6) == half(6) == 3
+    assert half.cache_info().misses <= 2
+
+    @rp.freeze
+    def remember(table, n):
+        table.setdefault(n, "seen")
+
+    table = {}
+    for n in (1, 1, 2, 1):
+        remember(table, n)
+    assert repr(table) == "{1: 'seen', 2: 'seen'}"

@@ -86,7 +86,7 @@ def test_kernel_outputs_are_allocated_or_given():
         (lambda: rp.full(1.5, 0, np.int32), rp.TypeMismatchError, "integer"),
         (lambda: rp.full(-1, 0, np.int32), rp.Error, "-1"),
         (lambda: rp.empty(1, "f32"), rp.TypeMismatchError, "f32"),
-        (lambda: rp.asarray(X, "tpu"), rp.ArgumentError, "tpu"),
+        (lambda: rp.asarray(X, device="tpu"), rp.ArgumentError, "tpu"),
     ],
 )
 def test_bad_calls_are_refused(call, error, message):

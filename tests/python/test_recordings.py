@@ -159,3 +159,10 @@ def test_one_target_is_not_a_list_of_letters(recording):
 
 def test_pickles_use_public_names(recording):
     assert b"reprise._" not in pickle.dumps([recording, kernel("add"), rp.asarray([1])])
+
+
+def test_a_flag_is_not_taken_for_the_size_that_follows_it():
+    f = rp.freeze(lambda x, flag, shift: add(x, shift))
+    f(ints(0), False, 1)
+    with pytest.raises(rp.TypeMismatchError, match="shift"):
+        f.recordings[0](ints(0), True)

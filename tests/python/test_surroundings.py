@@ -1,5 +1,8 @@
 """State that a frozen function reads apart from its arguments."""
 
+import array
+import collections
+import configparser
 import dataclasses
 import functools
 import gc
@@ -10,7 +13,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import add, ints
+from support import add, ints, kernel
 
 import reprise as rp
 
@@ -50,8 +53,10 @@ def test_a_closure_variable_is_checked():
     assert f.record_count == 3
 
 
-def test_elements_that_the_body_reads_on_the_host_are_checked():
-    table = ints(1, 2)
+@pytest.mark.parametrize(
+    "table", [ints(1, 2), ints(1, 2).view(np.recarray), array.array("i", [1, 2])]
+)
+def test_elements_that_the_body_reads_on_the_host_are_checked(table):
     f = rp.freeze(lambda x: add(x, table[1]))
     for table[1] in (2, 3, 2):
         assert f(ints(0)).item() == table[1]
@@ -92,6 +97,9 @@ class Settings:
     def __rmul__(self, factor):
         return factor * self.shift
 
+    def __int__(self):
+        return int(self.shift)
+
 
 @dataclasses.dataclass(slots=True)
 class Slotted:
@@ -117,6 +125,18 @@ def assign(state):
     state.shift = 2
 
 
+def matched(state):
+    match state:
+        case Settings(shift):
+            return shift
+
+
+def parser():
+    made = configparser.ConfigParser()
+    made["main"] = {"lr": "1"}
+    return made
+
+
 STATES = {
     "attribute": (Settings, lambda s: s.shift, assign),
     "property": (Settings, lambda s: s.double, assign),
@@ -130,6 +150,13 @@ STATES = {
     "list": (lambda: [1], sum, lambda s: s.append(1)),
     "getattr": (Settings, lambda s: getattr(s, "shift", 0), assign),
     "operator": (Settings, lambda s: 3 * s, assign),
+    "conversion": (Settings, int, assign),
+    "vars": (Settings, lambda s: sum(vars(s).values()), assign),
+    "astuple": (Slotted, lambda s: dataclasses.astuple(s)[0], assign),
+    "match": (Settings, matched, assign),
+    "new attribute": (types.SimpleNamespace, lambda s: getattr(s, "shift", 0), assign),
+    "chain map": (collections.ChainMap, lambda s: s.get("lr", 1), lambda s: s.update(lr=2)),
+    "parser": (parser, lambda s: s.getint("main", "lr"), lambda s: s.set("main", "lr", "2")),
     "set": (set, len, lambda s: s.add(1)),
     "partial": (
         lambda: functools.partial(lambda s: s.shift, Settings()),
@@ -212,6 +239,111 @@ def test_a_counter_that_the_body_raises_and_uses_is_never_stale():
         return add(x, step)
 
     assert [f(ints(0)).item() for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_flag_that_the_body_clears_is_never_stale():
+    is_first = True
+
+    @rp.freeze
+    def f(x):
+        nonlocal is_first
+        if not is_first:
+            return x
+        is_first = False
+        return add(x, 1)
+
+    for _ in range(2):
+        is_first = True
+        assert [f(ints(0)).item() for _ in range(4)] == [1, 0, 0, 0]
+    assert f.reasons[0] == "is_first: the body changed it, which a replay cannot do"
+    assert f.record_count == 3
+
+
+@pytest.mark.parametrize("alias", [False, True])
+def test_an_entry_that_the_body_raises_and_uses_is_never_stale(alias):
+    counts = {"steps": [0]}
+    steps = counts["steps"]
+
+    def raise_count():
+        counts["steps"][0] += 1
+
+    if alias:
+        f = rp.freeze(lambda x: raise_count() or add(x, steps[0]))
+    else:
+        f = rp.freeze(lambda x: raise_count() or add(x, counts["steps"][0]))
+    assert [f(ints(0)).item() for _ in range(3)] == [1, 2, 3]
+    assert len(f.recordings) == 1
+
+
+def test_an_entry_that_the_body_made_is_checked():
+    shifts = collections.defaultdict(lambda: 1)
+    f = rp.freeze(lambda x: add(x, shifts["a"]))
+    assert [f(ints(0)).item() for _ in range(3)] == [1, 1, 1]
+    shifts["a"] = 2
+    assert f(ints(0)).item() == 2
+    assert f.record_count == 3
+
+
+def test_changes_that_no_replay_could_make_to_an_argument_still_happen():
+    @rp.freeze
+    def count(model, x):
+        model.counts["steps"] += 1
+
+    @rp.freeze
+    def log(model, x):
+        model.log.append(add(x, 1))
+
+    @rp.freeze
+    def keep(model, x):
+        model.resource.last = add(x, 1)
+
+    model = types.SimpleNamespace(
+        counts=collections.Counter(), log=collections.deque(), resource=Resource()
+    )
+    for f in (count, log, keep):
+        for n in range(3):
+            f(model, ints(n))
+    assert model.counts["steps"] == model.resource.last.item() == 3
+    assert [each.item() for each in model.log] == [1, 2, 3]
+    assert count.reasons[0] == "model.counts: the body changed it, which a replay cannot do"
+
+
+@pytest.mark.parametrize("freezing", [True, False])
+def test_what_would_tell_a_copy_from_its_original_is_refused(freezing, request):
+    request.addfinalizer(functools.partial(rp.set_freezing, rp.set_freezing(freezing)))
+
+    class Model:
+        def __init__(self):
+            self.x, self.steps = ints(0), 0
+
+        @rp.freeze
+        def step(self):
+            self.steps += 1
+            return add(self.x, self.shift())
+
+    model = Model()
+    model.shift = lambda: model.steps
+    with pytest.raises(rp.TypeMismatchError, match="copy of self.*as model.steps"):
+        model.step()
+    assert model.steps == 0
+
+    f = rp.freeze(lambda state: state.part in state.chosen)
+    for chosen in ({(part := Model())}, {part: 1}):
+        with pytest.raises(rp.TypeMismatchError, match="state.part is also a key in state.chosen"):
+            f(types.SimpleNamespace(part=part, chosen=chosen))
+
+
+def test_an_argument_that_is_also_a_global_still_replays():
+    state = types.SimpleNamespace(x=ints(0), shift=10, steps=0)
+
+    @rp.freeze
+    def f(passed):
+        passed.steps += 1
+        kernel("increment")(passed.x)
+        return add(passed.x, state.shift)
+
+    assert [f(state).item() for _ in range(3)] == [11, 12, 13]
+    assert (state.steps, f.record_count) == (3, 1)
 
 
 def test_watched_state_does_not_keep_a_function_alive():

@@ -1,5 +1,6 @@
 """PyTorch's CPU tensors. requirements-torch.txt says how to install it."""
 
+import types
 import weakref
 
 import pytest
@@ -87,3 +88,41 @@ def test_a_module_with_parameters_has_frozen_methods():
     assert list(model.forward.reasons) == [
         "self.training: was True, now False; self._modules.linear.training: was True, now False"
     ]
+
+
+class Shift(torch.nn.Module):
+    def __init__(self, shift):
+        super().__init__()
+        self.shift = shift
+
+    def forward(self, x):
+        return add(x, self.shift if self.training else 0)
+
+
+@pytest.mark.parametrize("freeze", [rp.freeze, lambda model: rp.freeze(lambda x: model(x))])
+def test_a_modules_state_is_followed_but_not_all_of_pytorch(freeze):
+    model = torch.nn.Sequential(Shift(1), Shift(10))
+    f, x = freeze(model), torch.zeros(1, dtype=torch.int32)
+    assert f(x).item() == f(x).item() == 11
+    assert f.record_count == 1
+    assert len(f._variants[0].watches) < 100
+    model[1].shift = 20
+    assert f(x).item() == 21
+    model[0].eval()
+    assert f(x).item() == 20
+
+
+def test_a_gradient_that_appears_later_is_not_skipped():
+    weight = torch.zeros(1, requires_grad=True)
+
+    @rp.freeze
+    def step(optimiser):
+        for each in optimiser.parameters:
+            if each.grad is not None:
+                kernel("descend")(each.detach(), 1.0, each.grad)
+
+    optimiser = types.SimpleNamespace(parameters=[weight])
+    step(optimiser)
+    weight.grad = torch.ones(1)
+    with pytest.raises(rp.Error, match="neither an input"):
+        step(optimiser)
