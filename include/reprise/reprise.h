@@ -174,7 +174,9 @@ RP_API rp_device* rp_stream_device(const rp_stream* stream);
  * On the CPU, calls finish before they return and report their own errors. */
 RP_API rp_status rp_stream_wait(rp_stream* stream);
 
-/* Names the next op or guard on this stream, for messages and profiles. */
+/* Names the next op or guard on this stream, for messages and profiles. A replay uses the label up;
+ * while recording, it gives it to those of its ops and guards that have none. rp_freeze_start and a
+ * failed call forget it. */
 RP_API rp_status rp_stream_label(rp_stream* stream, const char* label);
 
 /* ---- Sizes ----------------------------------------------------------------------------------- */
@@ -405,7 +407,8 @@ typedef struct rp_output {
 } rp_output;
 
 /* Starts recording. Ops still run, so they give real results. Each scalar and size in `inputs` is
- * replaced by one that the recording tracks: use those from here on, as the originals are literals.
+ * replaced by one that the recording tracks: use those from here on. An original that is a plain
+ * number is a literal to the recording, and any other, such as a buffer's width, is refused.
  *
  * If a call on the stream fails while it is recording and not paused, the recording is dropped.
  * The stream goes on running ops directly, and rp_freeze_stop reports that failure. */
@@ -416,7 +419,8 @@ RP_API rp_status rp_freeze_start(rp_stream* stream, rp_input* inputs, size_t inp
  * while it is in use. Does nothing when the stream is not recording. */
 RP_API rp_status rp_freeze_constant(rp_stream* stream, rp_buffer* buffer);
 
-/* Between these two, calls run but are not recorded, and data may be read. They nest. */
+/* Between these two, calls run but are not recorded, and data may be read. No replay reads it
+ * again, so whatever the caller makes of it is fixed in the recording. They nest. */
 RP_API rp_status rp_freeze_pause(rp_stream* stream);
 RP_API rp_status rp_freeze_resume(rp_stream* stream);
 

@@ -376,6 +376,8 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
       if (info.kind != RP_PARAM_OUT) continue;
       plain.insert(plain.begin() + static_cast<ptrdiff_t>(i), rp_value_new(&made[made_count++]));
     }
+    // Lets the error count the caller's own arguments.
+    if (plain.size() != params) plain = detail::unwrap(args);
     const rp_launch_options options{sizeof(options), detail::unwrap(width)};
     check(rp_launch(get(), kernel.get(), plain.data(), plain.size(), &options));
     return {made.begin(), made.begin() + static_cast<ptrdiff_t>(made_count)};

@@ -11,7 +11,7 @@ void define(const Guard& guard, const std::string& label, Declaration& scope) {
   const Operand b = scope.number(1, "the right side");
   const Sizes& sizes = scope.sizes();
   scope.require(guard.op, a.size, b.size, [&] {
-    const std::string where = label.empty() ? "" : " at " + label;
+    const std::string where = place_of(label);
     if (guard.cause == Guard::Cause::kRead) {
       return Failure(RP_ERROR_GUARD, sizes.text(a.size), " was read as ", Blank::kSecond, where,
                      ", now ", Blank::kFirst)
@@ -49,6 +49,13 @@ void check_room(size_t count, size_t limit, const char* what) {
 }
 
 }  // namespace
+
+std::string place_of(const std::string& label) {
+  if (label.empty()) return "";
+  const size_t last = label.find_last_not_of("0123456789");
+  const bool is_line = last < label.size() - 1 && label[last] == ':';
+  return is_line ? " at " + label : " at \"" + label + "\"";
+}
 
 Builder Builder::for_direct_call(std::optional<size_t> number) {
   Builder builder;

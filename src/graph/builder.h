@@ -51,4 +51,7 @@ class Builder {
   std::optional<size_t> first_number_ = 0;
 };
 
+// How a message cites a guard's label: ` at "whole rows"`, or for a source line ` at model.py:12`.
+std::string place_of(const std::string& label);
+
 }  // namespace reprise

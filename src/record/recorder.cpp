@@ -41,8 +41,9 @@ ValueId Recorder::find(const rp_value& value, absl::FunctionRef<std::string()> w
   if (value.kind == RP_KIND_BUFFER) {
     const auto known = buffers_.find(from_handle(value.as.buffer)->identity());
     if (known != buffers_.end()) return known->second;
-    fail(RP_ERROR_STATE, what(), " is a buffer that is neither an input of the recording nor made ",
-         "inside it; pass it as an input, or declare it a constant");
+    fail(RP_ERROR_STATE, what(), " is neither an input of the recording nor made inside it; ",
+         "pass it as an input, or declare it a constant, in which case the recording keeps its ",
+         "present contents for good");
   }
   const uint64_t origin = value.as.size.origin_;
   if (origin == kConstantOrigin) {
@@ -53,7 +54,8 @@ ValueId Recorder::find(const rp_value& value, absl::FunctionRef<std::string()> w
   }
   if (origin >> 32 != epoch_) {
     fail(RP_ERROR_STATE, what(), " was derived outside the recording, which cannot tell how; ",
-         "derive it inside, pass it as an input, or make a constant of its number");
+         "derive it inside, pass it as an input and use the tracked size that replaces it, or ",
+         "make a constant of its number");
   }
   return static_cast<ValueId>(origin);
 }

@@ -7,12 +7,15 @@ class Reissuer {
  public:
   Reissuer(Stream& stream, std::span<const rp_value> inputs) : stream_(stream), inputs_(inputs) {}
 
-  std::vector<BufferRef> run(const Recording& recording) {
+  std::vector<BufferRef> run(const Recording& recording, const std::string& label) {
     const std::vector<size_t> last_use = find_last_uses(recording);
     for (size_t i = 0; i < recording.statements.size(); ++i) {
       statement_ = &recording.statements[i];
-      stream_.set_label(statement_->label);
-      std::visit([&](const auto& action) { issue(action); }, statement_->action);
+      const Action& next = statement_->action;
+      if (std::holds_alternative<OpKind>(next) || std::holds_alternative<Guard>(next)) {
+        stream_.set_label(statement_->label.empty() ? label : statement_->label);
+      }
+      std::visit([&](const auto& action) { issue(action); }, next);
       for (const ValueId id : statement_->args) {
         if (id < values_.size() && last_use[id] == i) values_[id].owner = {};
       }
@@ -91,8 +94,8 @@ class Reissuer {
 }  // namespace
 
 std::vector<BufferRef> reissue(Stream& stream, const Recording& recording,
-                               std::span<const rp_value> inputs) {
-  return Reissuer(stream, inputs).run(recording);
+                               std::span<const rp_value> inputs, const std::string& label) {
+  return Reissuer(stream, inputs).run(recording, label);
 }
 
 }  // namespace reprise

@@ -8,8 +8,9 @@
 
 namespace reprise {
 
-// The inputs have passed a dry run. Returns the outputs.
+// The inputs have passed a dry run. `label` names the ops and guards that have none of their own.
+// Returns the outputs.
 std::vector<BufferRef> reissue(Stream& stream, const Recording& recording,
-                               std::span<const rp_value> inputs);
+                               std::span<const rp_value> inputs, const std::string& label);
 
 }  // namespace reprise

@@ -6,6 +6,10 @@
 namespace reprise {
 namespace {
 
+constexpr const char* kBufferAdvice =
+    "pass the buffer to an op or return it, or pause the recording, but what is read then is fixed "
+    "in the recording";
+
 int64_t pool_bytes(const rp_stream_options& options, const Queue& queue) {
   if (options.pool_bytes == 0) return queue.default_pool_bytes();
   return static_cast<int64_t>(std::min<uint64_t>(options.pool_bytes, INT64_MAX));
@@ -75,7 +79,7 @@ BufferRef Stream::view(Buffer& buffer, rp_size offset, rp_size width) {
 }
 
 void Stream::read(Buffer& buffer, void* data, int64_t width) {
-  refuse_while_recording("read a buffer on the host");
+  refuse_while_recording("read a buffer on the host", kBufferAdvice);
   check_device(buffer);
   queue_->wait();
   if (buffer.width() != width) {
@@ -86,7 +90,7 @@ void Stream::read(Buffer& buffer, void* data, int64_t width) {
 }
 
 void* Stream::address(Buffer& buffer) {
-  refuse_while_recording("take a buffer's address");
+  refuse_while_recording("take a buffer's address", kBufferAdvice);
   return buffer.data();
 }
 
@@ -96,10 +100,10 @@ void Stream::check_device(const Buffer& buffer) const {
        lane_.device.name());
 }
 
-void Stream::refuse_while_recording(const char* what) const {
+void Stream::refuse_while_recording(const char* what, const char* advice) const {
   if (!is_recording()) return;
   fail(RP_ERROR_STATE, "cannot ", what, " while recording, as a replay could not repeat what is ",
-       "done with it; pause the recording first");
+       "done with it; ", advice);
 }
 
 }  // namespace reprise

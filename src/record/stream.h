@@ -58,6 +58,7 @@ class alignas(64) Stream {
     if (is_recording() || into != nullptr) [[unlikely]] {
       return replay_with_copies(frozen, context, inputs, into, outputs);
     }
+    label_.clear();
     if (context != nullptr) {
       return frozen.replayer(*context, lane_).run(lane_, inputs, nullptr, outputs);
     }
@@ -69,14 +70,14 @@ class alignas(64) Stream {
   void replay_with_copies(const Frozen& frozen, Context* context, std::span<const rp_value> inputs,
                           rp_buffer* const* into, rp_buffer** outputs);
   void replay_nested(const Frozen& frozen, Context& context, std::span<const rp_value> inputs,
-                     rp_buffer** outputs);
+                     const std::string& label, rp_buffer** outputs);
   BufferRef copy_into(Buffer& out, Buffer& result, bool may_be_wider);
   // Adds a statement if recording, and returns its first result.
   ValueId record(Action action, Arguments args, const std::string& label = {});
   rp_size derived(int64_t bits, ValueId id) const;
   void drop(rp_status status, const char* message) noexcept;
   void check_device(const Buffer& buffer) const;
-  void refuse_while_recording(const char* what) const;
+  void refuse_while_recording(const char* what, const char* advice) const;
 
   const std::shared_ptr<Queue> queue_;
   const Pool::Owner pool_;

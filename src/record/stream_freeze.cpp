@@ -14,6 +14,7 @@ void Stream::start(std::span<rp_input> inputs) {
   }
   recorder_ = std::make_unique<Recorder>(inputs);
   dropped_ = RP_OK;
+  label_.clear();
 }
 
 void Stream::constant(Buffer& buffer) {
@@ -99,7 +100,7 @@ BufferRef Stream::copy_into(Buffer& out, Buffer& result, bool may_be_wider) {
 }
 
 void Stream::replay_nested(const Frozen& frozen, Context& context, std::span<const rp_value> inputs,
-                           rp_buffer** outputs) {
+                           const std::string& label, rp_buffer** outputs) {
   frozen.checker(context, &lane_.device.backend()).check(inputs, &lane_.device);
   const Recording& inner = frozen.recording();
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -111,7 +112,7 @@ void Stream::replay_nested(const Frozen& frozen, Context& context, std::span<con
            " were one buffer when recorded, so they must be again");
     }
   }
-  std::vector<BufferRef> results = reissue(*this, inner, inputs);
+  std::vector<BufferRef> results = reissue(*this, inner, inputs, label);
   for (size_t i = 0; i < results.size(); ++i) outputs[i] = to_handle(results[i].detach());
 }
 
@@ -121,11 +122,12 @@ void Stream::replay_with_copies(const Frozen& frozen, Context* context,
   if (into != nullptr && into == outputs) {
     fail(RP_ERROR_ARGUMENT, "outputs and into must be different arrays");
   }
+  const std::string label = std::exchange(label_, {});
   std::optional<Frozen::Lease> lease;
   if (context == nullptr) context = &*lease.emplace(frozen, seat_.number());
   const Replayer* replayer = nullptr;
   if (is_recording()) {
-    replay_nested(frozen, *context, inputs, outputs);
+    replay_nested(frozen, *context, inputs, label, outputs);
   } else {
     Replayer& used = frozen.replayer(*context, lane_);
     used.run(lane_, inputs, into, outputs);

@@ -1,4 +1,5 @@
 // A stream's sizes, scalars and guards. Outside a recording a size is just its number.
+#include "graph/builder.h"
 #include "record/direct.h"
 #include "record/stream.h"
 
@@ -14,8 +15,8 @@ int64_t apply_now(SizeOp op, int64_t a, int64_t b) {
 void require_now(SizeOp guard, int64_t a, int64_t b, const std::string& label) {
   int64_t unused = 0;
   if (evaluate({guard}, a, b, unused)) return;
-  fail(RP_ERROR_GUARD, a, " ", symbol_of(guard), " ", b, " is required",
-       label.empty() ? "" : " at ", label, ", but does not hold");
+  fail(RP_ERROR_GUARD, a, " ", symbol_of(guard), " ", b, " is required", place_of(label),
+       ", but does not hold");
 }
 
 rp_size Stream::derived(int64_t bits, ValueId id) const {
@@ -42,7 +43,8 @@ void Stream::guard(Guard guard, const rp_value& a, const rp_value& b) {
   if (a.as.size.origin_ == kConstantOrigin && b.as.size.origin_ == kConstantOrigin) return;
   if (guard.cause != Guard::Cause::kRequired &&
       (recorder_->depends_on_data(a, "the value") || recorder_->depends_on_data(b, "the value"))) {
-    refuse_while_recording("read or compare a run-time count on the host");
+    refuse_while_recording("read or compare a run-time count on the host",
+                           "pass the count to an op, or return it in a buffer");
   }
   record(guard, {{a, "the left side"}, {b, "the right side"}}, label);
 }

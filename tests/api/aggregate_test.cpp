@@ -128,6 +128,14 @@ TEST_F(Aggregate, OneWithoutAddressesIsAnOrdinaryBuffer) {
                  stream.launch(sum, {stream.view(bytes, 4, 16)}, 1));
 }
 
+TEST_F(Aggregate, AStructTakesNothingElse) {
+  const Buffer x = ints({0});
+  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 0...must be an aggregate, but it holds i32",
+                 look_up(x, x));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "must be an aggregate, but it is a scalar",
+                 stream.launch(kernel(kSource, "look_up"), {1, x}));
+}
+
 TEST_F(Aggregate, AddressesGoNowhereButToAKernel) {
   const Buffer x = ints({1});
   const Buffer packed = table(x, 1);

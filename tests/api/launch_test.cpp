@@ -124,6 +124,14 @@ TEST_F(Launch, RefusesArgumentsOfTheWrongKindOrType) {
   EXPECT_EQ(made, nullptr);
 }
 
+TEST_F(Launch, AWrongCountOfArgumentsIsTheCallersOwn) {
+  const Kernel& two =
+      kernel("void two(int a, rp::Out<int> y, rp::Out<int> z) { y = a; z = a; }", "two");
+  const Buffer x = ints({1});
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "takes 3 arguments but was given 2",
+                 stream.launch(two, {x, x}));
+}
+
 TEST_F(Launch, WritesInPlaceOverTheVerySameRange) {
   const Buffer x = ints(count_up(large_width()));
   run("add", {x, stream.view(x, 0, large_width()), x});

@@ -41,9 +41,16 @@ TEST_F(Rules, AnUnknownBufferIsRefusedWithAdvice) {
   const Buffer view_of_x = stream.view(x, 0, 3);
   expect_refused("input...constant", [&] { run("add", {x, other}); });
   expect_refused("input...constant", [&] { stream.width(other); });
-  expect_refused("input...constant", [&] { stream.view(other, 0, 1); });
+  expect_refused("the buffer is neither...input...constant...keeps its present contents for good",
+                 [&] { stream.view(other, 0, 1); });
   expect_refused("input...constant", [&] { stream.freeze_stop({{"out", other}}); });
   expect_refused("input...constant", [&] { stream.copy(view_of_x); });
+}
+
+TEST_F(Rules, TheDerivedOriginalOfASizeInputIsRefusedWithAdvice) {
+  const Size original = stream.width(x);
+  stream.freeze_start({{"n", original}});
+  EXPECT_REFUSED(RP_ERROR_STATE, "use the tracked size", stream.create(RP_I32, original));
 }
 
 TEST_F(Rules, IdentityDoesNotComeFromAnAddress) {
@@ -102,11 +109,13 @@ TEST_F(Rules, TheHostCannotReadDataOrCounts) {
   const auto count = [&] { return stream.width(stream.compress(run("above", {x, 1}))); };
   void* data = nullptr;
   int32_t values[3];
-  expect_refused("pause", [&] { check(rp_buffer_read(stream.get(), x.get(), values, 3)); });
-  expect_refused("pause", [&] { check(rp_buffer_data(stream.get(), x.get(), &data)); });
-  expect_refused("pause", [&] { (count() + 1).read(); });
-  expect_refused("pause", [&] { static_cast<void>(count() > 0); });
-  expect_refused("pause", [&] { stream.size_from_element(x, 0, 9).read(); });
+  const char* pause = "pause...what is read then is fixed in the recording";
+  const char* pass = "; pass the count to an op, or return it";
+  expect_refused(pause, [&] { check(rp_buffer_read(stream.get(), x.get(), values, 3)); });
+  expect_refused(pause, [&] { check(rp_buffer_data(stream.get(), x.get(), &data)); });
+  expect_refused(pass, [&] { (count() + 1).read(); });
+  expect_refused(pass, [&] { static_cast<void>(count() > 0); });
+  expect_refused(pass, [&] { stream.size_from_element(x, 0, 9).read(); });
 }
 
 TEST_F(Rules, PausedCallsRunButAreNotRecorded) {
@@ -266,6 +275,47 @@ TEST_F(Rules, ALabelNamesOnlyTheNextOp) {
   });
   EXPECT_REFUSED(RP_ERROR_GUARD, "op 0 (memcpy keep)", f.dry_run({width(4), width(1)}));
   EXPECT_REFUSED(RP_ERROR_GUARD, "op 1 (launch add)", f.dry_run({width(3), width(2)}));
+}
+
+TEST_F(Rules, AReplayUsesUpTheLabel) {
+  const Recording f = plus_one();
+  const Buffer two = ints({1, 2});
+  for (const ReplayOptions& options : {ReplayOptions{}, ReplayOptions{.into = {ints({0, 0, 0})}}}) {
+    stream.label("frame").replay(f, {x}, options);
+    EXPECT_REFUSED(RP_ERROR_GUARD, "launch add:", run("add", {x, two}));
+  }
+}
+
+TEST_F(Rules, ARecordingStartsWithNoLabel) {
+  const Buffer y = ints({1});
+  stream.label("stale");
+  const Recording f = record({{"x", x}, {"y", y}}, [&] { return run("add", {x, y}); });
+  EXPECT_REFUSED(RP_ERROR_GUARD, "op 0 (launch add)", f.dry_run({width(3), width(2)}));
+}
+
+TEST_F(Rules, ANestedReplayLabelsWhatHasNoLabel) {
+  const Buffer y = ints({1});
+  const Recording inner = record({{"x", x}, {"y", y}}, [&] {
+    stream.require(RP_GT, stream.width(x), 1);
+    stream.label("own").require(RP_LT, stream.width(x), 9);
+    return stream.view(run("add", {x, y}), 0, 2);
+  });
+  const Recording outer = record({{"x", x}, {"y", y}}, [&] {
+    const Buffer head = stream.label("inner").replay(inner, {x, y})[0];
+    return run("add", {head, y});
+  });
+  const auto dry_run = [&](int64_t a, int64_t b) { outer.dry_run({width(a), width(b)}); };
+  EXPECT_REFUSED(RP_ERROR_GUARD, "at \"inner\"", dry_run(1, 1));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "at \"own\"", dry_run(9, 1));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "op 0 (launch inner)", dry_run(3, 2));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "op 1 (launch add)", dry_run(3, 3));
+}
+
+TEST_F(Rules, AGuardsLabelIsQuotedUnlessItIsASourceLine) {
+  const auto require = [&](const char* label) { stream.label(label).require(RP_GT, 0, 1); };
+  EXPECT_REFUSED(RP_ERROR_GUARD, "required at \"at least 1\", but", require("at least 1"));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "required at \"12\", but", require("12"));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "required at model.py:12, but", require("model.py:12"));
 }
 
 TEST_F(Rules, AReplayBecomesPartOfTheOuterRecording) {

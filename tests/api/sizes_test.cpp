@@ -92,7 +92,7 @@ TEST_F(Sizes, ARequirementHoldsInEveryReplay) {
       if (holds(comparison, value, 5)) {
         stream.replay(f, {Size(value)});
       } else {
-        EXPECT_REFUSED(RP_ERROR_GUARD, "n ...5 is required at rule..." + std::to_string(value),
+        EXPECT_REFUSED(RP_ERROR_GUARD, "n ...5 is required at \"rule\"..." + std::to_string(value),
                        stream.replay(f, {Size(value)}));
         EXPECT_REFUSED(RP_ERROR_GUARD, "", stream.require(comparison, value, 5));
       }

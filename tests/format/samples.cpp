@@ -57,7 +57,7 @@ void check_sizes(Stream& s, const Recording& recording) {
   };
   dry_run(2, 1);
   dry_run(4096, 99);
-  EXPECT_REFUSED(RP_ERROR_GUARD, "n > 0 is required at n is positive", dry_run(2, 0));
+  EXPECT_REFUSED(RP_ERROR_GUARD, "n > 0 is required at \"n is positive\"", dry_run(2, 0));
   EXPECT_REFUSED(RP_ERROR_GUARD, "n != 4", dry_run(2, 4));
   EXPECT_REFUSED(RP_ERROR_GUARD, "n < 100", dry_run(2, 100));
   EXPECT_REFUSED(RP_ERROR_GUARD, "width(x) <= 4096", dry_run(4098, 1));

@@ -101,7 +101,15 @@ void use_arguments(Declaration& op, const std::vector<Param>& params) {
 }  // namespace
 
 void use_struct(Declaration& op, size_t arg, uint32_t bytes) {
-  const Operand buffer = op.buffer(arg, role_of(arg), Type::kU8);
+  const std::string role = role_of(arg);
+  const auto refuse = [&](const auto&... found) {
+    op.fail(RP_ERROR_TYPE, role, " is for a struct, so it must be an aggregate, but ", found...);
+  };
+  if (op.kind(arg) != Kind::kBuffer) refuse("it is ", name_of(op.kind(arg)));
+  const Operand buffer = op.buffer(arg, role);
+  if (buffer.type != Type::kU8) {
+    refuse(op.name(buffer) == role ? "it" : op.name(buffer), " holds ", name_of(buffer.type));
+  }
   op.require(SizeOp::kRequireGe, buffer.size, op.constant(bytes), [&] {
     return Failure(RP_ERROR_GUARD, op.name(buffer), " has ", Blank::kFirst,
                    " bytes but the kernel's struct has ", Blank::kSecond);
