@@ -20,10 +20,10 @@ inline Kernel foreign_kernel(Device device, std::string_view code, const std::st
 }
 
 struct Geometry {
-  std::optional<Size> width;
-  std::array<std::optional<Size>, 3> grid;
-  std::array<std::optional<Size>, 3> block;
-  std::optional<Size> shared_bytes;
+  std::optional<Size> width{};
+  std::array<std::optional<Size>, 3> grid{};
+  std::array<std::optional<Size>, 3> block{};
+  std::optional<Size> shared_bytes{};
 };
 
 // Takes an argument for every parameter that has one.

@@ -26,7 +26,17 @@ extern "C" {
 #define RP_API __attribute__((visibility("default")))
 
 /* rp_kernel_options options = RP_INIT(rp_kernel_options); */
+#ifdef __cplusplus
+/* C++ compilers warn of the fields that a designated initialiser leaves out. */
+#define RP_INIT(type)                    \
+  ([] {                                  \
+    auto rp_init_ = type();              \
+    rp_init_.struct_size = sizeof(type); \
+    return rp_init_;                     \
+  }())
+#else
 #define RP_INIT(type) {.struct_size = sizeof(type)}
+#endif
 
 /* The library's version, as "major.minor.patch". */
 RP_API const char* rp_version(void);

@@ -150,7 +150,8 @@ class Buffer {
   template <class T>
   static Buffer wrap(Device device, T* data, int64_t width) {
     using Plain = std::remove_const_t<T>;
-    const rp_wrap_options options{.struct_size = sizeof(options), .read_only = std::is_const_v<T>};
+    rp_wrap_options options = RP_INIT(rp_wrap_options);
+    options.read_only = std::is_const_v<T>;
     Buffer buffer;
     check(rp_buffer_wrap(device.get(), type_of<Plain>(), const_cast<Plain*>(data), width, &options,
                          &buffer.handle_));
@@ -205,7 +206,7 @@ struct KernelOptions {
 struct PrefixOptions {
   bool exclusive = false;
   bool reverse = false;
-  std::optional<Size> block;
+  std::optional<Size> block{};
 };
 
 struct Permutation {
@@ -263,7 +264,7 @@ class Recording : public detail::Unique<rp_recording, rp_freeze_destroy> {
   // `device` is as in rp_dry_run_options.
   DryRun dry_run(const std::vector<Value>& inputs, const char* device = nullptr) const {
     DryRun result{std::vector<int64_t>(rp_recording_output_count(get()))};
-    const rp_dry_run_options options{.struct_size = sizeof(options), .device = device};
+    const rp_dry_run_options options{sizeof(options), nullptr, device};
     check(rp_freeze_dry_run(get(), detail::unwrap(inputs).data(), inputs.size(),
                             result.output_widths.data(), result.output_widths.size(), &options,
                             &result.report));
@@ -274,7 +275,7 @@ class Recording : public detail::Unique<rp_recording, rp_freeze_destroy> {
 struct ReplayOptions {
   Context* context = nullptr;
   // Empty, or one for each output. An empty Buffer lets the replay allocate that output.
-  std::vector<Buffer> into;
+  std::vector<Buffer> into{};
 };
 
 class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {

@@ -1,0 +1,18 @@
+// Only compiled, for the warnings that macros, templates and options give where they are used.
+#include <reprise/file.hpp>
+#include <reprise/foreign.hpp>
+#include <reprise/profile.hpp>
+
+constexpr rp_kernel_options kDefaults = RP_INIT(rp_kernel_options);
+static_assert(kDefaults.struct_size == sizeof(kDefaults) && !kDefaults.unchecked);
+
+void use(rp::Stream& stream, const rp::Recording& recording, rp::Context& context) {
+  const float data[] = {1, 2};
+  const rp::Buffer x = rp::Buffer::wrap(stream.device(), data, 2);
+  stream.read<bool>(stream.from_host(std::vector{true}));
+  stream.read<float>(stream.prefix_reduce(RP_ADD, x, {.exclusive = true}));
+  rp::profile([&] { stream.replay(recording, {x, 1.0f}, {.context = &context}); }).steps();
+  const rp::Kernel kernel(stream.device(), "", "", {.fast_math = true});
+  rp::launch_foreign(stream, kernel, {x}, {.width = 2});
+  rp::describe(recording, {.ops = true});
+}
