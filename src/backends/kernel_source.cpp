@@ -80,6 +80,12 @@ const char* declared_type(const Param& param) {
   return param.type == Type::kI64 ? "long long" : "unsigned long long";
 }
 
+bool may_write_by_bad_index(const Kernel& kernel) {
+  return kernel.signature().raises ||
+         (!kernel.source().unchecked &&
+          std::ranges::count(kernel.arguments(), ParamKind::kMutableSpan, &Param::kind) > 0);
+}
+
 // Arguments are copied in and out, so that they never alias each other. Variables have reserved
 // names, because the source's macros apply.
 void append_call(const Stage& stage, size_t source_number, uint32_t& fault_code, std::string& out) {
@@ -88,6 +94,7 @@ void append_call(const Stage& stage, size_t source_number, uint32_t& fault_code,
   std::string before;
   std::string after;
   size_t next = 0;
+  if (may_write_by_bad_index(*stage.kernel)) before = "rp::detail::forget_bad_writes(); ";
   for (const Param& param : stage.kernel->signature().params) {
     if (param.kind == ParamKind::kIndex) {
       arguments.emplace_back("rp::Index(rp_i)");

@@ -286,6 +286,54 @@ TEST_F(Kernels, AtomicsLoseNoUpdate) {
   }
 }
 
+// Each kernel reads and writes t[i] in a way of its own.
+TEST_F(Kernels, ABadReadSeesNoOtherElementsOrLaunchesWrite) {
+  for (const char* body : {
+           "y = t[i]; t[i] = 5;",
+           "y = t[-1]; t[-1] = 5;",
+           "int& r = i > 3 ? t[i] : t[0]; y = r; r = 5;",
+           "int* p = &t[i]; for (int j = 0; j < i; ++j) if (t[j] > *p + 9) p = &t[j]; y = (*p)++;",
+           "y = bump(t[i]);",
+           "int* p[20]; for (int j = 0; j < i + 5; ++j) p[j] = &t[j]; y = (*p[i])++;",
+           "y = t.atomic_add(i, 5) + t.atomic_exchange(i, 5) + t.atomic_max(i, 5) + t[i];",
+       }) {
+    for (const bool is_ref : {false, true}) {
+      const std::string source =
+          std::string("__attribute__((noinline)) int bump(int& r) { return r++; } void f(int i, ") +
+          (is_ref ? "rp::Ref" : "rp::Span") + "<int> t, rp::Out<int> y) { " + body + " }";
+      SCOPED_TRACE(source);
+      const Buffer table = ints({1, 2});
+      const Buffer t = is_ref ? stream.aggregate(16, {{RP_FIELD_MUTABLE_REF, 0, table}}) : table;
+      const int64_t width = scaled(20'001, 70);
+      const Buffer i = ints(Ints(width, 7));
+      const Buffer y = ints(Ints(width, -1));
+      for (int n = 0; n < 2; ++n) {
+        EXPECT_DATA_ERROR("out of range", launch(source, {i, t, y}));
+        EXPECT_EQ(read(y), Ints(width, 0));
+      }
+      EXPECT_EQ(read(table), (Ints{1, 2}));
+    }
+  }
+}
+
+TEST_F(Kernels, AProbeEndsPastAFullTable) {
+  constexpr const char* kSource = R"(
+    __attribute__((noinline)) bool is_taken(int& slot) { return slot != 0; }
+    void f(int key, rp::Span<int> t, rp::Out<int> end) {
+      for (int n = 0; n < 2; ++n) {
+        int p = 0;
+        while (p < 99 && is_taken(t[p])) ++p;
+        t[p] = key;
+        end = p;
+      }
+    })";
+  const Buffer end = ints({0});
+  for (int n = 0; n < 2; ++n) {
+    EXPECT_DATA_ERROR("out of range", launch(kSource, {7, ints({1, 2}), end}));
+    EXPECT_EQ(read(end), Ints{2});
+  }
+}
+
 TEST_F(Kernels, ComputedNansHaveOnePatternAndMovedOnesKeepTheirs) {
   if (!on_cpu()) GTEST_SKIP() << "the pattern is the CPU's";
   constexpr const char* kSource = R"(

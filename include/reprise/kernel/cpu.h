@@ -8,7 +8,7 @@
 extern "C" {
 // Fails the launch. The kernel goes on.
 __attribute__((cold)) void rp_raise(uint32_t reason) noexcept;
-// Where a write through a bad index goes.
+// The element that a bad index names. It stays 0: the compiler ends by dropping every write to it.
 alignas(16) inline unsigned char rp_sink[16];
 
 // The compiler binds these to SLEEF's scalar and vector functions, which give the same bits.
@@ -25,6 +25,15 @@ RP_BINARY_LIBRARY_MATH(RP_DECLARE)
 }
 
 namespace rp::detail {
+
+// Free of branches, so that a loop around it can be vectorised.
+template <class T>
+RP_INLINE T& element_if(bool good, T* element) {
+  return *(good ? element : reinterpret_cast<T*>(rp_sink));
+}
+
+// Keeps the optimiser from handing what an earlier element or kernel wrote to a later read.
+RP_INLINE void forget_bad_writes() { *reinterpret_cast<uint64_t*>(rp_sink) = 0; }
 
 #define RP_FORWARD(name, prefix)          \
   template <class T, class... Rest>       \

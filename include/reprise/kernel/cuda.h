@@ -7,8 +7,8 @@
 
 // Fails the launch. The kernel goes on. The back end's wrapper defines it.
 extern "C" __device__ void rp_raise(uint32_t reason);
-// Where a write through a bad index goes.
-alignas(16) static __device__ unsigned char rp_sink[16];
+// Room for the element that a bad index names, which is this thread's own. The wrapper defines it.
+extern "C" __device__ void* rp_spare();
 // Always 0, which no compiler can know.
 __constant__ uint64_t rp_zero;
 
@@ -20,6 +20,13 @@ RP_INLINE To bit_cast(From from) {
   memcpy(&to, &from, sizeof(To));
   return to;
 }
+
+template <class T>
+RP_INLINE T& element_if(bool good, T* element) {
+  return good ? *element : (*static_cast<T*>(rp_spare()) = T());
+}
+
+RP_INLINE void forget_bad_writes() {}
 
 // Makes NVRTC's optimiser forget what it knows of a value, at no cost at run time.
 template <class T>

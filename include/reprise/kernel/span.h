@@ -14,7 +14,7 @@ class Elements {
   RP_INLINE decltype(auto) operator[](int64_t index) const {
     const bool good = self().admits(index);
     if constexpr (!Mutable<T>::kWasConst) {
-      return *(good ? data_ + index : reinterpret_cast<T*>(rp_sink));
+      return element_if(good, data_ + index);
     } else if constexpr (kSame<Value, bool>) {
       return good && reinterpret_cast<const uint8_t*>(data_)[index] != 0;
     } else {
@@ -44,7 +44,8 @@ class Elements {
   RP_INLINE Value atomic_exchange(int64_t index, Value value) const {
     return admits_atomic(index) ? detail::atomic_exchange(data_ + index, value) : Value();
   }
-  // Stores `value` if the element has the bits of `expected`.
+  // Stores `value` if the element has the bits of `expected`. A bad index seems to succeed, which
+  // ends a loop that retries.
   RP_INLINE Value atomic_compare_exchange(int64_t index, Value expected, Value value) const {
     return admits_atomic(index) ? detail::atomic_compare_exchange(data_ + index, expected, value)
                                 : expected;

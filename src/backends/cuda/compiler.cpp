@@ -189,6 +189,7 @@ class CudaCompiler final : public Compiler {
     }
     bool raises = false;
     for (const std::string& name : external_functions(ptx)) {
+      if (name == "rp_spare") continue;
       if (name != "rp_raise")
         fail(RP_ERROR_COMPILE, "the kernel calls ", name, ", which is not defined");
       raises = true;

@@ -38,7 +38,7 @@ bool writes_global_variable(const std::string& ptx) {
     };
     if (line[0] == '.' && absl::StrContains(statement, ".global ")) {
       const size_t last = words.size() - (absl::StrContains(statement, '[') ? 2 : 1);
-      if (!absl::EndsWith(words[last], "rp_sink")) reached.push_back(name(last));
+      reached.push_back(name(last));
     } else if (is_opcode(words[0], {"add", "cvta", "mad", "mov", "selp"})) {
       for (size_t i = 2; i < words.size(); ++i) derived.emplace(name(i), name(1));
     } else if (is_opcode(words[0], {"atom", "red", "st"})) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/device/abi.h"
 #include "backends/cuda/embedded.h"
 #include "backends/cuda/foreign.h"
 
@@ -49,6 +50,13 @@ CUcontext retain_context(CUdevice device, int architecture) {
   return context;
 }
 
+CUdeviceptr allocate_spares(CUcontext context) {
+  const Scope scope(context);
+  CUdeviceptr spares = 0;
+  RP_CUDA(cuMemAlloc, &spares, kSpares * sizeof(u64));
+  return spares;
+}
+
 const char* primitive_ptx(const std::string& module) {
   for (const EmbeddedFile& file : primitive_modules()) {
     if (file.name == module + ".ptx") return file.text;
@@ -66,6 +74,7 @@ Gpu::Gpu(int ordinal)
       multiprocessors_(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
       memory_bytes_(total_memory(device_)),
       context_(retain_context(device_, architecture_)),
+      spares_(allocate_spares(context_)),
       completions_(context_) {}
 
 int Gpu::attribute(CUdevice_attribute attribute) const {

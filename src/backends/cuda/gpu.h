@@ -19,6 +19,8 @@ class Gpu {
   int architecture() const { return architecture_; }
   int64_t memory_bytes() const { return memory_bytes_; }
   CUcontext context() const { return context_; }
+  // See Header::spares.
+  CUdeviceptr spares() const { return spares_; }
   Completions& completions() { return completions_; }
   int attribute(CUdevice_attribute attribute) const;
 
@@ -36,6 +38,7 @@ class Gpu {
   int multiprocessors_;
   int64_t memory_bytes_;
   CUcontext context_;
+  CUdeviceptr spares_;
   Completions completions_;
 
   std::mutex mutex_;

@@ -32,6 +32,7 @@ Schedule::Schedule(Gpu& gpu, std::shared_ptr<const Program> program,
                    std::vector<std::shared_ptr<const Code>> code)
     : program_(std::move(program)),
       code_(std::move(code)),
+      spares_(gpu.spares()),
       uploads_(gpu.context()),
       launches_(program_->steps.size() + 1) {
   if (lone_upload() != nullptr) return;
@@ -93,7 +94,8 @@ void Schedule::visit_step(uint32_t step, const Binding& binding, std::vector<i64
   }
   const CUdeviceptr fault = binding.frame + fault_cell() * sizeof(int64_t);
   Header header{reinterpret_cast<i64*>(binding.frame),
-                step >= first_faulting_step_ ? reinterpret_cast<u64*>(fault) : nullptr, step,
+                step >= first_faulting_step_ ? reinterpret_cast<u64*>(fault) : nullptr,
+                static_cast<i64>(spares_), step,
                 step < program_->steps.size() ? program_->steps[step].first_failure : 0};
   for (const KernelLaunch& launch : launches_[step]) {
     if (launch.gate < binding.known_cells && binding.values[launch.gate] <= launch.above) continue;

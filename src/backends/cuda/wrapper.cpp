@@ -228,12 +228,16 @@ std::string wrapper_source(const Pipeline& pipeline, const Step& step) {
     run = Substitute("begin_raising(); $0 end_raising($1, rp_run.fault);", run,
                      pipeline.span_count());
   }
-  if (can_fault(pipeline)) StrAppend(&run, " raise_code(rp_header, rp_run.fault);");
+  if (can_fault(pipeline)) {
+    run = Substitute("spares_address = rp_header.spares; $0 raise_code(rp_header, rp_run.fault);",
+                     run);
+  }
 
   return Substitute(R"(#include "elementwise.cuh"
 $0
 $1
 $2
+extern "C" RP_DEVICE void* rp_spare() { return reprise::cuda::own_spare(); }
 namespace reprise::cuda {
 $3
 extern "C" __global__ void $4(Header rp_header, Cells<$5> rp_cells) {

@@ -6,12 +6,19 @@
 #include "base/error.h"
 
 namespace reprise::sim {
+namespace {
+
+// Grids take these in turn, since ones that a GPU might run together must not share a place.
+constexpr uint32_t kMultiprocessorIds = 256;
+
+}  // namespace
 
 void Executor::run(const Program& program, const Grid& grid, int device, Footprint* footprint) {
   Block block{.program = program,
               .root = {grid.kernel},
               .memory = memory_,
               .device = device,
+              .multiprocessor = grids_++ % kMultiprocessorIds,
               .footprint = footprint,
               .grid = grid.blocks,
               .shape = grid.threads,

@@ -36,6 +36,7 @@ class Executor {
   const AddressSpace& memory_;
   Random& random_;
   uint64_t steps_ = 0;
+  uint32_t grids_ = 0;
   // A finished warp's storage goes to the next that starts, which keeps it in the cache.
   std::vector<std::unique_ptr<Warp>> idle_;
 };

@@ -64,6 +64,7 @@ enum Special : uint32_t {
   kLaneMaskGt,
   kLaneMaskGe,
   kWarpId,
+  kSmId,
   kDynamicSharedSize,
   kClock,
   kSpecialCount

@@ -9,10 +9,13 @@ namespace {
 
 // In the order of `Special`.
 constexpr std::string_view kSpecialNames[kSpecialCount] = {
-    "%tid.x",       "%tid.y",       "%tid.z",       "%ntid.x",      "%ntid.y",
-    "%ntid.z",      "%ctaid.x",     "%ctaid.y",     "%ctaid.z",     "%nctaid.x",
-    "%nctaid.y",    "%nctaid.z",    "%laneid",      "%lanemask_eq", "%lanemask_lt",
-    "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%warpid",      "%dynamic_smem_size",
+    "%tid.x",       "%tid.y",       "%tid.z",
+    "%ntid.x",      "%ntid.y",      "%ntid.z",
+    "%ctaid.x",     "%ctaid.y",     "%ctaid.z",
+    "%nctaid.x",    "%nctaid.y",    "%nctaid.z",
+    "%laneid",      "%lanemask_eq", "%lanemask_lt",
+    "%lanemask_le", "%lanemask_gt", "%lanemask_ge",
+    "%warpid",      "%smid",        "%dynamic_smem_size",
     "%clock"};
 
 Argument special(uint32_t index) {

@@ -37,6 +37,7 @@ void Warp::start(Block& block, uint32_t warp_index) {
     specials_[kNctaid + axis].fill(block.grid[axis]);
   }
   specials_[kWarpId].fill(warp_index);
+  specials_[kSmId].fill(block.multiprocessor);
   specials_[kDynamicSharedSize].fill(block.shared[kDynamicShared].size());
 
   alive_ = kAllLanes >> (kWarpSize - count);

@@ -37,6 +37,7 @@ struct Block {
   const Frame root;
   const AddressSpace& memory;
   int device;
+  uint32_t multiprocessor;
   Footprint* footprint;  // Null if accesses are not recorded.
   Dim3 grid;
   Dim3 shape;

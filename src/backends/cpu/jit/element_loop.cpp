@@ -2,10 +2,8 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "backends/cpu/jit/vector_math.h"
@@ -124,34 +122,6 @@ void mark_element_loop(llvm::Module& module) {
     if (llvm::isa<llvm::AllocaInst>(instruction)) {
       instruction.setMetadata(kEntryVariable, llvm::MDNode::get(module.getContext(), {}));
     }
-  }
-}
-
-void bypass_sink(llvm::Function& function) {
-  const llvm::Value* sink = function.getParent()->getNamedGlobal("rp_sink");
-  std::vector<std::pair<Instruction*, llvm::SelectInst*>> accesses;
-  for (Instruction& instruction : llvm::instructions(function)) {
-    auto* choice =
-        llvm::dyn_cast_or_null<llvm::SelectInst>(llvm::getLoadStorePointerOperand(&instruction));
-    if (choice != nullptr && (choice->getTrueValue() == sink || choice->getFalseValue() == sink)) {
-      accesses.emplace_back(&instruction, choice);
-    }
-  }
-  for (const auto& [access, choice] : accesses) {
-    const bool inverted = choice->getTrueValue() == sink;
-    llvm::Value* good = choice->getCondition();
-    if (inverted) good = llvm::IRBuilder<>(access).CreateNot(good);
-    llvm::BasicBlock* before = access->getParent();
-    Instruction* branch = llvm::SplitBlockAndInsertIfThen(good, access, false);
-    llvm::BasicBlock* after = access->getParent();
-    access->moveBefore(branch);
-    const bool is_load = llvm::isa<llvm::LoadInst>(access);
-    access->setOperand(is_load ? 0 : 1, choice->getOperand(inverted ? 2 : 1));
-    if (!is_load) continue;
-    llvm::PHINode* value = llvm::PHINode::Create(access->getType(), 2, "", after->begin());
-    access->replaceAllUsesWith(value);
-    value->addIncoming(access, branch->getParent());
-    value->addIncoming(llvm::Constant::getNullValue(access->getType()), before);
   }
 }
 

@@ -12,10 +12,6 @@ namespace reprise::cpu {
 // Before any optimisation: marks the loop, and the entry's own variables, to be found again.
 void mark_element_loop(llvm::Module& module);
 
-// Turns a load or store whose address is either an element or rp_sink into a conditional one, which
-// can be vectorised with a mask.
-void bypass_sink(llvm::Function& function);
-
 // Just before vectorisation: says that elements are independent, and how to vectorise them.
 void prepare_element_loop(llvm::Function& function, llvm::LoopInfo& loops, const Host& host);
 

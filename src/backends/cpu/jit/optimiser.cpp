@@ -11,6 +11,7 @@
 
 #include "backends/cpu/jit/arithmetic.h"
 #include "backends/cpu/jit/element_loop.h"
+#include "backends/cpu/jit/sink.h"
 #include "backends/cpu/jit/vector_math.h"
 #include "graph/error.h"
 
@@ -28,6 +29,13 @@ struct CallbackPass : llvm::PassInfoMixin<CallbackPass> {
     return llvm::PreservedAnalyses::none();
   }
   std::function<void(llvm::Function&)> callback;
+};
+
+struct SinkPass : llvm::PassInfoMixin<SinkPass> {
+  static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) {
+    bypass_sink(module);
+    return llvm::PreservedAnalyses::none();
+  }
 };
 
 // Without one, LLVM prints a diagnostic and exits on an error.
@@ -74,10 +82,11 @@ void optimise(llvm::Module& module, bool fast_math, const Host& host,
   tuning.SLPVectorization = true;
   tuning.InlinerThreshold = kInlineThreshold;
   llvm::PassBuilder builder(&machine, tuning);
+  builder.registerOptimizerEarlyEPCallback(
+      [](llvm::ModulePassManager& passes, llvm::OptimizationLevel) { passes.addPass(SinkPass()); });
   builder.registerVectorizerStartEPCallback(
       [&](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
         passes.addPass(CallbackPass{{}, [&](llvm::Function& function) {
-                                      bypass_sink(function);
                                       if (!fast_math) canonicalise_nans(function);
                                       const llvm::DominatorTree dominators(function);
                                       llvm::LoopInfo loops(dominators);
@@ -117,7 +126,7 @@ bool is_provided(const llvm::GlobalValue& symbol) {
 }  // namespace
 
 void keep_reachable(llvm::Module& module, llvm::StringRef root) {
-  // The sink stays external so that stores to it, which nothing reads, keep their form.
+  // The sink stays external so that its uses keep their form until bypass_sink().
   llvm::internalizeModule(module, [&](const llvm::GlobalValue& symbol) {
     return symbol.getName() == root || symbol.getName() == "rp_sink";
   });

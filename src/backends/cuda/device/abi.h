@@ -18,9 +18,18 @@ struct Header {
   i64* frame;
   // The run's lowest fault_key(), then two operands for each step. Null until a step can fault.
   u64* fault;
+  // The address of the GPU's kSpares words.
+  i64 spares;
   u32 step;
   u32 first_failure;
 };
+
+inline constexpr int kWarpThreads = 32;
+
+// A word for each thread that a GPU can hold at once, whatever kernels they belong to.
+inline constexpr u32 kMostMultiprocessors = 256;
+inline constexpr u32 kMostResidentWarps = 64;
+inline constexpr u32 kSpares = kMostMultiprocessors * kMostResidentWarps * kWarpThreads;
 
 template <int kCount>
 struct Cells {
@@ -35,7 +44,6 @@ struct ReportWord {
   enum { kFaultKey, kFirstOperand, kSecondOperand, kExports };
 };
 
-inline constexpr int kWarpThreads = 32;
 // Of every primitive's blocks.
 inline constexpr int kBlockThreads = 256;
 
