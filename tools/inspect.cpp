@@ -39,6 +39,7 @@ std::string geometry_text(const Json& geometry) {
 // "launch blend", "prefix reduce (operator add, exclusive)".
 std::string op_text(const Json& description, const Json& op) {
   std::string text = text_of(op["op"]);
+  std::ranges::replace(text, '_', ' ');
   std::vector<std::string> details;
   for (const auto& field : op["fields"].items()) {
     const Json& value = field.value();
@@ -62,11 +63,23 @@ bool writes(const Json& operand) {
   return access != "read" && access != "address";
 }
 
+// An op's own operands, then the buffers that its structs address.
+std::vector<const Json*> all_operands(const Json& op) {
+  std::vector<const Json*> all;
+  for (const char* list : {"operands", "addressed"}) {
+    if (!op.contains(list)) continue;
+    for (const Json& operand : op[list]) all.push_back(&operand);
+  }
+  return all;
+}
+
 // "x, 0.5 -> %2 over width(x)".
 std::string operands_text(const Json& description, const Json& op) {
   std::vector<std::string> sources;
   std::vector<std::string> destinations;
-  for (const Json& operand : op["operands"]) {
+  const std::vector<const Json*> operands = all_operands(op);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Json& operand = *operands[i];
     if (operand.contains("value")) {
       sources.push_back(text_of(operand["value"]));
       continue;
@@ -75,6 +88,7 @@ std::string operands_text(const Json& description, const Json& op) {
     if (operand.contains("offset")) {
       text += "[at " + text_of(operand["offset"]) + ", width " + text_of(operand["width"]) + "]";
     }
+    if (i >= op["operands"].size()) text += " (via struct)";
     if (reads(operand))
       sources.push_back(text_of(operand["access"]) == "address" ? "&" + text : text);
     if (writes(operand)) destinations.push_back(text);
@@ -150,7 +164,8 @@ std::string dot_label(const std::vector<std::string>& lines) {
   return "label=\"" + label + "\"";
 }
 
-// An edge runs from a buffer's last writer to each op that uses it. A box holds fused ops.
+// An edge runs from a buffer's last writer to each op that uses it, and a dotted one from the op
+// that makes a run-time count. A box holds fused ops.
 std::string drawing(const Json& description) {
   std::string dot = "digraph recording {\n  node [shape=box, fontname=monospace];\n";
   const Json& buffers = description["buffers"];
@@ -166,24 +181,34 @@ std::string drawing(const Json& description) {
     dot += concat("  ", writers[buffer], " -> ", to, " [",
                   dot_label({buffer_name(description, buffer)}), "];\n");
   };
+  const auto add_count_edges = [&](const Json& user, const std::string& to) {
+    for (const Json& op : user["counts_from"]) {
+      dot +=
+          concat("  op", text_of(op), " -> ", to, " [style=dotted, ", dot_label({"count"}), "];\n");
+    }
+  };
   for (size_t i = 0; i < description["ops"].size(); ++i) {
     const Json& op = description["ops"][i];
     const std::string node = concat("op", i);
     dot += concat("  ", node, " [", dot_label({concat(i, ": ", op_text(description, op))}), "];\n");
     std::set<size_t> used;
-    for (const Json& operand : op["operands"]) {
-      if (operand.contains("buffer")) used.insert(operand["buffer"].get<size_t>());
+    std::set<size_t> written;
+    for (const Json* operand : all_operands(op)) {
+      if (!operand->contains("buffer")) continue;
+      const auto buffer = operand->at("buffer").get<size_t>();
+      used.insert(buffer);
+      if (writes(*operand)) written.insert(buffer);
     }
     for (const size_t buffer : used) add_edge(buffer, node);
-    for (const Json& operand : op["operands"]) {
-      if (operand.contains("buffer") && writes(operand)) writers[operand["buffer"]] = node;
-    }
+    for (const size_t buffer : written) writers[buffer] = node;
+    add_count_edges(op, node);
   }
   for (size_t i = 0; i < description["outputs"].size(); ++i) {
     const Json& output = description["outputs"][i];
     dot += concat("  output", i, " [shape=ellipse, peripheries=2, ",
                   dot_label({text_of(output["name"]), shape_text(output)}), "];\n");
     add_edge(output["buffer"], concat("output", i));
+    add_count_edges(output, concat("output", i));
   }
   const Json& plan = description["plan"];
   for (const Json& op : plan["removed"]) dot += "  op" + text_of(op) + " [style=dashed];\n";

@@ -1,5 +1,6 @@
 // The reprise command. docs/tool.md is its manual.
 #include <algorithm>
+#include <charconv>
 #include <cstdio>
 #include <cstring>
 #include <limits>
@@ -24,6 +25,26 @@ for the value of another input.
 // An unset shell variable must not select a default, or the current folder.
 std::string refuse_empty(const std::string& value) {
   return value.empty() ? "the value is empty" : "";
+}
+
+// As in "cuda:0", with the number in its plain form.
+bool is_numbered(const std::string& name, const std::string& prefix) {
+  int number = -1;
+  if (name.starts_with(prefix)) {
+    std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+  }
+  return number >= 0 && name == concat(prefix, number);
+}
+
+// These two check only the form. Asking the library would load a driver or a compiler.
+std::string refuse_non_device(const std::string& name) {
+  if (name == "cpu" || is_numbered(name, "cuda:")) return "";
+  return concat('"', name, "\" is not a device name such as cpu or cuda:0");
+}
+
+std::string refuse_non_target(const std::string& name) {
+  if (name == "cpu" || name.starts_with("cpu-") || is_numbered(name, "sm_")) return "";
+  return concat('"', name, "\" is not a target such as cpu or sm_90");
 }
 
 class CommandLine {
@@ -91,7 +112,8 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
   void add_device(CLI::App& sub, const std::string& purpose) {
     sub.add_option("--device", options_.device, purpose + " (default: the one recorded on)")
         ->type_name("cpu|cuda:N")
-        ->check(refuse_empty);
+        ->check(refuse_empty)
+        ->check(refuse_non_device);
   }
 
   void add_inputs(CLI::App& sub) {
@@ -159,6 +181,7 @@ Example:
     CLI::App& sub = add("compile", compile, "Add code for a target, without its device",
                         "Example:\n  reprise compile f.rpr --target sm_90 --target cpu -o g.rpr");
     sub.add_option("--target", options_.targets, "Such as sm_90, or cpu for this processor")
+        ->check(refuse_non_target)
         ->allow_extra_args(false)
         ->required();
     sub.add_option("-o,--output", options_.output, "The file to write, which may be FILE")

@@ -11,12 +11,63 @@ uint64_t total_of(const rp_dry_run_report& report) {
   return report.scratch_bytes + report.output_bytes + report.input_bytes + report.constant_bytes;
 }
 
+// For each input that is a file's buffer, the input that names the file.
+using Files = std::vector<std::optional<size_t>>;
+
+// Leaves numbers in place of the paths.
+Files read_files(std::vector<Argument>& arguments) {
+  Files files(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const size_t source = arguments[i].follows.value_or(i);
+    if (arguments[i].kind == RP_KIND_BUFFER && arguments[source].kind == RP_KIND_BUFFER &&
+        !arguments[source].path.empty()) {
+      files[i] = source;
+    }
+  }
+  for (Argument& argument : arguments) {
+    if (!argument.path.empty()) read_numbers(argument);
+  }
+  return files;
+}
+
+// A dry run takes only widths. These are a replay's checks of the buffers that `run` would pass.
+void check_files(const rp::Recording& recording, const std::vector<Argument>& arguments,
+                 const Files& files) {
+  if (std::ranges::none_of(files, [](const auto& file) { return file.has_value(); })) return;
+  const Json inputs = description_of(recording)["inputs"];
+  std::vector<const Argument*> first_users(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!files[i]) continue;
+    const Argument& argument = arguments[i];
+    const Argument& source = arguments[*files[i]];
+    if (argument.type != source.type) {
+      fail(RP_ERROR_TYPE, argument.name, " holds ", rp_type_name(source.type),
+           " but was recorded with ", rp_type_name(argument.type));
+    }
+    if (source.range->first == 0) continue;
+    if (const Json& name = inputs[i]["same_as"]; !name.is_null()) {
+      const auto first = std::ranges::find(arguments, name.get<std::string>(), &Argument::name);
+      if (first == arguments.end()) continue;
+      if (files[first - arguments.begin()].value_or(*files[i]) == files[i]) continue;
+      fail(RP_ERROR_GUARD, argument.name, " and ", first->name,
+           " were one buffer when recorded, so they must be again");
+    }
+    if (!inputs[i]["used"].get<bool>()) continue;
+    const Argument*& other = first_users[*files[i]];
+    if (other == nullptr) {
+      other = &argument;
+    } else if (other->written || argument.written) {
+      fail(RP_ERROR_GUARD, (other->written ? *other : argument).name, " is written but overlaps ",
+           (other->written ? argument : *other).name);
+    }
+  }
+}
+
 // Steps through the combinations of the arguments' ranges, the last input fastest.
 class Sweep {
  public:
   explicit Sweep(std::vector<Argument> arguments) : arguments_(std::move(arguments)) {
-    for (Argument& argument : arguments_) {
-      if (!argument.path.empty()) read_numbers(argument);
+    for (const Argument& argument : arguments_) {
       const auto [first, last] = argument.range.value_or(Range{});
       const uint64_t steps = static_cast<uint64_t>(last) - static_cast<uint64_t>(first);
       if (steps >= kMaxPoints / points_) misuse("a sweep has at most ", kMaxPoints, " points");
@@ -100,7 +151,7 @@ Report report_findings(const rp::Recording& recording, const Sweep& sweep, const
     outputs.push_back({{"name", info.name},
                        {"type", rp_type_name(info.type)},
                        {"width", most},
-                       {"min_width", least},
+                       {"min_width", info.data_dependent ? 0 : least},
                        {"data_dependent", info.data_dependent}});
     const std::string width = info.data_dependent ? concat("at most ", most)
                               : least < most      ? concat(least, "..", most)
@@ -129,6 +180,11 @@ Report report_findings(const rp::Recording& recording, const Sweep& sweep, const
 Report report_constraints(const rp::Recording& recording) {
   Json description = description_of(recording);
   const std::string text = "valid\n" + constraints_text(description);
+  // In this command's report `width` is always a number.
+  for (Json& output : description["outputs"]) {
+    output["width_text"] = Json(output["width"]);
+    output.erase("width");
+  }
   Json json = Json::object();
   for (const char* key : {"inputs", "outputs", "guards"}) json[key] = std::move(description[key]);
   return success(std::move(json), text);
@@ -139,13 +195,15 @@ Report report_constraints(const rp::Recording& recording) {
 Report validate(const Options& options) {
   const uint64_t budget = options.max_memory ? parse_bytes(*options.max_memory) : UINT64_MAX;
   const rp::Recording recording = rp::load(options.file);
-  if (options.inputs.empty() && !options.max_memory && options.device.empty() &&
+  if (options.inputs.empty() && !options.max_memory &&
       rp_recording_input_count(recording.get()) > 0) {
     return report_constraints(recording);
   }
 
   std::vector<Argument> arguments = parse_arguments(recording, options.inputs);
   share_buffers(recording, arguments);
+  const Files files = read_files(arguments);
+  check_files(recording, arguments, files);
   Sweep sweep(std::move(arguments));
   const rp::Context context = recording.create_context();
   const rp_dry_run_options dry_run{sizeof(dry_run), context.get(), options.device_or_null()};

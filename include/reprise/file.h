@@ -45,7 +45,7 @@ typedef struct rp_describe_options {
   size_t struct_size;
   /* The device that the plan is for, which need not be present. NULL means the one recorded on. */
   const char* device;
-  bool ops;     /* Add "ops" and "buffers". */
+  bool ops;     /* Add "ops" and "buffers", and each output's links to them. */
   bool plan;    /* Add "plan": the steps, what was not fused and why, and the scratch layout. */
   bool sources; /* Add "source" to each kernel. */
 } rp_describe_options;

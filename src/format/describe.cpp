@@ -1,5 +1,7 @@
 #include "format/describe.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include "format/code.h"
@@ -90,12 +92,13 @@ Json describe_code(const Frozen& frozen) {
   return code;
 }
 
-Json describe_input(const Recording& recording, const Input& input) {
+Json describe_input(const Recording& recording, const Input& input, const std::vector<bool>& used) {
   const Operand& value = input.value;
   return {
       {"name", input.name},
       {"kind", word_for(value.kind)},
       {"type", word_for(value.type)},
+      {"used", value.is_buffer() && used[value.slot]},
       {"written", value.is_buffer() && recording.slots[value.slot].written},
       {"same_as", input.same_as == kNone ? Json() : Json(recording.inputs[input.same_as].name)}};
 }
@@ -105,8 +108,7 @@ Json describe_output(const Recording& recording, const Output& output) {
   return {{"name", output.name},
           {"type", word_for(value.type)},
           {"width", recording.sizes.text(value.size)},
-          {"data_dependent", recording.sizes[value.size].stage > 0},
-          {"buffer", value.slot}};
+          {"data_dependent", recording.sizes[value.size].stage > 0}};
 }
 
 Json describe_buffer(const Recording& recording, const Slot& slot) {
@@ -145,20 +147,36 @@ void take_geometry(const Frozen& frozen, const Kernel& kernel, std::vector<Opera
   operands.erase(geometry, geometry + Geometry::kCount);
 }
 
+// Every size that the op needs before it runs.
+std::vector<ExprId> sizes_needed(const Sizes& sizes, const Op& op) {
+  std::vector<ExprId> needed{op.width};
+  if (op.count != kNone) needed.push_back(sizes[op.count].a);
+  for (const Operand& operand : op.operands) {
+    needed.push_back(operand.offset);
+    if (operand.size != op.count) needed.push_back(operand.size);
+  }
+  return needed;
+}
+
 Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
                  const std::string& label) {
   const Recording& recording = frozen.recording();
   Json json{{"op", ""}, {"label", label}, {"fields", Json::object()}};
   std::vector<Operand> operands(op.operands.begin(), op.operands.end());
+  size_t own_operands = operands.size();
   std::visit(
       [&]<class T>(const T& kind) {
-        json["op"] = T::kName;
+        std::string name = T::kName;
+        std::ranges::replace(name, ' ', '_');
+        json["op"] = std::move(name);
         FieldPrinter printer{tables, json["fields"]};
         walk(printer, kind);
         if constexpr (std::is_same_v<T, Launch>) {
           json["width"] = recording.sizes.text(op.width);
           if (kind.kernel->foreign() != nullptr)
             take_geometry(frozen, *kind.kernel, operands, json);
+          own_operands = kind.kernel->arguments().size();
+          json["addressed"] = Json::array();
         }
         if constexpr (requires { T::kBlock; }) {
           const ExprId block = operands[T::kBlock].size;
@@ -168,17 +186,22 @@ Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
       },
       op.kind);
   if (op.count != kNone) json["count"] = recording.sizes.text(op.count);
-  Json& list = json["operands"] = Json::array();
-  for (const Operand& operand : operands) list.push_back(describe_operand(recording, operand));
+  json["operands"] = Json::array();
+  for (size_t i = 0; i < operands.size(); ++i) {
+    json[i < own_operands ? "operands" : "addressed"].push_back(
+        describe_operand(recording, operands[i]));
+  }
   return json;
 }
 
-Json describe_ops(const Frozen& frozen, const Tables& tables) {
+Json describe_ops(const Frozen& frozen, const Tables& tables, const CountOrigins& counts) {
   const Recording& recording = frozen.recording();
   Json ops = Json::array();
   for (const Statement& statement : recording.statements) {
     if (!std::holds_alternative<OpKind>(statement.action)) continue;
-    ops.push_back(describe_op(frozen, tables, recording.ops[ops.size()], statement.label));
+    const Op& op = recording.ops[ops.size()];
+    ops.push_back(describe_op(frozen, tables, op, statement.label));
+    ops.back()["counts_from"] = counts.of(sizes_needed(recording.sizes, op));
   }
   return ops;
 }
@@ -208,7 +231,10 @@ std::string describe(const Frozen& frozen, const rp_describe_options& options) {
             {"constant_bytes", constant_bytes}};
   // An ordered object copies its values when it grows.
   json.get_ref<Json::object_t&>().reserve(16);
-  json["inputs"] = each(recording.inputs, describe_input);
+  const std::vector<bool> used = used_slots(recording);
+  json["inputs"] = each(recording.inputs, [&](const Recording&, const Input& input) {
+    return describe_input(recording, input, used);
+  });
   json["outputs"] = each(recording.outputs, describe_output);
   json["guards"] = describe_guards(recording);
   json["kernels"] = each(tables.kernels(), [&](const Recording&, const Kernel* kernel) {
@@ -217,7 +243,13 @@ std::string describe(const Frozen& frozen, const rp_describe_options& options) {
   json["code"] = describe_code(frozen);
   if (options.ops) {
     json["buffers"] = each(recording.slots, describe_buffer);
-    json["ops"] = describe_ops(frozen, tables);
+    const CountOrigins counts(recording);
+    json["ops"] = describe_ops(frozen, tables, counts);
+    for (size_t i = 0; i < recording.outputs.size(); ++i) {
+      const Operand& value = recording.outputs[i].value;
+      json["outputs"][i]["buffer"] = value.slot;
+      json["outputs"][i]["counts_from"] = counts.of(std::array{value.offset, value.size});
+    }
   }
   if (options.plan) {
     const std::string device = options.device != nullptr ? options.device : frozen.device();

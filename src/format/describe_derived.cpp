@@ -1,5 +1,6 @@
 // The parts of a description that a recording and a plan do not keep, and so are derived again.
 #include <algorithm>
+#include <set>
 
 #include "format/describe.h"
 #include "graph/builder.h"
@@ -8,6 +9,9 @@
 
 namespace reprise::format {
 namespace {
+
+// Without a limit, a running sum of counts would make the description quadratic.
+constexpr int kCountSearchSteps = 1024;
 
 // Empty if only an overflow can make the expression fail. `type` is that of a guard's sides.
 std::string condition_of(const Sizes& sizes, const Expr& expr, Type type) {
@@ -76,6 +80,33 @@ Json describe_scratch(const Sizes& sizes, const Plan& plan) {
 }
 
 }  // namespace
+
+CountOrigins::CountOrigins(const Recording& recording) : sizes_(recording.sizes) {
+  for (uint32_t op = 0; op < recording.ops.size(); ++op) {
+    if (recording.ops[op].count != kNone) ops_.push_back(op);
+  }
+}
+
+std::vector<uint32_t> CountOrigins::of(std::span<const ExprId> roots) const {
+  // An expression comes after its operands, so taking the last first visits each once.
+  std::set<ExprId, std::greater<>> pending;
+  const auto add = [&](ExprId id) {
+    if (sizes_[id].stage > 0) pending.insert(id);
+  };
+  std::ranges::for_each(roots, add);
+  std::vector<uint32_t> ops;
+  for (int steps = 0; !pending.empty();) {
+    const Expr& expr = sizes_[pending.extract(pending.begin()).value()];
+    if (expr.typed.op == SizeOp::kCount) {
+      ops.push_back(ops_[expr.stage - 1]);
+    } else if (steps++ < kCountSearchSteps) {
+      add(expr.a);
+      add(expr.b);
+    }
+  }
+  std::ranges::reverse(ops);
+  return ops;
+}
 
 Json describe_guards(const Recording& recording) {
   Json guards = Json::array();

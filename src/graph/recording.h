@@ -38,4 +38,17 @@ struct Recording {
   std::vector<Op> ops;
 };
 
+// For each slot, whether an op reads or writes it or an output is part of it. Even ops that a pass
+// removes count, so that the verdict on overlap is that of the direct run.
+inline std::vector<bool> used_slots(const Recording& recording) {
+  std::vector<bool> used(recording.slots.size());
+  for (const Op& op : recording.ops) {
+    for (const Operand& operand : op.operands) {
+      if (operand.is_buffer() && operand.access != Access::kAddress) used[operand.slot] = true;
+    }
+  }
+  for (const Output& output : recording.outputs) used[output.value.slot] = true;
+  return used;
+}
+
 }  // namespace reprise

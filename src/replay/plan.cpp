@@ -164,15 +164,7 @@ class Lowering {
   }
 
   void bind_inputs() {
-    // Even ops that a pass removed count, so that the verdict on overlap is that of the direct run.
-    std::vector<bool> used(recording_.slots.size());
-    for (const Op& op : recording_.ops) {
-      for (const Operand& operand : op.operands) {
-        if (operand.is_buffer() && operand.access != Access::kAddress) used[operand.slot] = true;
-      }
-    }
-    for (const Operand& output : draft_.outputs) used[output.slot] = true;
-
+    const std::vector<bool> used = used_slots(recording_);
     plan_.inputs.reserve(recording_.inputs.size());
     for (const Input& input : recording_.inputs) {
       const Operand& value = input.value;

@@ -1,5 +1,7 @@
-add_executable(make_file make_file.cpp)
-target_link_libraries(make_file PRIVATE reprise)
+foreach(maker make_file make_slice)
+  add_executable(${maker} ${maker}.cpp)
+  target_link_libraries(${maker} PRIVATE reprise)
+endforeach()
 
 add_test(NAME tool
   COMMAND ${Python3_EXECUTABLE} -B -m pytest -q --tb=short -c ${CMAKE_CURRENT_SOURCE_DIR}/pytest.ini

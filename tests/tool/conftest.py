@@ -58,3 +58,10 @@ def gather_file(tool):
         return "gather.rpr"
 
     return make
+
+
+@pytest.fixture
+def slice_file(tool):
+    """A recording of x[ends[0]:ends[1]]. It writes "sink", alias "sink again", and not "idle"."""
+    subprocess.run([BIN / "make_slice", "slice.rpr"], check=True)
+    return "slice.rpr"

@@ -10,6 +10,10 @@ KERNELS = {"x": np.array([2, 3, 5, 9], "f4"), "rate": 0.5, "total": np.array([10
 GATHER = {"x": np.array([7, 8], "i4"), "x=at": np.array([1, 1, 0], "i4")}
 
 
+def edges(tool, file):
+    return set(re.findall(r"\w+ -> \w+", tool("inspect", file, "--dot").stdout))
+
+
 def test_help_version_and_usage(tool):
     assert re.fullmatch(r"reprise \d+\.\d+\.\d+\n", tool("--version").stdout)
     for command in ("validate", "inspect", "run", "profile", "compile", "devices"):
@@ -44,6 +48,46 @@ def test_inspect_keeps_a_foreign_launchs_geometry_apart(tool, golden):
     assert f"launch add_shape ({shape}) x -> %1 over width(x)" in text
 
 
+def test_inspect_keeps_what_a_struct_addresses_apart(tool, golden):
+    report = tool.json("inspect", golden("kernels"))
+    shade = report["ops"][-1]
+    assert [operand["buffer"] for operand in shade["operands"]] == [6]
+    addressed = [(operand["buffer"], operand["access"]) for operand in shade["addressed"]]
+    assert addressed == [(0, "read"), (4, "scatter"), (5, "scatter")]
+    text = tool("inspect", golden("kernels")).stdout
+    assert "%6, x (via struct), " in text
+    assert "-> %4 (via struct), %5 (via struct) over" in text
+    assert {"buffer0 -> op7", "op4 -> op7", "op7 -> output1"} <= edges(tool, golden("kernels"))
+
+
+@pytest.mark.parametrize("name", ["kernels", "foreign", "ptx"])
+def test_a_launch_has_an_operand_for_each_argument(tool, golden, name):
+    report = tool.json("inspect", golden(name))
+    for op in (op for op in report["ops"] if op["op"] == "launch"):
+        params = report["kernels"][op["fields"]["kernel"]]["params"]
+        taken = [each for each in params if each["kind"] not in ("index", "width", "begin", "end")]
+        assert len(op["operands"]) == len(taken)
+
+
+def test_ops_have_the_documented_names_and_fields(tool, golden):
+    fields = {}
+    for name in ("sizes", "primitives", "kernels"):
+        for op in tool.json("inspect", golden(name))["ops"]:
+            fields.setdefault(op["op"], set()).update(op["fields"])
+    assert fields == {
+        "launch": {"kernel"},
+        "memcpy": set(),
+        "memcpy_from_host": {"bytes"},
+        "fill": set(),
+        "reduce": {"operator", "block"},
+        "prefix_reduce": {"operator", "exclusive", "reverse", "block"},
+        "compress": set(),
+        "mkperm": set(),
+        "aggregate": {"bytes", "fields"},
+        "size_from_element": set(),
+    }
+
+
 def test_inspect_shows_the_plan(tool, golden):
     plan = tool.json("inspect", golden("kernels"), "--plan")["plan"]
     fused = plan["steps"][0]
@@ -52,7 +96,7 @@ def test_inspect_shows_the_plan(tool, golden):
     assert {"type": "f32", "width": "width(x)"} in plan["scratch"][0]["holds"]
     assert plan["scratch"][0]["steps"][:2] == [0, 1]
     assert "fuses ops 0-1" in tool("inspect", golden("kernels"), "--plan").stdout
-    assert "not a device" in tool.error("inspect", golden("kernels"), "--device", "tpu")
+    assert "not a device" in tool.error("inspect", golden("kernels"), "--device", "tpu", code=2)
 
 
 def test_inspect_prints_a_kernel(tool, golden):
@@ -68,6 +112,16 @@ def test_inspect_draws(tool, golden):
         re.findall(r"\w+ -> \w+", dot)
     )
     assert re.search(r"subgraph cluster0 \{.* op0; op1; \}", dot)
+
+
+def test_inspect_follows_run_time_counts(tool, golden, slice_file):
+    assert "op12 -> output7" in edges(tool, golden("primitives"))
+    report = tool.json("inspect", slice_file)
+    assert [op["counts_from"] for op in report["ops"]] == [[], [], [0, 1], []]
+    assert report["outputs"][0]["counts_from"] == [0, 1]
+    assert {"op0 -> op2", "op1 -> op2"} <= edges(tool, slice_file)
+    compress = tool.json("inspect", golden("primitives"))["ops"][10]
+    assert (compress["op"], compress["counts_from"]) == ("compress", [])
 
 
 def test_names_stay_text(tool, gather_file):
@@ -105,7 +159,7 @@ def test_run_needs_data_and_single_values(tool, golden):
     assert "absent.npy: cannot read" in error({"x": "absent.npy"}, code=1)
     assert "2 elements" in error({"rate": np.ones(2, "f4")}, code=1)
     assert "launch diff" in error({"x": np.zeros(0, "f4")}, code=1)
-    assert "tpu" in error({}, "--device", "tpu", code=1)
+    assert "tpu" in error({}, "--device", "tpu", code=2)
     assert not Path("out").exists()
 
 
@@ -153,7 +207,8 @@ def test_compile_adds_a_target(tool, golden):
     assert cpu["target"] in [code["target"] for code in report["code"]]
     assert tool.json("run", "f.rpr", "-o", "out", inputs=KERNELS)["compiles"] == 0
     before = Path("f.rpr").read_bytes()
-    assert "z80" in tool.error("compile", "f.rpr", "--target", "z80", "-o", "f.rpr")
+    assert "z80" in tool.error("compile", "f.rpr", "--target", "z80", "-o", "f.rpr", code=2)
+    assert "cpu-z80" in tool.error("compile", "f.rpr", "--target", "cpu-z80", "-o", "f.rpr")
     assert Path("f.rpr").read_bytes() == before
 
 
@@ -190,6 +245,33 @@ def test_one_buffer_twice_needs_one_file(tool, golden, command):
     tool(*command, golden("sizes"), inputs=inputs)
     message = tool.error(*command, golden("sizes"), inputs=inputs | {"again": x})
     assert "again.npy and x.npy are not one file" in message
+
+
+@pytest.mark.parametrize("command", [["validate"], ["run", "-o", "out"]])
+def test_validate_and_run_agree_on_a_shared_buffer(tool, golden, slice_file, command):
+    x = np.array([0, 2], "i4")
+    apart = {"x": x, "ends": x, "sink": x, "idle": x, "sink again": "@sink"}
+
+    def error(change):
+        return tool.error(*command, slice_file, inputs=apart | change)
+
+    assert error({"x": "@sink"}) == "sink is written but overlaps x"
+    assert "one buffer when recorded" in error({"sink again": "@idle"})
+    tool(*command, slice_file, inputs=apart | {"ends": "@x", "idle": "@sink"})
+    empty = np.zeros(0, "i4")
+    tool(*command, golden("foreign"), inputs={"x": empty, "y": "@x"})
+    inputs = {"x": np.ones(2, "f4"), "rate": 1, "total": "@x"}
+    message = tool.error(*command, golden("kernels"), inputs=inputs)
+    assert message == "total holds f32 but was recorded with i32"
+
+
+def test_only_a_malformed_device_or_target_is_wrong_usage(tool, golden):
+    run = ("run", golden("kernels"), "-o", "out", "--device")
+    for device in ("gpu", "cuda", "cuda:", "cuda:-1", "cuda:01", "cuda:0x"):
+        assert "not a device" in tool.error(*run, device, inputs=KERNELS, code=2)
+    assert "unavailable" in tool.error(*run, "cuda:99", inputs=KERNELS)
+    args = ("compile", golden("kernels"), "-o", "f.rpr", "--target", "cpu", "--target", "sm90")
+    assert "not a target" in tool.error(*args, code=2)
 
 
 @pytest.mark.parametrize(

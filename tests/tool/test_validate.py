@@ -21,6 +21,25 @@ def test_without_inputs_it_prints_the_constraints(tool, golden):
     assert "i32[width(x) - 1]" in tool("validate", golden("sizes")).stdout
 
 
+def test_without_inputs_a_device_changes_nothing(tool, golden):
+    report = tool.json("validate", golden("sizes"), "--device", "cuda:0")
+    assert report == tool.json("validate", golden("sizes"))
+
+
+def test_without_inputs_a_width_is_text_under_another_name(tool, golden):
+    tail = tool.json("validate", golden("sizes"))["outputs"][1]
+    assert tail == {
+        "name": "tail",
+        "type": "i32",
+        "data_dependent": False,
+        "width_text": "width(x) - 1",
+    }
+
+
+def test_a_written_input_may_follow_a_width(tool, golden):
+    tool("validate", golden("foreign"), inputs={"x": "0..9", "y": "@x"})
+
+
 def test_reports_widths_and_bytes(tool, golden):
     inputs = SIZES | {"x": np.zeros((2, 5), "i4"), "n": np.int64(3)}
     report = tool.json("validate", golden("sizes"), inputs=inputs)
@@ -32,6 +51,8 @@ def test_reports_widths_and_bytes(tool, golden):
 
 def test_a_width_that_depends_on_data_is_a_bound(tool, golden):
     assert "u32[at most 4]" in tool("validate", golden("primitives"), inputs=PRIMITIVES).stdout
+    picked = tool.json("validate", golden("primitives"), inputs=PRIMITIVES)["outputs"][5]
+    assert (picked["name"], picked["min_width"], picked["width"]) == ("picked", 0, 4)
 
 
 def test_a_broken_guard_names_its_op(tool, golden):
