@@ -2,8 +2,9 @@ include(${PROJECT_SOURCE_DIR}/cmake/Prelude.cmake)
 reprise_embed_prelude(${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
 
 target_sources(reprise_core PRIVATE
-  cache/binary_cache.cpp cache/disk_cache.cpp code_cache.cpp code_history.cpp
-  kernel_source.cpp pipeline.cpp registry.cpp ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
+  cache/binary_cache.cpp cache/disk_cache.cpp code_cache.cpp code_history.cpp compile_errors.cpp
+  foreign_code.cpp kernel_source.cpp pipeline.cpp registry.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
 
 # These differ between builds. Kept apart, they let ccache serve the rest to the wheel's build.
 set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp cuda/no_toolkit.cpp

@@ -32,7 +32,7 @@ class Compiler {
   virtual std::string generate(const Pipeline& pipeline, const Step& step) const = 0;
   virtual std::string compile(const std::string& source, bool fast_math) = 0;
   // Stands in for the three above: checks a foreign kernel's code against its parameters, and gives
-  // the binary of a pipeline that is_foreign(). Refuses code for another kind of device.
+  // the binary of a pipeline that is_foreign(). Refuses code that it cannot read.
   virtual std::string compile_foreign(const Kernel& /*kernel*/) {
     fail(RP_ERROR_UNAVAILABLE, target(), " has no foreign kernels");
   }

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "backends/compile_errors.h"
+#include "backends/foreign_code.h"
 #include "backends/kernel_source.h"
 #include "graph/hash_map.h"
 
@@ -96,6 +98,7 @@ std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipelin
   history = {name_of(pipeline, step)};
   if (pipeline.is_foreign()) {
     const Kernel& kernel = *pipeline.stages[0].kernel;
+    check_foreign_device(kernel, backend_for_target(target));
     return obtain(
         {hex_of(kernel.digest()), "foreign", target, version}, stored,
         [&] { return compiler.compile_foreign(kernel); }, history);
@@ -131,6 +134,16 @@ Signature decode(const std::string& bytes) {
   return parse_signature(std::span(words).subspan(1), words[0] != 0);
 }
 
+Signature derive_signature(Compiler& compiler, const std::string& text,
+                           const KernelSource& source) {
+  try {
+    return compiler.describe(text);
+  } catch (const Error& error) {
+    if (error.status() != RP_ERROR_COMPILE) throw;
+    fail(RP_ERROR_COMPILE, in_terms_of_source(error.what(), source));
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource source) {
@@ -139,8 +152,8 @@ std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource sou
   CodeHistory history{.name = source.name, .signature = true};
   const std::string text = signature_source(source);
   const std::shared_ptr<const Binary> signature = obtain(
-      {text, "signature", target, version}, {}, [&] { return encode(compiler.describe(text)); },
-      history);
+      {text, "signature", target, version}, {},
+      [&] { return encode(derive_signature(compiler, text, source)); }, history);
   publish(std::move(history));
   return std::make_shared<const Kernel>(std::move(source), decode(signature->bytes));
 }

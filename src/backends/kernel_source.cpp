@@ -52,7 +52,7 @@ std::string prelude_for(const std::vector<const std::string*>& texts) {
 // own functions and yet a kernel may share a name with one. The blank line ends a final comment or
 // line continuation.
 void append_user_source(const KernelSource& source, size_t number, std::string& out) {
-  StrAppend(&out, "namespace rp_source", number,
+  StrAppend(&out, "#line 1 \"", source.name, "\"\nnamespace rp_source", number,
             " { namespace rp_math { RP_USING_MATH } using namespace rp_math;\n#line 1 \"",
             source.name, "\"\n", source.text, "\n\n#line 1 \"<generated>\"\n}\n");
 }
@@ -123,6 +123,25 @@ void append_call(const Stage& stage, size_t source_number, uint32_t& fault_code,
             absl::StrJoin(arguments, ", "), ");", after, " }\n");
 }
 
+// `mistake` is as in the prelude's signature.h.
+[[noreturn]] void refuse_signature(uint32_t mistake, size_t param) {
+  constexpr const char* kOfFunction[] = {
+      "the name must not be overloaded, and a template needs its arguments, as in scale<float>",
+      "a kernel returns void; give it an rp::Out parameter", "a kernel has at most 128 parameters"};
+  constexpr const char* kOfParam[] = {
+      "is a pointer; take a whole buffer as rp::Span<T>, or one element as T, T& or rp::Out<T>",
+      "is a reference to an rp::Out, rp::Span or rp::Index; drop the &",
+      "is a mutable reference to a struct; take a struct by value or by const reference",
+      "has a type that cannot be passed; a buffer holds bool, integers, rp::half, float or double",
+      "is a struct, so it must be plain data of at most 1 MiB, aligned to at most 16 bytes"};
+  size_t index = mistake - 1;
+  if (index < std::size(kOfFunction)) fail(RP_ERROR_COMPILE, kOfFunction[index]);
+  index -= std::size(kOfFunction);
+  if (index >= std::size(kOfParam))
+    fail(RP_ERROR_COMPILE, "the source hides the kernel's signature");
+  fail(RP_ERROR_COMPILE, "parameter ", param, " ", kOfParam[index]);
+}
+
 }  // namespace
 
 const char* variable_type(Type type) {
@@ -141,10 +160,15 @@ std::string signature_source(const KernelSource& source) {
   }
   std::string out = prelude_for({&source.text});
   append_user_source(source, 0, out);
-  SubstituteAndAppend(&out, R"(extern "C" {
+  SubstituteAndAppend(&out, R"(template <class rp_tag>
+constexpr auto rp_kernel(rp_tag rp_t) -> decltype(rp::detail::one_function(rp_t, &rp_source0::$0)) {
+  return rp::detail::one_function(rp_t, &rp_source0::$0);
+}
+constexpr rp::detail::NoFunction rp_kernel(long) { return {}; }
+extern "C" {
 extern RP_GLOBAL const rp::detail::Descriptor rp_signature;
-RP_GLOBAL const rp::detail::Descriptor rp_signature = rp::detail::describe(&rp_source0::$0);
-RP_ENTRY void rp_probe(void** rp_args) { rp::detail::probe(&rp_source0::$0, rp_args); }
+RP_GLOBAL const rp::detail::Descriptor rp_signature = rp::detail::describe(rp_kernel(0));
+RP_ENTRY void rp_probe(void** rp_args) { rp::detail::probe(rp_kernel(0), rp_args); }
 }
 )",
                       source.name);
@@ -155,6 +179,7 @@ Signature parse_signature(std::span<const uint32_t> words, bool raises) {
   Signature signature{.raises = raises};
   for (const uint32_t word : words) {
     if (word == 0) break;
+    if ((word & 7) == 0) refuse_signature(word >> 8, signature.params.size());
     signature.params.push_back({static_cast<ParamKind>((word & 7) - 1),
                                 static_cast<Type>(word >> 3 & 15), (word >> 7 & 1) != 0,
                                 word >> 8});

@@ -13,6 +13,7 @@ namespace reprise {
 //   extern "C" void rp_probe(): reaches all that the kernel calls, so that a compiler can tell
 //                               whether it refers to rp_raise
 std::string signature_source(const KernelSource& source);
+// Throws if the words say that the function is no kernel.
 Signature parse_signature(std::span<const uint32_t> words, bool raises);
 std::vector<uint32_t> signature_words(const Signature& signature);
 

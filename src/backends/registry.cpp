@@ -23,7 +23,7 @@ Backend& backend_for_target(const std::string& target) {
   for (Backend* backend : all_backends()) {
     if (backend->owns_target(target)) return *backend;
   }
-  fail(RP_ERROR_ARGUMENT, "\"", target, "\" is not a known target");
+  fail(RP_ERROR_ARGUMENT, "\"", target, "\" is not a known target, such as \"cpu\" or \"sm_90\"");
 }
 
 }  // namespace reprise

@@ -120,7 +120,8 @@ TEST_F(Kernels, WhatIsNoKernelIsRefused) {
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(int&) {"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(int&) {} void f(float&) {}"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "returns void", compile("int f(int x) { return x; }"));
-  EXPECT_REFUSED(RP_ERROR_COMPILE, "a buffer holds", compile("void f(int* x) {}"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "a buffer holds", compile("void f(rp::Span<int*> x) {}"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "is a pointer", compile("void f(int* x) {}"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "const reference", compile("struct S {}; void f(S& s) {}"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(rp::Out<int> y, int& x) { x = y; }"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(rp::Span<const int> x) { x[0] = 1; }"));
@@ -128,6 +129,30 @@ TEST_F(Kernels, WhatIsNoKernelIsRefused) {
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "name of a function", compile("void f(int&) {}", "f); ("));
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "name of a function", compile("void f(int&) {}", ""));
   EXPECT_REFUSED(RP_ERROR_LIMIT, "source", compile(std::string(5 << 20, ' ')));
+}
+
+TEST_F(Kernels, OrdinaryMistakesGetOneLineInTheSourcesTerms) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"void f(float) {} void f(int) {}", "f: the name must not be overloaded"},
+      {"template <class T> void f(T) {}", "f: ...a template needs its arguments"},
+      {"void ff(int) {}", "the source has no function named f"},
+      {"int f(int x) { return x; }", "f: a kernel returns void"},
+      {"void f(int, const float* __restrict x) {}", "f: parameter 1 is a pointer...rp::Span<T>"},
+      {"void f(float x, rp::Out<float>& y) { y = x; }", "f: parameter 1...drop the &"},
+      {"void f(rp::Span<const float>& x) {}", "f: parameter 0...drop the &"},
+      {"void f(int&& x) {}", "f: parameter 0 has a type that cannot be passed"},
+      {"struct S { S(const S&) {} }; void f(S) {}", "f: parameter 0...plain data"},
+      {"int h(float); void f(int& x) { x = h(x); }", "f: h(float) is used but not defined"},
+      {"void h(); void f() { h(); }", "f: h() is used but not defined"},
+      {"/* } */ int g() { return '}' + 1'0; }\nvoid f(int& x) { // }\n x = g();",
+       "f:2: error...'}' is missing"},
+      {"int g() {\n  if (true) { return 1;\n}\nvoid f(int&) {}", "f:1: error...'}' is missing"},
+      {"void f(int&) {\n}\n}", "f:3: error...closes nothing"},
+  };
+  for (const auto& [source, pattern] : cases) {
+    EXPECT_REFUSED(RP_ERROR_COMPILE, pattern, compile(source)) << source;
+    EXPECT_FALSE(refuses(RP_ERROR_COMPILE, "\n", [&] { compile(source); })) << source;
+  }
 }
 
 TEST_F(Kernels, WhatCannotRunIsRefusedByTheFirstLaunch) {

@@ -88,7 +88,17 @@ TEST_F(Foreign, WrongCodeAndDeclarationsAreRefused) {
   EXPECT_REFUSED(RP_ERROR_TYPE, "has 4 parameters but 1", create(kPtx, {kAxpyParams[0]}));
   EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 0 of axpy has 2 bytes", create(kPtx, {kAxpyParams[1]}));
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "its own index", create(kPtx, {{RP_FOREIGN_INDEX, RP_I32}}));
-  EXPECT_REFUSED(RP_ERROR_COMPILE, "neither", create("define void @axpy() { ret void }", {}));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "axpy is neither", create("void axpy() {}", {}));
+  for (const char* llvm : {"define void @axpy() { ret void }", "BC\xC0\xDE"}) {
+    EXPECT_REFUSED(RP_ERROR_COMPILE,
+                   "axpy is a foreign kernel for the CPU, so it cannot run on CUDA",
+                   create(llvm, {}));
+  }
+  for (const std::string_view code : {kPtx, kCubin}) {
+    EXPECT_REFUSED(RP_ERROR_COMPILE,
+                   "axpy is a foreign kernel for CUDA, so it cannot run on the CPU",
+                   foreign_kernel(Device(), code, "axpy", kAxpyParams));
+  }
   EXPECT_REFUSED(RP_ERROR_COMPILE, "refuses",
                  create(kPtx.substr(0, kPtx.find("ret;")), kAxpyParams));
   for (const size_t size : {size_t{10}, kCubin.size() / 2, kCubin.size() - 1}) {

@@ -43,6 +43,11 @@ TEST_F(NoGpu, ADryRunStillWorks) {
   EXPECT_LE(dry.report.scratch_bytes, 5'100'000);
 }
 
+TEST_F(NoGpu, AnUnknownTargetIsShownKnownOnes) {
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "sm90...not a known target...cpu...sm_90",
+                 save_memory(record(), {"sm90"}));
+}
+
 TEST_F(NoToolkit, NothingCompiles) {
   EXPECT_REFUSED(RP_ERROR_UNAVAILABLE, "without the CUDA toolkit",
                  save_memory(record(), {"sm_90"}));

@@ -312,7 +312,8 @@ TEST_F(ForeignText, RefusesWhatItCannotRun) {
        "call void @llvm.x86.sse2.pause()\nret void\n}",
        "which this processor lacks"},
 #endif
-      {".version 8.0\n.target sm_80\n", "LLVM IR"},
+      {".version 8.0\n.target sm_80\n", "f is a foreign kernel for CUDA...LLVM IR"},
+      {"void f() {}", "LLVM IR...cannot read"},
   };
   for (const auto& [text, pattern] : cases) EXPECT_REFUSED(RP_ERROR_COMPILE, pattern, load(text));
 }

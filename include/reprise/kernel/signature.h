@@ -24,29 +24,51 @@ constexpr uint32_t kElement = kSame<T, bool>                 ? 0
                               : kSame<T, unsigned long long> ? 16 + 8
                                                              : kNoElement;
 
+// In the order of the library's messages. A word of kind 0 holds one, which the library reports in
+// fewer words than a compiler would.
+enum : uint32_t {
+  kNotOneFunction = 1,
+  kReturnsValue,
+  kTooManyParams,
+  kPointer,
+  kReferenceToView,
+  kMutableStruct,
+  kBadElement,
+  kBadStruct,
+};
+
+template <uint32_t kMistake>
+struct Refused {
+  static constexpr uint32_t kWord = kMistake << 8;
+};
+
 template <uint32_t kKind, class T>
 struct ElementParam {
-  static_assert(kElement<T> != kNoElement,
-                "a buffer holds bool, integers, rp::half, float or double; take a struct by value "
-                "or by const reference");
-  static constexpr uint32_t kWord = kKind | kElement<T> << 3;
+  static constexpr uint32_t kWord =
+      kElement<T> != kNoElement ? kKind | kElement<T> << 3 : Refused<kBadElement>::kWord;
 };
 
 template <class T, bool = __is_class(T) && !kSame<T, half>>
 struct ValueParam : ElementParam<kValue, T> {};
 template <class T>
 struct ValueParam<T, true> {
-  static_assert(__is_trivially_copyable(T) && alignof(T) <= 16 && sizeof(T) <= 1 << 20,
-                "a struct parameter is plain data of at most 1 MiB, aligned to at most 16 bytes");
-  static constexpr uint32_t kWord = kStruct | kElement<uint8_t> << 3 | uint32_t(sizeof(T)) << 8;
+  static constexpr uint32_t kWord =
+      __is_trivially_copyable(T) && alignof(T) <= 16 && sizeof(T) <= 1 << 20
+          ? kStruct | kElement<uint8_t> << 3 | uint32_t(sizeof(T)) << 8
+          : Refused<kBadStruct>::kWord;
 };
+
+template <class T, bool = __is_class(T) && !kSame<T, half>>
+struct ReferenceParam : ElementParam<kInOut, T> {};
+template <class T>
+struct ReferenceParam<T, true> : Refused<kMutableStruct> {};
 
 template <class T>
 struct Param : ValueParam<T> {};
 template <class T>
 struct Param<const T&> : Param<T> {};
 template <class T>
-struct Param<T&> : ElementParam<kInOut, T> {};
+struct Param<T&> : ReferenceParam<T> {};
 template <class T>
 struct Param<Out<T>> : ElementParam<kOut, T> {};
 template <class T>
@@ -55,17 +77,38 @@ template <class T>
 struct Param<Span<T>> : ElementParam<kMutableSpan, T> {};
 template <>
 struct Param<Index> : ElementParam<kIndex, int64_t> {};
+template <class T>
+struct Param<T*> : Refused<kPointer> {};
+template <class T>
+struct Param<Out<T>&> : Refused<kReferenceToView> {};
+template <class T>
+struct Param<Span<T>&> : Refused<kReferenceToView> {};
+template <>
+struct Param<Index&> : Refused<kReferenceToView> {};
 
 // A word for each parameter, then zeros.
 struct Descriptor {
   uint32_t words[129];
 };
 
+// A call of this with a dependent tag fails softly if the name is that of several functions.
+template <class Tag, class Result, class... Params>
+constexpr auto one_function(Tag, Result (*function)(Params...)) {
+  return function;
+}
+struct NoFunction {};
+
+constexpr Descriptor describe(NoFunction) { return {{Refused<kNotOneFunction>::kWord}}; }
+
 template <class Result, class... Params>
 constexpr Descriptor describe(Result (*)(Params...)) {
-  static_assert(kSame<Result, void>, "a kernel returns void; give it an rp::Out parameter");
-  static_assert(sizeof...(Params) <= 128, "a kernel has at most 128 parameters");
-  return {{Param<Params>::kWord...}};
+  if constexpr (!kSame<Result, void>) {
+    return {{Refused<kReturnsValue>::kWord}};
+  } else if constexpr (sizeof...(Params) > 128) {
+    return {{Refused<kTooManyParams>::kWord}};
+  } else {
+    return {{Param<Params>::kWord...}};
+  }
 }
 
 // Stands for the struct that an aggregate holds.
@@ -86,10 +129,19 @@ struct Pointee<T&> {
   using Type = T;
 };
 
+constexpr bool is_accepted(const Descriptor& descriptor) {
+  const uint32_t* word = descriptor.words;
+  while (*word % 8 != 0) ++word;
+  return *word == 0;
+}
+
 // Is compiled but never run.
 template <class Result, class... Params>
 RP_INLINE void probe(Result (*kernel)(Params...), void** args) {
-  kernel(*static_cast<typename Pointee<Params>::Type*>(*(void* volatile*)args)...);
+  if constexpr (is_accepted(describe(decltype(kernel)()))) {
+    kernel(*static_cast<typename Pointee<Params>::Type*>(*(void* volatile*)args)...);
+  }
 }
+RP_INLINE void probe(NoFunction, void**) {}
 
 }  // namespace rp::detail

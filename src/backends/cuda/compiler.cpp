@@ -1,7 +1,10 @@
 #include "backends/cuda/compiler.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -166,6 +169,14 @@ std::vector<std::string> external_functions(const std::string& ptx) {
   return names;
 }
 
+std::string demangled(const std::string& name) {
+  // Any other name would be read as a type's.
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
+  return plain != nullptr ? plain.get() : name;
+}
+
 class CudaCompiler final : public Compiler {
  public:
   explicit CudaCompiler(int architecture)
@@ -190,8 +201,7 @@ class CudaCompiler final : public Compiler {
     bool raises = false;
     for (const std::string& name : external_functions(ptx)) {
       if (name == "rp_spare") continue;
-      if (name != "rp_raise")
-        fail(RP_ERROR_COMPILE, "the kernel calls ", name, ", which is not defined");
+      if (name != "rp_raise") fail(RP_ERROR_COMPILE, demangled(name), " is used but not defined");
       raises = true;
     }
     return parse_signature(descriptor_words(ptx), raises);

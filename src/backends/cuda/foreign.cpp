@@ -51,7 +51,8 @@ Image foreign_image(const Kernel& kernel) {
   } else if (absl::StrContains(code.c_str(), ".version") && absl::StrContains(code, ".target")) {
     image.ptx = code;
   } else {
-    fail(RP_ERROR_COMPILE, "CUDA takes PTX or a cubin, and the code is neither");
+    fail(RP_ERROR_COMPILE, "CUDA takes PTX or a cubin, and the code of ", image.entry,
+         " is neither");
   }
   for (const ForeignParam& param : *kernel.foreign()) {
     if (param.splits_width()) {
