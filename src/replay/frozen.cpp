@@ -1,5 +1,7 @@
 #include "replay/frozen.h"
 
+#include "backends/foreign_code.h"
+
 namespace reprise {
 
 Frozen::Frozen(Recording recording, std::string device, uint32_t disabled_passes,
@@ -34,7 +36,11 @@ const Prepared& Frozen::prepare(const Lane& lane) const {
 Checker& Frozen::checker(Context& context, const Backend* backend) const {
   if (backend == nullptr) backend = &backend_;
   if (!context.checker || context.checker->plan().backend != backend) {
-    context.checker.emplace(recording_, plan(*backend));
+    const Plan& planned = plan(*backend);
+    for (const Pipeline& pipeline : planned.program->pipelines) {
+      check_foreign_device(*pipeline.stages[0].kernel, *backend);
+    }
+    context.checker.emplace(recording_, planned);
   }
   return *context.checker;
 }

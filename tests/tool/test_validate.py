@@ -26,6 +26,13 @@ def test_without_inputs_a_device_changes_nothing(tool, golden):
     assert report == tool.json("validate", golden("sizes"))
 
 
+def test_a_foreign_kernel_is_refused_for_another_kind_of_device(tool, golden):
+    inputs = {"x": "4", "y": "@x"}
+    message = tool.error("validate", golden("foreign"), "--device", "cuda:0", inputs=inputs)
+    assert "foreign kernel for the CPU, so it cannot run on CUDA" in message
+    tool("validate", golden("foreign"), "--device", "cpu", inputs=inputs)
+
+
 def test_without_inputs_a_width_is_text_under_another_name(tool, golden):
     tail = tool.json("validate", golden("sizes"))["outputs"][1]
     assert tail == {
