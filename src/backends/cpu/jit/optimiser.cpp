@@ -4,6 +4,7 @@
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
@@ -107,6 +108,19 @@ void optimise(llvm::Module& module, bool fast_math, const Host& host,
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
 }
 
+// The code generator turns a select on a loaded value into a branch, trusting the predictor. In a
+// kernel such conditions follow the data, and each miss throws away the other elements' loads.
+void keep_selects(llvm::Module& module) {
+  llvm::MDNode* empty = llvm::MDNode::get(module.getContext(), {});
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      if (llvm::isa<llvm::SelectInst>(instruction)) {
+        instruction.setMetadata(llvm::LLVMContext::MD_unpredictable, empty);
+      }
+    }
+  }
+}
+
 void add_cost(llvm::Module& module) {
   const Cost cost = estimate_cost(*module.getFunction("rp_entry"));
   llvm::Constant* bytes = llvm::ConstantDataArray::getString(
@@ -153,6 +167,7 @@ std::string build_object(llvm::Module& module, bool fast_math, const Host& host)
   const std::unique_ptr<llvm::TargetMachine> machine = host.create_machine();
   keep_reachable(module, "rp_entry");
   optimise(module, fast_math, host, *machine);
+  keep_selects(module);
   add_cost(module);
 
   llvm::SmallString<0> object;
