@@ -160,6 +160,8 @@ std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource sou
 
 std::shared_ptr<const Kernel> create_foreign_kernel(Device& device, ForeignSource source) {
   auto kernel = std::make_shared<const Kernel>(std::move(source));
+  // Before the compiler is opened: installing a missing one would not help such a kernel.
+  check_foreign_device(*kernel, device.backend());
   load_code(device, {.stages = {{kernel}}}, {Launch{kernel}}, {});
   return kernel;
 }
