@@ -98,7 +98,6 @@ std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipelin
   history = {name_of(pipeline, step)};
   if (pipeline.is_foreign()) {
     const Kernel& kernel = *pipeline.stages[0].kernel;
-    check_foreign_device(kernel, backend_for_target(target));
     return obtain(
         {hex_of(kernel.digest()), "foreign", target, version}, stored,
         [&] { return compiler.compile_foreign(kernel); }, history);
@@ -160,14 +159,13 @@ std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource sou
 
 std::shared_ptr<const Kernel> create_foreign_kernel(Device& device, ForeignSource source) {
   auto kernel = std::make_shared<const Kernel>(std::move(source));
-  // Before the compiler is opened: installing a missing one would not help such a kernel.
-  check_foreign_device(*kernel, device.backend());
   load_code(device, {.stages = {{kernel}}}, {Launch{kernel}}, {});
   return kernel;
 }
 
 std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Pipeline& pipeline,
                                          const Step& step, const StoredBinaries& stored) {
+  check_foreign_device(*pipeline.stages[0].kernel, backend_for_target(compiler.target()));
   CodeHistory history;
   std::shared_ptr<const Binary> binary = obtain(compiler, pipeline, step, stored, history);
   publish(std::move(history));
@@ -185,6 +183,8 @@ std::shared_ptr<const LoadedCode> load_code(Device& device, const Pipeline& pipe
   {
     const std::lock_guard lock(entry->loading);
     if (entry->code == nullptr) {
+      // Before the compiler is opened: installing a missing one would not help such a kernel.
+      check_foreign_device(*pipeline.stages[0].kernel, device.backend());
       CodeHistory history;
       entry->binary = obtain(device.compiler(), pipeline, step, stored, history);
       std::shared_ptr<const Code> code = device.load(entry->binary->bytes);
