@@ -4,12 +4,12 @@ from harness import BIN, HERE, Problem, Warm, python_worker
 
 REPRISE = [str(BIN / "bench_reprise")]
 # The interpreter that `./dev` builds the package for.
-REPRISE_PYTHON = [
+PACKAGE_PYTHON = [
     "env",
     f"PYTHONPATH={HERE.parent}/build/release/python:{HERE.parent}/examples",
     f"{HERE.parent}/build/venv/bin/python",
-    str(HERE / "sides" / "reprise_python.py"),
 ]
+REPRISE_PYTHON = [*PACKAGE_PYTHON, str(HERE / "sides" / "reprise_python.py")]
 WARP = python_worker("warp_python")
 
 

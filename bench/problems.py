@@ -180,6 +180,30 @@ def adjoint(width: int) -> Problem:
     return Problem(lambda random: [{"x": random.uniform(0, 4.5, width), "rate": 0.5}], check)
 
 
+def projection(height: int, width: int) -> Problem:
+    """The divergence, 40 Jacobi sweeps and the gradient, with clamped edges."""
+
+    def make(random: Random) -> list[Inputs]:
+        u, v = random.normal(size=(2, height, width)).astype(np.float32)
+        return [{"u": u, "v": v, "width": np.uint32(width)}]
+
+    def near(field: NDArray[Any]) -> list[NDArray[Any]]:
+        """Left, right, up and down."""
+        field = np.pad(field, 1, "edge")
+        return [field[1:-1, :-2], field[1:-1, 2:], field[:-2, 1:-1], field[2:, 1:-1]]
+
+    def check(inputs: Inputs, result: bytes) -> None:
+        u, v = inputs["u"].astype(np.float64), inputs["v"].astype(np.float64)
+        d, p = (near(u)[1] - near(u)[0] + near(v)[3] - near(v)[2]) / 2, np.zeros_like(u)
+        for _ in range(40):
+            p = (sum(near(p)) - d) / 4
+        left, right, up, down = near(p)
+        expected = np.stack([u - (right - left) / 2, v - (down - up) / 2])
+        assert_allclose(np.frombuffer(result, np.float32), expected.ravel(), atol=1e-4)
+
+    return Problem(make, check)
+
+
 def compressed(rows: NDArray[Any], columns: NDArray[Any], count: int) -> tuple[Inputs, Any]:
     """The indices of a matrix in CSR form, and the order that they give to its entries."""
     order = np.lexsort((columns, rows))

@@ -1,3 +1,4 @@
+find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -9,7 +10,9 @@ target_compile_options(reprise_tool_reports PRIVATE -O0)
 target_link_libraries(reprise_tool_reports PRIVATE reprise reprise_files nlohmann_json::nlohmann_json)
 
 add_executable(reprise_tool
-  inputs.cpp main.cpp npy.cpp report.cpp validate.cpp values.cpp $<TARGET_OBJECTS:reprise_tool_reports>)
+  inputs.cpp main.cpp npy.cpp report.cpp sweep.cpp validate.cpp values.cpp
+  $<TARGET_OBJECTS:reprise_tool_reports>)
 target_compile_options(reprise_tool PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(reprise_tool PRIVATE reprise reprise_files CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(reprise_tool
+  PRIVATE reprise reprise_files absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(reprise_tool PROPERTIES OUTPUT_NAME reprise)

@@ -5,6 +5,10 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <utility>
+
+#include <absl/strings/match.h>
+#include <reprise/shapes.hpp>
 
 #include "errors.h"
 #include "npy.h"
@@ -14,7 +18,7 @@ namespace {
 
 using Names = std::map<std::string, size_t, std::less<>>;
 
-bool is_float(rp_type type) { return rp_type_category_of(type) == RP_CATEGORY_FLOAT; }
+bool is_float(rp_type type) { return rp_type_category_of(type) >= RP_CATEGORY_FLOAT; }
 
 std::string list_names(const std::vector<Argument>& arguments, auto is_listed) {
   std::string list;
@@ -35,8 +39,41 @@ std::optional<size_t> input_assigned_by(std::string_view assignment, const Names
 }
 
 bool is_path(const std::string& text) {
-  return lower_case(text).ends_with(".npy") || text.find('/') != std::string::npos ||
+  return absl::EndsWithIgnoreCase(text, ".npy") || text.find('/') != std::string::npos ||
          access(text.c_str(), F_OK) == 0;
+}
+
+// `given` names what has `rank` axes.
+void check_rank(const Argument& argument, size_t rank, const std::string& given,
+                const std::string& advice) {
+  if (argument.rank < 0 || std::cmp_equal(rank, argument.rank)) return;
+  fail(RP_ERROR_TYPE, given, " has rank ", rank, " but the recording takes rank ", argument.rank,
+       "; ", advice);
+}
+
+std::string example_of_shape(int64_t rank) {
+  std::string text = rank == 0 ? "()" : "8";
+  for (int64_t k = 1; k < rank; ++k) text += "x8";
+  return text;
+}
+
+void parse_extents(const std::string& text, Argument& argument) {
+  argument.ranges = parse_shape(text);
+  if (!argument.ranges) return;
+  if (argument.ranges->size() > RP_MAX_RANK) misuse("a shape has at most ", RP_MAX_RANK, " axes");
+  for (const Range& axis : *argument.ranges) {
+    if (axis.first < 0) misuse("an extent cannot be negative");
+  }
+  check_rank(argument, argument.ranges->size(), concat("input ", argument.name, ": ", text),
+             "give a shape such as " + example_of_shape(argument.rank));
+}
+
+void parse_integers(const std::string& text, Argument& argument) {
+  const std::optional<Range> range = parse_range(text);
+  if (!range) return;
+  argument.value_of(range->first);
+  argument.value_of(range->last);
+  argument.ranges = {*range};
 }
 
 void parse_value(const std::string& text, const Names& names, Argument& argument) {
@@ -49,19 +86,20 @@ void parse_value(const std::string& text, const Names& names, Argument& argument
   const bool is_scalar = argument.kind == RP_KIND_SCALAR;
   if (is_scalar) argument.scalar = parse_scalar(text, argument.type);
   if (argument.scalar) return;
-  if (!is_scalar || !is_float(argument.type)) argument.range = parse_range(text);
-  if (argument.range) {
-    if (argument.kind == RP_KIND_BUFFER && argument.range->first < 0) {
-      misuse("a width cannot be negative");
-    }
-    argument.value_of(argument.range->first);
-    argument.value_of(argument.range->last);
-  } else if (is_path(text)) {
+  if (argument.kind == RP_KIND_BUFFER) {
+    parse_extents(text, argument);
+  } else if (!is_scalar || !is_float(argument.type)) {
+    parse_integers(text, argument);
+  }
+  if (argument.ranges) return;
+  if (is_path(text)) {
     argument.path = text;
   } else {
     const std::string wanted = is_scalar ? concat("a scalar of type ", rp_type_name(argument.type))
                                : argument.kind == RP_KIND_SIZE ? "an integer"
-                                                               : "a width";
+                               : argument.rank == 1 || argument.rank < 0
+                                   ? "a width"
+                                   : "a shape such as " + example_of_shape(argument.rank);
     misuse("\"", text, "\" is neither ", wanted, " nor the path of a .npy file");
   }
 }
@@ -84,10 +122,14 @@ auto with_file(const Argument& argument, auto read) try {
   fail(error.status(), "input ", argument.name, ": ", argument.path, ": ", error.what());
 }
 
+std::vector<int64_t> shape_for(const Argument& argument, const NpyHeader& header) {
+  check_rank(argument, header.shape.size(), "it", "reshape the array before saving it");
+  return header.shape.size() <= RP_MAX_RANK ? header.shape : std::vector{header.width};
+}
+
 }  // namespace
 
 rp_value Argument::value_of(int64_t number) const {
-  if (kind == RP_KIND_BUFFER) return rp_value_width(number);
   return kind == RP_KIND_SIZE ? rp_value_size(rp_size_constant(number))
                               : integer_scalar(number, type);
 }
@@ -99,7 +141,7 @@ std::vector<Argument> parse_arguments(const rp::Recording& recording,
   for (size_t i = 0; i < rp_recording_input_count(recording.get()); ++i) {
     rp_input_info info = RP_INIT(rp_input_info);
     rp::check(rp_recording_input(recording.get(), i, &info));
-    arguments.push_back({info.name, info.kind, info.type, info.written});
+    arguments.push_back({info.name, info.kind, info.type, info.written, info.rank});
     names.emplace(info.name, i);
   }
 
@@ -133,7 +175,8 @@ void read_numbers(Argument& argument) {
   with_file(argument, [&](std::istream& in, const NpyHeader& header) {
     if (argument.kind == RP_KIND_BUFFER) {
       skip_npy_data(in, header);
-      argument.range = Range{header.width, header.width};
+      std::vector<Range>& axes = argument.ranges.emplace();
+      for (const int64_t extent : shape_for(argument, header)) axes.push_back({extent, extent});
       return;
     }
     if (header.width != 1) {
@@ -146,17 +189,18 @@ void read_numbers(Argument& argument) {
     }
     int64_t size = 0;
     std::memcpy(&size, element.data(), sizeof(size));
-    argument.range = Range{size, size};
+    argument.ranges = {Range{size, size}};
   });
   argument.path.clear();
 }
 
 rp::Buffer read_buffer(const Argument& argument, rp::Stream& stream) {
   return with_file(argument, [&](std::istream& in, const NpyHeader& header) {
+    const std::vector<int64_t> shape = shape_for(argument, header);
     const std::string data = read_npy_data(in, header);
     rp_buffer* buffer = nullptr;
     rp::check(rp_buffer_from_host(stream.get(), header.type, data.data(), header.width, &buffer));
-    return rp::Buffer(buffer);
+    return rp::reshape(stream, rp::Buffer(buffer), rp::Sizes(shape.begin(), shape.end()));
   });
 }
 

@@ -11,21 +11,24 @@
 
 namespace tool {
 
-// Exactly one of `range`, `scalar`, `path` and `follows` is set.
+// Exactly one of `ranges`, `scalar`, `path` and `follows` is set.
 struct Argument {
   std::string name;
   rp_kind kind;
   rp_type type;
   bool written;
+  // Of a buffer, or -1 if it takes any.
+  int64_t rank;
 
-  // Of widths, sizes or integer scalars. A single one is a range too.
-  std::optional<Range> range;
+  // One for each axis of a buffer, or the one of a size or an integer scalar. A single number is a
+  // range too.
+  std::optional<std::vector<Range>> ranges;
   std::optional<rp_value> scalar;
   std::string path;
   // The input whose value this one takes, which itself follows none.
   std::optional<size_t> follows;
 
-  // A member of `range` as a value.
+  // For a size or an integer scalar.
   rp_value value_of(int64_t number) const;
 };
 
@@ -33,7 +36,7 @@ struct Argument {
 std::vector<Argument> parse_arguments(const rp::Recording& recording,
                                       const std::vector<std::string>& assignments);
 
-// Replaces the argument's path by a buffer's width, or else by the file's one element.
+// Replaces the argument's path by a buffer's shape, or else by the file's one element.
 void read_numbers(Argument& argument);
 
 rp::Buffer read_buffer(const Argument& argument, rp::Stream& stream);

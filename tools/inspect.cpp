@@ -17,12 +17,21 @@ std::string numbers_text(const Json& ascending) {
   return join(runs);
 }
 
-// "0.5", or "%2[at 1, width 3]".
+// "width 3", or "shape (2, 3)".
+std::string extents_text(const Json& owner) {
+  const bool has_axes = owner.contains("shape") && owner["shape"].size() != 1;
+  return has_axes ? "shape (" + items_text(owner["shape"]) + ")"
+                  : "width " + text_of(owner["width"]);
+}
+
+// "0.5", "%2[at 1, width 3]", or "u[at 0, shape (2, 3), strides (1, 2)]".
 std::string operand_text(const Json& description, const Json& operand) {
   if (operand.contains("value")) return text_of(operand["value"]);
   std::string name = buffer_name(description, operand["buffer"]);
   if (!operand.contains("offset")) return name;
-  return name + "[at " + text_of(operand["offset"]) + ", width " + text_of(operand["width"]) + "]";
+  return concat(
+      name, "[at ", text_of(operand["offset"]), ", ", extents_text(operand),
+      operand.contains("strides") ? ", strides (" + items_text(operand["strides"]) + ")" : "", "]");
 }
 
 std::string list_text(const Json& description, const Json& operands) {
@@ -49,8 +58,9 @@ std::string operands_text(const Json& description, const Json& op) {
     if (writes(operand)) destinations.push_back(text);
   }
   if (op.contains("count")) destinations.push_back(text_of(op["count"]));
-  return join(sources) + (sources.empty() ? "-> " : " -> ") + join(destinations) +
-         (op.contains("width") ? " over " + text_of(op["width"]) : "");
+  std::string text = join(sources) + (sources.empty() ? "-> " : " -> ") + join(destinations);
+  if (!op.contains("width")) return text;
+  return text + " over " + (op.contains("shape") ? extents_text(op) : text_of(op["width"]));
 }
 
 // "%4, at first x, width at most n".
@@ -129,6 +139,7 @@ std::string listing_text(const Json& description) {
       const std::string kind = text_of(param["kind"]);
       params.push_back(kind == "index" || kind == "struct" ? kind
                                                            : kind + " " + text_of(param["type"]));
+      if (param.contains("rank")) params.back() += " of rank " + text_of(param["rank"]);
     }
     std::string text = text_of(kernel["name"]) + "(" + join(params) + ")";
     for (const char* flag : {"foreign", "fast_math", "unchecked"}) {

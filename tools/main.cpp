@@ -127,14 +127,17 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
   }
 
   void add_validate() {
-    CLI::App& sub = add("validate", validate, "Check a file, and dry-run it without a device",
-                        concat(kValues, R"(Here it may also be a buffer's width, or a range such as
-0..4096, which is swept. With no inputs, the file's constraints are printed.
+    CLI::App& sub =
+        add("validate", validate, "Check a file, and dry-run it without a device",
+            concat(kValues, R"(Here it may also be a buffer's width, or its shape such as 480x640.
+A range such as 0..4096, in place of any integer, is swept. With no inputs, the
+file's constraints are printed.
 
 Examples:
   reprise validate f.rpr
   reprise validate f.rpr --input x=1000000 --input rate=0.5 --max-memory 2GiB
-  reprise validate f.rpr --input x=0..4096 --input y=@x)"));
+  reprise validate f.rpr --input x=0..4096 --input y=@x
+  reprise validate f.rpr --input u=2..480x2..640)"));
     add_inputs(sub);
     sub.add_option("--max-memory", options_.max_memory, "Fail if a replay needs more in total")
         ->type_name("BYTES");

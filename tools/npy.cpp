@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <deque>
+#include <iomanip>
 #include <optional>
+#include <span>
 #include <string_view>
 
+#include <reprise/shapes.hpp>
+
 #include "errors.h"
+#include "values.h"
 
 namespace tool {
 namespace {
@@ -15,11 +21,15 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr uint32_t kMaxHeaderBytes = 1 << 20;
 constexpr size_t kMaxDimensions = 64;
 constexpr int64_t kMaxWidth = int64_t{1} << 48;
+constexpr int kMaxNesting = 32;
+constexpr int64_t kMaxRecordBytes = 1 << 30;
 constexpr size_t kAlignment = 64;
 
-// NumPy's letter and word for each rp_type_category.
-constexpr std::string_view kLetters = "biuf";
-constexpr const char* kWords[] = {"bool", "int", "uint", "float"};
+// NumPy's letter and word for each rp_type_category. It saves a bfloat16 as two plain bytes.
+constexpr std::string_view kLetters = "biufV";
+constexpr const char* kWords[] = {"bool", "int", "uint", "float", "bfloat"};
+
+bool is_record(rp_type type) { return rp_type_category_of(type) == RP_CATEGORY_RECORD; }
 
 // As in "f4".
 std::string code_of(rp_type type) {
@@ -35,9 +45,65 @@ rp_type type_of_code(std::string_view code) {
 }
 
 std::string both_names(rp_type type) {
-  if (type == RP_BOOL) return "bool";
+  if (type == RP_BOOL || is_record(type)) return rp_type_name(type);
   return concat(rp_type_name(type), " (", kWords[rp_type_category_of(type)], 8 * rp_type_size(type),
                 ")");
+}
+
+int64_t bytes_of(const rp_record_field& field) {
+  auto bytes = static_cast<int64_t>(rp_type_size(field.type));
+  for (const int64_t extent : std::span(field.shape.extents, field.shape.rank)) {
+    bytes = std::min(bytes * std::min(extent, kMaxRecordBytes), kMaxRecordBytes);
+  }
+  return bytes;
+}
+
+// The next three give Python's literals.
+
+std::string tuple_of(std::span<const int64_t> numbers) {
+  std::string text;
+  for (const int64_t number : numbers) text += concat(text.empty() ? "" : ", ", number);
+  return concat("(", text, numbers.size() == 1 ? ",)" : ")");
+}
+
+std::string string_of(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const bool is_plain = c != '\'' && c != '\\' && std::iscntrl(uint8_t(c)) == 0;
+    escaped += is_plain ? std::string(1, c)
+                        : concat("\\x", std::hex, std::setw(2), std::setfill('0'), int{c});
+  }
+  return "'" + escaped + "'";
+}
+
+// A record's gaps are fields of plain bytes with no name.
+std::string descr_of(rp_type type) {
+  if (!is_record(type))
+    return concat('\'', rp_type_size(type) == 1 ? '|' : '<', code_of(type), '\'');
+  std::string items;
+  int64_t end = 0;
+  const auto pad_to = [&](int64_t offset) {
+    if (offset > end) items += concat("('', '|V", offset - end, "'), ");
+  };
+  for (size_t i = 0; i < rp_type_field_count(type); ++i) {
+    rp_record_field field{};
+    rp::check(rp_type_field(type, i, &field));
+    pad_to(field.offset);
+    items += concat("(", string_of(field.name), ", ", descr_of(field.type), ", ",
+                    tuple_of(std::span(field.shape.extents, field.shape.rank)), "), ");
+    end = field.offset + bytes_of(field);
+  }
+  pad_to(static_cast<int64_t>(rp_type_size(type)));
+  return "[" + items + "]";
+}
+
+std::string utf8_of_latin1(const std::string& text) {
+  std::string utf8;
+  for (const uint8_t c : text) {
+    if (c >= 0x80) utf8 += static_cast<char>(0xc0 | c >> 6);
+    utf8 += static_cast<char>(c >= 0x80 ? c & 0xbf : c);
+  }
+  return utf8;
 }
 
 // Gives fewer bytes if the stream ends.
@@ -131,18 +197,73 @@ class HeaderParser {
     return text;
   }
 
-  bool dtype_is_big_endian() {
-    const auto refuse = [&](const std::string& found) {
-      fail(RP_ERROR_TYPE, "it holds ", found, " but the recording takes ", both_names(expected_));
-    };
-    if (accept("[")) refuse("a structured dtype");
-    const std::string_view descr = string();
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    const rp_type found = type_of_code(code);
-    if (found < 0) refuse(concat("the dtype '", descr.substr(0, 32), "'"));
-    if (found != expected_) refuse(both_names(found));
-    return descr.starts_with('>');
+  bool is_next(std::string_view token) {
+    const std::string_view before = rest_;
+    const bool found = accept(token);
+    rest_ = before;
+    return found;
   }
+
+  [[noreturn]] void refuse_dtype(const std::string& found) const {
+    fail(RP_ERROR_TYPE, "it holds ", found, " but the recording takes ", both_names(expected_));
+  }
+
+  rp_type number_type(std::string_view descr) const {
+    const rp_type found = type_of_code(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0));
+    if (found < 0) refuse_dtype(concat("the dtype '", descr.substr(0, 32), "'"));
+    return found;
+  }
+
+  bool dtype_is_big_endian() {
+    if (is_next("[") && !is_record(expected_)) refuse_dtype("a structured dtype");
+    const std::optional<std::string_view> descr =
+        is_next("[") ? std::nullopt : std::optional(string());
+    const rp_type found = descr ? number_type(*descr) : record_type(0);
+    if (found != expected_) refuse_dtype(both_names(found));
+    return descr && descr->starts_with('>');
+  }
+
+  // As in [('at', '<f4', (2,)), ('id', '|u1'), ('', '|V3')].
+  rp_type record_type(int depth) {
+    if (depth == kMaxNesting) malformed();
+    std::deque<std::string> names;
+    std::vector<rp_record_field> fields;
+    int64_t end = 0;
+    sequence("[", "]", [&] {
+      expect("(");
+      const std::string& name = names.emplace_back(string());
+      expect(",");
+      if (name.empty()) {
+        end += gap_bytes();
+      } else {
+        fields.push_back(
+            {name.c_str(), static_cast<uint32_t>(end), field_type(depth), field_shape()});
+        end += bytes_of(fields.back());
+      }
+      expect(")");
+      if (end >= kMaxRecordBytes) malformed();
+    });
+    rp_type type = -1;
+    rp::check(rp_type_record(end, fields.data(), fields.size(), &type));
+    return type;
+  }
+
+  int gap_bytes() {
+    const std::string_view descr = string();
+    const std::optional<int> bytes =
+        descr.starts_with("|V") ? parse_count(descr.substr(2)) : std::nullopt;
+    if (!bytes) malformed();
+    return *bytes;
+  }
+
+  rp_type field_type(int depth) {
+    if (is_next("[")) return record_type(depth + 1);
+    const std::string_view descr = string();
+    if (descr.starts_with('>')) refuse_dtype("records with a big-endian field");
+    return number_type(descr);
+  }
+
+  rp_shape field_shape() { return accept(",") ? rp::Shape(dimensions()).get() : rp_shape{}; }
 
   std::vector<int64_t> dimensions() {
     std::vector<int64_t> shape;
@@ -211,7 +332,7 @@ NpyHeader read_npy_header(std::istream& in, rp_type expected) {
   if (length > kMaxHeaderBytes) {
     fail(RP_ERROR_LIMIT, "a .npy header has at most ", kMaxHeaderBytes, " bytes");
   }
-  return HeaderParser(read(length), expected).parse();
+  return HeaderParser(version == 3 ? read(length) : utf8_of_latin1(read(length)), expected).parse();
 }
 
 std::string read_npy_data(std::istream& in, const NpyHeader& header) {
@@ -233,12 +354,17 @@ void skip_npy_data(std::istream& in, const NpyHeader& header) {
       header);
 }
 
-std::string npy_prefix(rp_type type, int64_t width) {
-  std::string dict = concat("{'descr': '", rp_type_size(type) == 1 ? '|' : '<', code_of(type),
-                            "', 'fortran_order': False, 'shape': (", width, ",), }");
-  const size_t unpadded = kMagic.size() + 4 + dict.size() + 1;
+std::string npy_prefix(rp_type type, const std::vector<int64_t>& shape) {
+  std::string dict = concat("{'descr': ", descr_of(type),
+                            ", 'fortran_order': False, 'shape': ", tuple_of(shape), ", }");
+  const bool fits_version_1 = dict.size() + kAlignment <= UINT16_MAX &&
+                              std::ranges::all_of(dict, [](uint8_t c) { return c < 0x80; });
+  std::string length(fits_version_1 ? 2 : 4, '\0');
+  const size_t unpadded = kMagic.size() + 2 + length.size() + dict.size() + 1;
   dict.append(-unpadded % kAlignment, ' ').push_back('\n');
-  return concat(kMagic, '\1', '\0', static_cast<char>(dict.size()), '\0', dict);
+  const auto bytes = static_cast<uint32_t>(dict.size());
+  std::memcpy(length.data(), &bytes, length.size());
+  return concat(kMagic, fits_version_1 ? '\1' : '\3', '\0', length, dict);
 }
 
 }  // namespace tool

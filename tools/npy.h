@@ -1,4 +1,4 @@
-// NumPy's .npy files, versions 1 to 3. Arrays are seen flat, in C order.
+// NumPy's .npy files, versions 1 to 3. Elements are given and taken in C order.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ std::string read_npy_data(std::istream& in, const NpyHeader& header);
 // Checks that the data is all there, without keeping it.
 void skip_npy_data(std::istream& in, const NpyHeader& header);
 
-// What comes before the elements of a one-dimensional array.
-std::string npy_prefix(rp_type type, int64_t width);
+// What comes before the elements of an array.
+std::string npy_prefix(rp_type type, const std::vector<int64_t>& shape);
 
 }  // namespace tool

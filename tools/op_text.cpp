@@ -5,18 +5,12 @@ namespace {
 
 // "grid [width(x), 1, 1], block [32, 1, 1], 0 shared bytes".
 std::string geometry_text(const Json& geometry) {
-  const auto axes = [](const Json& sizes) {
-    return concat("[", join(sizes.get<std::vector<std::string>>()), "]");
-  };
+  const auto axes = [](const Json& sizes) { return concat("[", items_text(sizes), "]"); };
   return concat("grid ", axes(geometry["grid"]), ", block ", axes(geometry["block"]), ", ",
                 text_of(geometry["shared_bytes"]), " shared bytes");
 }
 
 }  // namespace
-
-std::string shape_text(const Json& buffer) {
-  return text_of(buffer["type"]) + "[" + text_of(buffer["width"]) + "]";
-}
 
 std::string buffer_name(const Json& description, size_t index) {
   const Json& buffer = description["buffers"][index];

@@ -5,8 +5,6 @@
 
 namespace tool {
 
-// "f32[width(x)]".
-std::string shape_text(const Json& buffer);
 // An input's own name, and otherwise "%3".
 std::string buffer_name(const Json& description, size_t index);
 // "launch blend", "prefix reduce (operator add, exclusive)".

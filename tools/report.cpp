@@ -80,6 +80,18 @@ std::string bytes_text(uint64_t bytes) {
                 ")");
 }
 
+std::string items_text(const Json& items, const char* separator) {
+  std::vector<std::string> texts;
+  for (const Json& item : items) texts.push_back(text_of(item));
+  return join(texts, separator);
+}
+
+std::string shape_text(const Json& buffer) {
+  return concat(text_of(buffer["type"]), "[",
+                buffer.contains("shape") ? items_text(buffer["shape"]) : text_of(buffer["width"]),
+                "]");
+}
+
 std::string section(const std::string& title, const Rows& rows) {
   // One long cell does not widen every row.
   constexpr size_t kWidestColumn = 48;
@@ -107,14 +119,15 @@ std::string constraints_text(const Json& description) {
     std::vector<std::string> notes;
     if (input["written"].get<bool>()) notes.emplace_back("written in place");
     if (!input["same_as"].is_null()) notes.push_back("the same as " + text_of(input["same_as"]));
-    const std::string kind = text_of(input["kind"]);
-    inputs.push_back({text_of(input["name"]),
-                      kind == "size" ? kind : text_of(input["type"]) + " " + kind, join(notes)});
+    std::string what = text_of(input["kind"]);
+    if (what != "size") what.insert(0, text_of(input["type"]) + " ");
+    if (!input["rank"].is_null() && input["rank"] != 1)
+      what += " of rank " + text_of(input["rank"]);
+    inputs.push_back({text_of(input["name"]), what, join(notes)});
   }
   Rows outputs;
   for (const Json& output : description["outputs"]) {
-    outputs.push_back(
-        {text_of(output["name"]), text_of(output["type"]) + "[" + text_of(output["width"]) + "]"});
+    outputs.push_back({text_of(output["name"]), shape_text(output)});
   }
   Rows guards;
   Rows late_guards;

@@ -30,6 +30,10 @@ std::string join(const std::vector<std::string>& parts, const char* separator = 
 // "1 op", "2 ops".
 std::string counted(uint64_t count, const char* noun);
 std::string bytes_text(uint64_t bytes);
+// The texts of a JSON array's items, joined.
+std::string items_text(const Json& items, const char* separator = ", ");
+// "f32[width(x)]", or "f32[2, 3]" for what has a `shape`.
+std::string shape_text(const Json& buffer);
 
 // An indented table under a title, or nothing if there are no rows.
 using Rows = std::vector<std::vector<std::string>>;

@@ -4,6 +4,8 @@
 #include <iomanip>
 #include <set>
 
+#include <reprise/shapes.hpp>
+
 #include "files/replacement.h"
 #include "npy.h"
 #include "report.h"
@@ -31,21 +33,27 @@ std::string file_name(const std::string& name) {
   return escaped;
 }
 
-// Returns the width.
-int64_t write_npy(rp::Stream& stream, const rp::Buffer& buffer, Replacement& file) {
+std::vector<int64_t> extents_of(rp::Stream& stream, const rp::Buffer& buffer) {
+  std::vector<int64_t> extents;
+  for (const rp::Size& extent : rp::shape(stream, buffer)) extents.push_back(extent.read());
+  return extents;
+}
+
+void write_npy(rp::Stream& stream, const rp::Buffer& buffer, Replacement& file) {
   const int64_t width = stream.width(buffer).read();
   const auto element = static_cast<int64_t>(rp_type_size(buffer.type()));
-  file.write(npy_prefix(buffer.type(), width));
+  file.write(npy_prefix(buffer.type(), extents_of(stream, buffer)));
+  // A strided buffer is packed once, and not for each piece.
+  const rp::Buffer flat = rp::reshape(stream, buffer, {width});
   std::string piece;
   for (int64_t first = 0; first < width; first += kPieceBytes / element) {
     const int64_t count = std::min(width - first, kPieceBytes / element);
     piece.resize(count * element);
-    const rp::Buffer view = stream.view(buffer, first, count);
+    const rp::Buffer view = stream.view(flat, first, count);
     rp::check(rp_buffer_read(stream.get(), view.get(), piece.data(), count));
     file.write(piece);
   }
   file.finish();
-  return width;
 }
 
 struct Result {
@@ -106,12 +114,14 @@ Report run(const Options& options) {
     progress.show(rows.size());
     // The recording chose the name, so a link there must not lead out of the folder.
     files.emplace_back(result.path, reprise::files::WriteOptions{.follows_link = false});
-    const int64_t width = write_npy(session.stream, result.buffer, files.back());
-    const char* type = rp_type_name(result.buffer.type());
-    json[result.list].push_back(
-        {{"name", result.name}, {"type", type}, {"width", width}, {"path", result.path.string()}});
-    rows.push_back(
-        {printable(result.name), concat(type, "[", width, "]"), printable(result.path.string())});
+    write_npy(session.stream, result.buffer, files.back());
+    Json entry{{"name", result.name},
+               {"type", rp_type_name(result.buffer.type())},
+               {"width", session.stream.width(result.buffer).read()},
+               {"shape", extents_of(session.stream, result.buffer)},
+               {"path", result.path.string()}};
+    rows.push_back({printable(result.name), shape_text(entry), printable(result.path.string())});
+    json[result.list].push_back(std::move(entry));
   }
   Replacement::commit_all(files);
   return success(std::move(json), concat("ran on ", device, " with ", counted(compiles, "compile"),

@@ -54,10 +54,11 @@ Session::Session(const Options& options)
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Argument& source = arguments[arguments[i].follows.value_or(i)];
     const bool has_data = source.kind == RP_KIND_BUFFER && !source.path.empty();
-    if (arguments[i].kind == RP_KIND_BUFFER && !has_data) {
-      misuse("input ", arguments[i].name, " needs a .npy file: a width is enough only to validate");
+    if ((arguments[i].kind == RP_KIND_BUFFER || source.kind == RP_KIND_BUFFER) && !has_data) {
+      const Argument& buffer = arguments[i].kind == RP_KIND_BUFFER ? arguments[i] : source;
+      misuse("input ", buffer.name, " needs a .npy file: a shape is enough only to validate");
     }
-    if (source.range && source.range->first < source.range->last) {
+    if (source.ranges && source.ranges->front().first < source.ranges->front().last) {
       misuse("input ", source.name, " needs one value: only validate sweeps a range");
     }
   }
@@ -82,7 +83,8 @@ Session::Session(const Options& options)
     } else if (source.kind == RP_KIND_BUFFER) {
       values.emplace_back(stream.width(buffers[from]));
     } else {
-      values.emplace_back(source.scalar ? *source.scalar : source.value_of(source.range->first));
+      values.emplace_back(source.scalar ? *source.scalar
+                                        : source.value_of(source.ranges->front().first));
     }
   }
   recording.dry_run(values, device.c_str());

@@ -1,11 +1,10 @@
 // reprise validate: the dry run, at one point or over every combination of some ranges.
 #include "report.h"
 #include "session.h"
+#include "sweep.h"
 
 namespace tool {
 namespace {
-
-constexpr uint64_t kMaxPoints = 1'000'000'000;
 
 uint64_t total_of(const rp_dry_run_report& report) {
   return report.scratch_bytes + report.output_bytes + report.input_bytes + report.constant_bytes;
@@ -30,7 +29,7 @@ Files read_files(std::vector<Argument>& arguments) {
   return files;
 }
 
-// A dry run takes only widths. These are a replay's checks of the buffers that `run` would pass.
+// A dry run takes only shapes. These are a replay's checks of the buffers that `run` would pass.
 void check_files(const rp::Recording& recording, const std::vector<Argument>& arguments,
                  const Files& files) {
   if (std::ranges::none_of(files, [](const auto& file) { return file.has_value(); })) return;
@@ -44,7 +43,7 @@ void check_files(const rp::Recording& recording, const std::vector<Argument>& ar
       fail(RP_ERROR_TYPE, argument.name, " holds ", rp_type_name(source.type),
            " but was recorded with ", rp_type_name(argument.type));
     }
-    if (source.range->first == 0) continue;
+    if (std::ranges::count(*source.ranges, 0, &Range::first) > 0) continue;
     if (const Json& name = inputs[i]["same_as"]; !name.is_null()) {
       const auto first = std::ranges::find(arguments, name.get<std::string>(), &Argument::name);
       if (first == arguments.end()) continue;
@@ -63,100 +62,79 @@ void check_files(const rp::Recording& recording, const std::vector<Argument>& ar
   }
 }
 
-// Steps through the combinations of the arguments' ranges, the last input fastest.
-class Sweep {
- public:
-  explicit Sweep(std::vector<Argument> arguments) : arguments_(std::move(arguments)) {
-    for (const Argument& argument : arguments_) {
-      const auto [first, last] = argument.range.value_or(Range{});
-      const uint64_t steps = static_cast<uint64_t>(last) - static_cast<uint64_t>(first);
-      if (steps >= kMaxPoints / points_) misuse("a sweep has at most ", kMaxPoints, " points");
-      points_ *= steps + 1;
-      numbers_.push_back(first);
-    }
-    values_.resize(arguments_.size());
-  }
-
-  uint64_t points() const { return points_; }
-  const std::vector<int64_t>& position() const { return numbers_; }
-
-  const std::vector<rp_value>& values() {
-    for (size_t i = 0; i < arguments_.size(); ++i) {
-      const size_t source = arguments_[i].follows.value_or(i);
-      const std::optional<rp_value>& scalar = arguments_[source].scalar;
-      values_[i] = scalar ? *scalar : arguments_[i].value_of(numbers_[source]);
-    }
-    return values_;
-  }
-
-  void advance() {
-    for (size_t i = arguments_.size(); i-- > 0;) {
-      const auto [first, last] = arguments_[i].range.value_or(Range{});
-      const bool wraps = numbers_[i] == last;
-      numbers_[i] = wraps ? first : numbers_[i] + 1;
-      if (!wraps) return;
-    }
-  }
-
-  // The swept inputs' values at a position.
-  Json swept(const std::vector<int64_t>& position) const {
-    Json json = Json::object();
-    for (size_t i = 0; i < arguments_.size(); ++i) {
-      const std::optional<Range>& range = arguments_[i].range;
-      if (range && range->first < range->last) json[arguments_[i].name] = position[i];
-    }
-    return json;
-  }
-
- private:
-  std::vector<Argument> arguments_;
-  std::vector<int64_t> numbers_;
-  std::vector<rp_value> values_;
-  uint64_t points_ = 1;
-};
-
-// "x=3, n=4".
+// "x=3, u=2x5".
 std::string position_text(const Json& swept) {
   std::vector<std::string> parts;
-  for (const auto& item : swept.items()) parts.push_back(item.key() + "=" + item.value().dump());
+  for (const auto& item : swept.items()) {
+    const Json& value = item.value();
+    parts.push_back(item.key() + "=" + (value.is_array() ? items_text(value, "x") : value.dump()));
+  }
   return printable(join(parts));
 }
 
-// What the dry runs gave: the range of each output's width, and the point that needs most memory.
+// The ranges of an output's sizes over the dry runs.
+struct OutputSizes {
+  void add(int64_t found_width, const rp_shape& shape) {
+    widen(width, found_width);
+    axes.resize(shape.rank, kEmpty);
+    for (size_t k = 0; k < axes.size(); ++k) widen(axes[k], shape.extents[k]);
+  }
+  static void widen(Range& range, int64_t number) {
+    range = {std::min(range.first, number), std::max(range.last, number)};
+  }
+  static constexpr Range kEmpty{INT64_MAX, 0};
+
+  Range width = kEmpty;
+  std::vector<Range> axes;
+};
+
+// What the dry runs gave, with the point that needs most memory.
 struct Findings {
-  void add(const std::vector<int64_t>& output_widths, const rp_dry_run_report& report,
-           const std::vector<int64_t>& position) {
-    widths.resize(output_widths.size(), {INT64_MAX, 0});
-    for (size_t i = 0; i < widths.size(); ++i) {
-      widths[i] = {std::min(widths[i].first, output_widths[i]),
-                   std::max(widths[i].last, output_widths[i])};
-    }
+  void add(const std::vector<int64_t>& widths, const std::vector<rp_shape>& shapes,
+           const rp_dry_run_report& report, const Sweep::Position& position) {
+    outputs.resize(widths.size());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].add(widths[i], shapes[i]);
     if (peak_position.empty() || total_of(report) > total_of(peak)) {
       peak = report;
       peak_position = position;
     }
   }
 
-  std::vector<Range> widths;
+  std::vector<OutputSizes> outputs;
   rp_dry_run_report peak{};
-  std::vector<int64_t> peak_position;
+  Sweep::Position peak_position;
 };
+
+// Adds its row to `rows`.
+Json report_output(const rp_output_info& info, const OutputSizes& sizes, Rows& rows) {
+  std::vector<int64_t> shape;
+  std::vector<int64_t> min_shape;
+  std::vector<std::string> texts;
+  for (const auto [least, most] : sizes.axes) {
+    shape.push_back(most);
+    min_shape.push_back(info.data_dependent ? 0 : least);
+    texts.push_back(least < most && !info.data_dependent ? concat(least, "..", most)
+                                                         : concat(most));
+  }
+  rows.push_back(
+      {printable(info.name), concat(printable(rp_type_name(info.type)),
+                                    info.data_dependent ? "[at most " : "[", join(texts), "]")});
+  return {{"name", info.name},
+          {"type", rp_type_name(info.type)},
+          {"width", sizes.width.last},
+          {"min_width", info.data_dependent ? 0 : sizes.width.first},
+          {"shape", shape},
+          {"min_shape", min_shape},
+          {"data_dependent", info.data_dependent}};
+}
 
 Report report_findings(const rp::Recording& recording, const Sweep& sweep, const Findings& found) {
   Json outputs = Json::array();
   Rows rows;
-  for (const auto [least, most] : found.widths) {
+  for (const OutputSizes& sizes : found.outputs) {
     rp_output_info info = RP_INIT(rp_output_info);
     rp::check(rp_recording_output(recording.get(), outputs.size(), &info));
-    outputs.push_back({{"name", info.name},
-                       {"type", rp_type_name(info.type)},
-                       {"width", most},
-                       {"min_width", info.data_dependent ? 0 : least},
-                       {"data_dependent", info.data_dependent}});
-    const std::string width = info.data_dependent ? concat("at most ", most)
-                              : least < most      ? concat(least, "..", most)
-                                                  : concat(most);
-    rows.push_back({printable(info.name), concat(rp_type_name(info.type), "[", width, "]")});
+    outputs.push_back(report_output(info, sizes, rows));
   }
   const Json at = sweep.swept(found.peak_position);
   Json json{{"points", sweep.points()}, {"outputs", std::move(outputs)}, {"at", at}};
@@ -180,10 +158,12 @@ Report report_findings(const rp::Recording& recording, const Sweep& sweep, const
 Report report_constraints(const rp::Recording& recording) {
   Json description = description_of(recording);
   const std::string text = "valid\n" + constraints_text(description);
-  // In this command's report `width` is always a number.
+  // In this command's report `width` and `shape` always hold numbers.
   for (Json& output : description["outputs"]) {
-    output["width_text"] = Json(output["width"]);
-    output.erase("width");
+    for (const char* key : {"width", "shape"}) {
+      output[concat(key, "_text")] = Json(output[key]);
+      output.erase(key);
+    }
   }
   Json json = Json::object();
   for (const char* key : {"inputs", "outputs", "guards"}) json[key] = std::move(description[key]);
@@ -206,8 +186,10 @@ Report validate(const Options& options) {
   check_files(recording, arguments, files);
   Sweep sweep(std::move(arguments));
   const rp::Context context = recording.create_context();
-  const rp_dry_run_options dry_run{sizeof(dry_run), context.get(), options.device_or_null()};
   std::vector<int64_t> widths(rp_recording_output_count(recording.get()));
+  std::vector<rp_shape> shapes(widths.size());
+  const rp_dry_run_options dry_run{sizeof(dry_run), context.get(), options.device_or_null(),
+                                   shapes.data()};
   Findings findings;
   Progress progress("validating", sweep.points());
   for (uint64_t point = 0; point < sweep.points(); ++point, sweep.advance()) {
@@ -225,7 +207,7 @@ Report validate(const Options& options) {
       return refuse(RP_ERROR_OUT_OF_MEMORY, "a replay needs " + bytes_text(total_of(report)) +
                                                 " but --max-memory is " + bytes_text(budget));
     }
-    findings.add(widths, report, sweep.position());
+    findings.add(widths, shapes, report, sweep.position());
     if (point % 1024 == 0) progress.show(point);
   }
   return report_findings(recording, sweep, findings);

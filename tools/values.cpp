@@ -1,10 +1,12 @@
 #include "values.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <string>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 
 #include "errors.h"
 
@@ -29,23 +31,17 @@ std::optional<rp_value> parse_as(std::string_view text) {
   return number ? std::optional(rp::Value(*number).get()) : std::nullopt;
 }
 
-std::optional<rp_value> parse_half(std::string_view text) {
-  const std::optional<double> number = parse_number<double>(text, RP_F16);
+std::optional<rp_value> parse_16_bit_float(std::string_view text, rp_type type) {
+  const std::optional<double> number = parse_number<double>(text, type);
   if (!number) return std::nullopt;
-  const auto half = static_cast<_Float16>(*number);
-  if (std::isinf(static_cast<float>(half)) && !std::isinf(*number)) {
-    misuse(text, " does not fit in f16");
+  rp_value value;
+  if (rp_scalar_convert(nullptr, rp_value_f64(*number), type, nullptr, &value) != RP_OK) {
+    misuse(text, " does not fit in ", rp_type_name(type));
   }
-  return rp_value_scalar(RP_F16, &half);
+  return value;
 }
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 std::optional<int> parse_count(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
@@ -66,6 +62,18 @@ std::optional<Range> parse_range(std::string_view text) {
   return Range{*first, *last};
 }
 
+std::optional<std::vector<Range>> parse_shape(std::string_view text) {
+  std::vector<Range> axes;
+  if (text == "()") return axes;
+  const std::vector<std::string> parts = absl::StrSplit(std::string(text), 'x');
+  for (const std::string& part : parts) {
+    const std::optional<Range> range = parse_range(part);
+    if (!range) return std::nullopt;
+    axes.push_back(*range);
+  }
+  return axes;
+}
+
 rp_value integer_scalar(int64_t number, rp_type type) {
   const bool is_signed = rp_type_category_of(type) == RP_CATEGORY_SIGNED;
   const size_t bits = type == RP_BOOL ? 1 : 8 * rp_type_size(type) - (is_signed ? 1 : 0);
@@ -77,10 +85,11 @@ rp_value integer_scalar(int64_t number, rp_type type) {
 }
 
 std::optional<rp_value> parse_scalar(std::string_view text, rp_type type) {
-  if (type == RP_F16) return parse_half(text);
+  if (type == RP_F16 || type == RP_BF16) return parse_16_bit_float(text, type);
   if (type == RP_F32) return parse_as<float>(text);
   if (type == RP_F64) return parse_as<double>(text);
-  if (const std::string word = lower_case(text); word == "true" || word == "false") {
+  if (const std::string word = absl::AsciiStrToLower(std::string(text));
+      word == "true" || word == "false") {
     if (type == RP_BOOL) return rp_value_bool(word == "true");
   }
   if (type == RP_U64 && !text.starts_with('-')) return parse_as<uint64_t>(text);
@@ -100,7 +109,8 @@ uint64_t parse_bytes(std::string_view text) {
   std::string_view name = text.substr(digits.size());
   if (name.starts_with(' ')) name.remove_prefix(1);
   const std::optional<double> number = parse_number<double>(digits);
-  const Unit* unit = std::ranges::find(kUnits, lower_case(name), &Unit::name);
+  const Unit* unit =
+      std::ranges::find(kUnits, absl::AsciiStrToLower(std::string(name)), &Unit::name);
   if (!number || unit == std::end(kUnits)) {
     misuse("\"", text, "\" is not an amount of memory such as 4096, 500MB or 1.5GiB");
   }

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <reprise/shapes.hpp>
+
 #include "replay.h"
 
 namespace gpu_bench {
@@ -12,6 +14,10 @@ void affine(uint32_t x, rp::Out<uint32_t> y) { y = 2 * x + 1; }
 void accumulate(uint32_t x, uint32_t& y) { y += x; }
 void is_affine(uint32_t y, uint32_t a, uint32_t x, uint32_t b, rp::Out<uint32_t> ok) {
   ok = y == a * x + b;
+}
+void weigh(rp::Index i, uint32_t x, int64_t extent, int64_t inner, rp::Out<uint32_t> y) {
+  const uint32_t result = i / (extent * inner) * inner + i % inner;
+  y = x * (result * 2654435761u | 1);
 }
 )";
 
@@ -61,6 +67,13 @@ class Bandwidth {
     time_sum("Reduce f32", floats, sum_on_host<float>(stream_, floats), [&] { return floats; });
   }
 
+  void time_axes() {
+    time_axis("Reduce axis 0 of N x 2048", 2048, 0);
+    time_axis("Reduce axis 0 of N x 4", 4, 0);
+    time_axis("Reduce axis 1 of N x 4", 4, 1);
+    time_axis("Reduce axis 0 of 4 x N", width_ / 4, 0);
+  }
+
  private:
   rp::Kernel kernel(const std::string& name) const {
     return {harness_.device, kElementwiseKernels, name};
@@ -90,8 +103,30 @@ class Bandwidth {
     row(name, time_replay_of(harness_, input, body, is_right), 1);
   }
 
+  // The sum of the elements, each weighted by the index of the result that it belongs to.
+  uint32_t checksum(const rp::Buffer& elements, int64_t extent, int64_t inner) {
+    const rp::Buffer weighted = stream_.launch(kernel("weigh"), {elements, extent, inner})[0];
+    return stream_.read<uint32_t>(stream_.reduce(RP_ADD, weighted))[0];
+  }
+
+  void time_axis(const std::string& name, int64_t columns, int32_t axis) {
+    if (columns == 0 || columns > width_) return;
+    const int64_t rows = width_ / columns;
+    const rp::Buffer elements = stream_.view(x_, 0, rows * columns);
+    const auto body = [&] {
+      const rp::Buffer matrix = rp::reshape(stream_, elements, {rows, columns});
+      return Buffers{stream_.reduce(rp::Reducer(RP_ADD).along(axis), matrix)};
+    };
+    const int64_t extent = axis == 0 ? rows : columns;
+    const int64_t inner = axis == 0 ? columns : 1;
+    const auto is_right = [&](const Buffers& out) {
+      return checksum(out[0], 1, inner) == checksum(elements, extent, inner);
+    };
+    row(name, time_replay_of(harness_, elements, body, is_right), 1 + 1 / double(extent));
+  }
+
   // `arrays` counts those read and those written. A copy has two.
-  void row(const std::string& name, Timing timing, int arrays) {
+  void row(const std::string& name, Timing timing, double arrays) {
     constexpr double kOfCopy = 0.9;
     harness_.row(name + ", " + width_name(width_), timing,
                  {"Copy", {copy_.seconds * arrays / 2, copy_.is_right}}, kOfCopy);
@@ -113,6 +148,7 @@ void time_bandwidth(Harness& harness) {
   bandwidth.time_elementwise();
   bandwidth.time_in_place();
   bandwidth.time_reductions();
+  bandwidth.time_axes();
 }
 
 }  // namespace gpu_bench

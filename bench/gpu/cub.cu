@@ -34,11 +34,25 @@ void cub_compress(CubCall& call, CUdeviceptr mask, CUdeviceptr indices, CUdevice
       reinterpret_cast<bool*>(mask), words(indices), words(count), call.width, call.stream));
 }
 
+template <class Key>
+void cub_sort_keys(CubCall& call, CUdeviceptr keys, CUdeviceptr sorted_keys) {
+  check(cub::DeviceRadixSort::SortKeys(call.temp, call.temp_bytes, reinterpret_cast<Key*>(keys),
+                                       reinterpret_cast<Key*>(sorted_keys), call.width, 0, 32,
+                                       call.stream));
+}
+template void cub_sort_keys<uint32_t>(CubCall&, CUdeviceptr, CUdeviceptr);
+template void cub_sort_keys<float>(CubCall&, CUdeviceptr, CUdeviceptr);
+
+template <class Key>
 void cub_sort_pairs(CubCall& call, CUdeviceptr keys, CUdeviceptr sorted_keys, CUdeviceptr values,
                     CUdeviceptr sorted_values, int bits) {
-  check(cub::DeviceRadixSort::SortPairs(call.temp, call.temp_bytes, words(keys), words(sorted_keys),
-                                        words(values), words(sorted_values), call.width, 0, bits,
-                                        call.stream));
+  check(cub::DeviceRadixSort::SortPairs(call.temp, call.temp_bytes, reinterpret_cast<Key*>(keys),
+                                        reinterpret_cast<Key*>(sorted_keys), words(values),
+                                        words(sorted_values), call.width, 0, bits, call.stream));
 }
+template void cub_sort_pairs<uint32_t>(CubCall&, CUdeviceptr, CUdeviceptr, CUdeviceptr, CUdeviceptr,
+                                       int);
+template void cub_sort_pairs<float>(CubCall&, CUdeviceptr, CUdeviceptr, CUdeviceptr, CUdeviceptr,
+                                    int);
 
 }  // namespace gpu_bench

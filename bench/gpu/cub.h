@@ -19,7 +19,11 @@ struct CubCall {
 template <class T>
 void cub_prefix_sum(CubCall& call, CUdeviceptr in, CUdeviceptr out);
 void cub_compress(CubCall& call, CUdeviceptr mask, CUdeviceptr indices, CUdeviceptr count);
+// These two are for uint32_t and float keys.
+template <class Key>
+void cub_sort_keys(CubCall& call, CUdeviceptr keys, CUdeviceptr sorted_keys);
 // Sorts on the low `bits` of the keys only.
+template <class Key>
 void cub_sort_pairs(CubCall& call, CUdeviceptr keys, CUdeviceptr sorted_keys, CUdeviceptr values,
                     CUdeviceptr sorted_values, int bits);
 

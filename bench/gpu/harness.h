@@ -79,5 +79,6 @@ void time_bandwidth(Harness& harness);
 void time_prefix_sums(Harness& harness);
 void time_compress(Harness& harness);
 void time_mkperm(Harness& harness);
+void time_sorts(Harness& harness);
 
 }  // namespace gpu_bench

@@ -37,6 +37,7 @@ int main(int argc, char** argv) try {
       {"device", print_device},      {"foreign", time_foreign_launches},
       {"launches", time_launches},   {"loops", time_loops},
       {"mkperm", time_mkperm},       {"scan", time_prefix_sums},
+      {"sort", time_sorts},
   };
   std::string group;
   Options options;

@@ -1,4 +1,4 @@
-// Prefix sum, compress and mkperm beside CUB. Both sides pass the same check, which needs neither.
+// Prefix sum, compress, mkperm and the sorts beside CUB. Both sides pass the same check.
 #include "cub.h"
 #include "graph.h"
 #include "replay.h"
@@ -9,6 +9,7 @@ namespace {
 // The tests compare each index with its span's size, so that a wrong one is not a data error.
 constexpr const char* kPrimitiveKernels = R"(
 void iota(rp::Index i, rp::Out<uint32_t> out) { out = uint32_t(i); }
+void to_real(uint32_t x, rp::Out<float> out) { out = float(int32_t(x)) / 2147483648.0f; }
 void to_bool(uint32_t x, rp::Out<bool> out) { out = x != 0; }
 
 template <class T>
@@ -19,7 +20,12 @@ void is_next_true(rp::Index i, rp::Span<const uint32_t> indices, rp::Span<const 
                   rp::Out<uint32_t> ok) {
   ok = indices[i] < mask.size() && mask[indices[i]] && (i == 0 || indices[i - 1] < indices[i]);
 }
-void is_stably_sorted(rp::Index i, rp::Span<const uint32_t> order, rp::Span<const uint32_t> keys,
+template <class Key>
+void is_key_at(Key sorted, uint32_t at, rp::Span<const Key> keys, rp::Out<uint32_t> ok) {
+  ok = at < keys.size() && sorted == keys[at];
+}
+template <class Key>
+void is_stably_sorted(rp::Index i, rp::Span<const uint32_t> order, rp::Span<const Key> keys,
                       rp::Out<uint32_t> ok) {
   const uint32_t a = order[i == 0 ? 0 : i - 1], b = order[i];
   ok = a < keys.size() && b < keys.size() &&
@@ -33,6 +39,7 @@ void starts_its_bucket(rp::Index bucket, uint32_t offset, rp::Span<const uint32_
 )";
 
 constexpr double kOfCub = 0.9;
+constexpr double kOfCubSort = 0.8;
 
 class Primitives {
  public:
@@ -76,12 +83,12 @@ class Primitives {
         }));
   }
 
-  // CUB is given its indices ready-made, and is not asked for the offsets.
+  // CUB is not asked for the offsets.
   void time_mkperm(int bits) {
     const int64_t buckets = int64_t{1} << bits;
     const rp::Buffer keys = harness_.random(width_, bits);
     const auto is_sorted = [&](const Buffers& out) {
-      return harness_.holds(kernel("is_stably_sorted"), {out[0], keys}, width_);
+      return harness_.holds(kernel("is_stably_sorted<uint32_t>"), {out[0], keys}, width_);
     };
     const auto body = [&] {
       const rp::Permutation permutation = stream_.mkperm(keys, buckets);
@@ -91,15 +98,37 @@ class Primitives {
       return is_sorted(out) &&
              harness_.holds(kernel("starts_its_bucket"), {out[1], out[0], keys}, buckets + 1);
     });
+    row("mkperm, " + width_name(buckets) + " buckets", ours,
+        time_cub_pairs<uint32_t>(keys, bits, is_sorted));
+  }
 
-    const rp::Buffer indices = stream_.launch(kernel("iota"), {}, width_)[0];
-    const rp::Buffer order = stream_.create(RP_U32, width_);
-    const rp::Buffer sorted_keys = stream_.create(RP_U32, width_);
-    const auto cub = [bits, keys_in = address(keys), keys_out = address(sorted_keys),
-                      in = address(indices), out = address(order)](CubCall& call) {
-      cub_sort_pairs(call, keys_in, keys_out, in, out, bits);
+  // The sorted keys are checked through a permutation, which the other row checks.
+  template <class Key>
+  void time_sorts(const rp::Buffer& keys, const std::string& type) {
+    const std::string name = rp_type_name(keys.type());
+    const auto is_sorted = [&](const Buffers& out) {
+      return harness_.holds(kernel("is_stably_sorted<" + type + ">"), {out[0], keys}, width_);
     };
-    row("mkperm, " + width_name(buckets) + " buckets", ours, time_cub(cub, {order}, is_sorted));
+    const Timing indices =
+        time_replay_of(harness_, keys, [&] { return Buffers{stream_.argsort(keys)}; }, is_sorted);
+    row("Argsort " + name, indices, time_cub_pairs<Key>(keys, 32, is_sorted), kOfCubSort);
+
+    const rp::Buffer order = stream_.argsort(keys);
+    const auto is_in_order = [&](const Buffers& out) {
+      return harness_.holds(kernel("is_key_at<" + type + ">"), {out[0], order, keys}, width_);
+    };
+    const Timing ours =
+        time_replay_of(harness_, keys, [&] { return Buffers{stream_.sort(keys)}; }, is_in_order);
+    const rp::Buffer sorted = stream_.create(keys.type(), width_);
+    const auto cub = [in = address(keys), out = address(sorted)](CubCall& call) {
+      cub_sort_keys<Key>(call, in, out);
+    };
+    row("Sort " + name, ours, time_cub(cub, {sorted}, is_in_order), kOfCubSort);
+  }
+
+  void time_sorts() {
+    time_sorts<uint32_t>(harness_.random(width_), "uint32_t");
+    time_sorts<float>(stream_.launch(kernel("to_real"), {harness_.random(width_)})[0], "float");
   }
 
  private:
@@ -129,8 +158,22 @@ class Primitives {
     return {"CUB in a graph", {launched.seconds, both_are_right}};
   }
 
-  void row(const std::string& name, Timing ours, const Baseline& cub) {
-    harness_.row(name + ", " + width_name(width_), ours, cub, kOfCub);
+  // CUB is given its indices ready-made.
+  template <class Key>
+  Baseline time_cub_pairs(const rp::Buffer& keys, int bits,
+                          const std::function<bool(const Buffers&)>& is_sorted) {
+    const rp::Buffer indices = stream_.launch(kernel("iota"), {}, width_)[0];
+    const rp::Buffer order = stream_.create(RP_U32, width_);
+    const rp::Buffer sorted_keys = stream_.create(keys.type(), width_);
+    const auto cub = [bits, keys_in = address(keys), keys_out = address(sorted_keys),
+                      in = address(indices), out = address(order)](CubCall& call) {
+      cub_sort_pairs<Key>(call, keys_in, keys_out, in, out, bits);
+    };
+    return time_cub(cub, {order}, is_sorted);
+  }
+
+  void row(const std::string& name, Timing ours, const Baseline& cub, double target = kOfCub) {
+    harness_.row(name + ", " + width_name(width_), ours, cub, target);
   }
 
   Harness& harness_;
@@ -157,6 +200,10 @@ void time_mkperm(Harness& harness) {
   for (const int bits : {1, 8, 16}) {
     for (const int64_t width : harness.options.widths) Primitives(harness, width).time_mkperm(bits);
   }
+}
+
+void time_sorts(Harness& harness) {
+  for (const int64_t width : harness.options.widths) Primitives(harness, width).time_sorts();
 }
 
 }  // namespace gpu_bench

@@ -56,9 +56,35 @@ def breadth_first(starts: Array, columns: Array) -> Array:
     return distances
 
 
-def calling(function: Any, inputs: Inputs, *more: Any) -> Call:
-    arguments = [inputs.array("starts", np.uint32), inputs.array("columns", np.uint32), *more]
+@compiled
+def project_flow(u: Array, v: Array) -> Array:
+    """Here unsigned indices are no faster."""
+    half, quarter = np.float32(0.5), np.float32(0.25)
+    height, width = u.shape
+    d, p, q = np.empty_like(u), np.zeros_like(u), np.empty_like(u)
+    flow = np.empty((2, height, width), np.float32)
+    for i in range(height):
+        up, down = max(i - 1, 0), min(i + 1, height - 1)
+        for j in range(width):
+            left, right = max(j - 1, 0), min(j + 1, width - 1)
+            d[i, j] = half * (u[i, right] - u[i, left] + v[down, j] - v[up, j])
+    for _ in range(40):
+        for i in range(height):
+            up, down = max(i - 1, 0), min(i + 1, height - 1)
+            for j in range(width):
+                left, right = max(j - 1, 0), min(j + 1, width - 1)
+                q[i, j] = quarter * (p[i, left] + p[i, right] + p[up, j] + p[down, j] - d[i, j])
+        p, q = q, p
+    for i in range(height):
+        up, down = max(i - 1, 0), min(i + 1, height - 1)
+        for j in range(width):
+            left, right = max(j - 1, 0), min(j + 1, width - 1)
+            flow[0, i, j] = u[i, j] - half * (p[i, right] - p[i, left])
+            flow[1, i, j] = v[i, j] - half * (p[down, j] - p[up, j])
+    return flow
 
+
+def calling(function: Any, *arguments: Any) -> Call:
     def call() -> list[Any]:
         result = function(*arguments)
         return [SimpleNamespace(numpy=lambda: result)]
@@ -66,13 +92,25 @@ def calling(function: Any, inputs: Inputs, *more: Any) -> Call:
     return call
 
 
+def indices(inputs: Inputs) -> list[Array]:
+    return [inputs.array(name, np.uint32) for name in ("starts", "columns")]
+
+
 def solve(inputs: Inputs) -> Call:
     floats = [inputs.array(name, np.float64) for name in ("values", "b")]
-    return calling(conjugate_gradient, inputs, *floats, inputs.scalar("tolerance", np.float64))
+    tolerance = inputs.scalar("tolerance", np.float64)
+    return calling(conjugate_gradient, *indices(inputs), *floats, tolerance)
 
 
 def search(inputs: Inputs) -> Call:
-    return calling(breadth_first, inputs)
+    return calling(breadth_first, *indices(inputs))
+
+
+def project(inputs: Inputs) -> Call:
+    width = inputs.scalar("width", np.uint32)
+    return calling(
+        project_flow, *(inputs.array(name, np.float32).reshape(-1, width) for name in "uv")
+    )
 
 
 def set_threads(count: int) -> None:
@@ -81,4 +119,4 @@ def set_threads(count: int) -> None:
 
 
 if __name__ == "__main__":
-    serve({"solve": each(solve), "search": each(search)}, set_threads)
+    serve({"solve": each(solve), "search": each(search), "project": each(project)}, set_threads)

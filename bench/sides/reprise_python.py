@@ -1,5 +1,6 @@
 """Reprise's side through Python."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 from breadth_first_search import make_search
 from conjugate_gradient import make_solver
+from fluid import Fluid
+from particles import Particles, World
 from worker import Call, Case, Inputs, each, serve
 
 import reprise as rp
@@ -14,6 +17,7 @@ import reprise as rp
 SOURCE = """
 void step(float x, float scale, float shift, rp::Out<float> y) { y = fma(x, scale, shift); }
 """
+SCALE = "void scale(rp::vec3f x, float by, rp::Out<rp::vec3f> y) { y = x * by; }"
 # A batch of replays, which is long beside the time that waking its threads takes.
 BATCH = {1: 2000, 100: 200}
 
@@ -30,16 +34,21 @@ def frozen_chain(length: int) -> rp.Frozen[list[rp.Array]]:
     return run
 
 
-def chain(length: int, wrapped: bool = True) -> Case:
+def floats(inputs: Inputs, square: bool) -> Any:
+    x = inputs.array("x", np.float32)
+    return x.reshape(math.isqrt(x.size), -1) if square else x
+
+
+def chain(length: int, wrapped: bool = True, square: bool = False) -> Case:
     def prepare(inputs: Inputs) -> Call:
-        x = inputs.array("x", np.float32)
+        x = floats(inputs, square)
         return partial(frozen_chain(length), rp.asarray(x) if wrapped else x)
 
     return each(prepare)
 
 
-def direct_launch(inputs: Inputs) -> Call:
-    step, x = rp.Kernel(SOURCE, "step"), rp.asarray(inputs.array("x", np.float32))
+def direct_launch(inputs: Inputs, square: bool = False) -> Call:
+    step, x = rp.Kernel(SOURCE, "step"), rp.asarray(floats(inputs, square))
     return lambda: [step(x, 0.999, 0.001)]
 
 
@@ -51,6 +60,11 @@ def total(frozen: bool) -> Case:
         return partial(rp.freeze(run) if frozen else run, rp.asarray(inputs.array("x", np.float32)))
 
     return each(prepare)
+
+
+def sorting(function: Any, inputs: Inputs) -> Call:
+    keys = rp.asarray(inputs.array("keys", np.float32))
+    return lambda: [function(keys)]
 
 
 def batch(length: int, threads: int) -> Case:
@@ -76,8 +90,8 @@ def indices(inputs: Inputs) -> list[rp.Array]:
 
 def solve(inputs: Inputs, unchecked: bool) -> Call:
     run = make_solver(unchecked=unchecked)
-    floats = [rp.asarray(inputs.array(name, np.float64)) for name in ("values", "b")]
-    arguments = [*indices(inputs), *floats, inputs.scalar("tolerance", np.float64)]
+    system = [rp.asarray(inputs.array(name, np.float64)) for name in ("values", "b")]
+    arguments = [*indices(inputs), *system, inputs.scalar("tolerance", np.float64)]
     return lambda: [run(*arguments)["x"]]
 
 
@@ -86,12 +100,46 @@ def search(inputs: Inputs, unchecked: bool) -> Call:
     return lambda: [run(*graph, 0)["distances"]]
 
 
+def project(inputs: Inputs, unchecked: bool) -> Call:
+    width = inputs.scalar("width", np.uint32)
+    flow = (rp.asarray(inputs.array(name, np.float32)).reshape(-1, width) for name in "uv")
+    return partial(rp.freeze(Fluid(unchecked=unchecked).project), *flow)
+
+
+def vectors(inputs: Inputs, name: str) -> rp.Array:
+    return rp.asarray(inputs.array(name, np.float32)).reshape(-1, 3)
+
+
+def scale_vectors(inputs: Inputs) -> Call:
+    scale = rp.Kernel(SCALE, "scale")
+    return partial(rp.freeze(lambda x: [scale(x, 1.5)]), vectors(inputs, "x"))
+
+
+def particles(inputs: Inputs) -> Call:
+    names = ("dt", "diameter", "stiffness", "damping")
+    world = World(
+        **{name: inputs.scalar(name, np.float64) for name in names},
+        gravity=tuple(inputs.array("gravity", np.float64).tolist()),
+        cells=inputs.scalar("cells", np.int64),
+    )
+    state = (vectors(inputs, name) for name in ("x", "v", "added_x", "added_v"))
+    return partial(Particles().step, world, *state)
+
+
 if __name__ == "__main__":
     cases = {"single": chain(1), "single_numpy": chain(1, wrapped=False), "chain": chain(100)}
     cases |= {"single_direct": each(direct_launch), "sum": total(True), "sum_direct": total(False)}
+    cases |= {
+        "sort": each(partial(sorting, rp.sort)),
+        "argsort": each(partial(sorting, rp.argsort)),
+    }
+    cases |= {"matrix": chain(1, square=True), "matrix_numpy": chain(1, False, square=True)}
+    cases["matrix_direct"] = each(partial(direct_launch, square=True))
+    cases |= {"scale_vectors": each(scale_vectors), "particles": each(particles)}
     for name, length in (("single", 1), ("chain", 100)):
         cases |= {f"{name}_threads_{count}": batch(length, count) for count in (1, 2)}
     for suffix, unchecked in (("", False), ("_unchecked", True)):
         cases[f"solve{suffix}"] = each(partial(solve, unchecked=unchecked))
         cases[f"search{suffix}"] = each(partial(search, unchecked=unchecked))
+        cases[f"project{suffix}"] = each(partial(project, unchecked=unchecked))
     serve(cases, rp.set_thread_count)

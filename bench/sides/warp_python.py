@@ -16,6 +16,7 @@ wp.set_device("cpu")
 
 import warp_kernels as kernels  # noqa: E402 (a kernel takes the settings in force)
 import warp_loops  # noqa: E402
+import warp_particles  # noqa: E402
 
 Launch = tuple[Any, int, list[Any]]
 
@@ -99,6 +100,7 @@ if __name__ == "__main__":
             "solve": each(warp_loops.solve),
             "solve_library": each(warp_loops.solve_with_library),
             "search": each(warp_loops.search),
+            "particles": each(warp_particles.step),
         },
         set_threads,
     )

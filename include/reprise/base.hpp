@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <stdexcept>
 #include <type_traits>
 
@@ -32,19 +33,50 @@ struct Half {
   friend bool operator==(Half, Half) = default;
 };
 
+// The bits of a bf16.
+struct Bfloat16 {
+  uint16_t bits;
+  friend bool operator==(Bfloat16, Bfloat16) = default;
+};
+
 template <class T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, Half>;
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, Half> ||
+                  std::is_same_v<T, Bfloat16>;
 
 template <Element T>
 constexpr rp_type type_of() {
   if constexpr (std::is_same_v<T, bool>) {
     return RP_BOOL;
+  } else if constexpr (std::is_same_v<T, Bfloat16>) {
+    return RP_BF16;
   } else if constexpr (std::is_integral_v<T>) {
     constexpr rp_type kSigned[] = {RP_I8, RP_I16, RP_I32, 0, RP_I64};
     return kSigned[sizeof(T) / 2] + (std::is_unsigned_v<T> ? 1 : 0);
   } else {
     return sizeof(T) == 2 ? RP_F16 : sizeof(T) == 4 ? RP_F32 : RP_F64;
   }
+}
+
+// A struct that knows its record type, from record_type() below.
+template <class T>
+concept Record = std::is_trivially_copyable_v<T> && requires { rp_type{T::record_type()}; };
+
+// What a buffer can hold.
+template <class T>
+concept Stored = Element<T> || Record<T>;
+
+template <Record T>
+rp_type type_of() {
+  static const rp_type type = T::record_type();
+  if (rp_type_size(type) != sizeof(T))
+    throw Error(RP_ERROR_TYPE, "a struct and its record type differ in size");
+  return type;
+}
+
+inline rp_type record_type(size_t bytes, std::initializer_list<rp_record_field> fields) {
+  rp_type type = -1;
+  check(rp_type_record(bytes, fields.begin(), fields.size(), &type));
+  return type;
 }
 
 }  // namespace rp

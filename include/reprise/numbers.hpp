@@ -168,16 +168,21 @@ class Scalar {
     return result;
   }
 
-  static rp_type float_type(rp_type widest) { return widest >= RP_F16 ? widest : RP_F64; }
+  // The narrowest float that holds those among the two types, and f64 if neither is one.
+  static rp_type float_type(rp_type a, rp_type b) {
+    if (a < RP_F16) return b < RP_F16 ? RP_F64 : b;
+    if (b < RP_F16 || a == b) return a;
+    return a == RP_F64 || b == RP_F64 ? RP_F64 : RP_F32;
+  }
 
   static Scalar binary(rp_scalar_op op, Scalar a, Scalar b) {
     const bool are_sizes = a.value_.kind == RP_KIND_SIZE && b.value_.kind == RP_KIND_SIZE;
     if (op == RP_SCALAR_DIV && are_sizes) return apply(op, {a, b});
-    const rp_type type = float_type(std::max(a.type(), b.type()));
+    const rp_type type = float_type(a.type(), b.type());
     return apply(op, {a.to(type), b.to(type)});
   }
 
-  Scalar unary(rp_scalar_op op) const { return apply(op, {to(float_type(type()))}); }
+  Scalar unary(rp_scalar_op op) const { return apply(op, {to(float_type(type(), type()))}); }
   Size rounded(rp_scalar_op op) const { return {stream_, apply(op, {*this}).value_.as.size}; }
   static Condition test(rp_scalar_op op, Scalar a, Scalar b) {
     return Condition(apply(op, {a, b}));

@@ -110,7 +110,8 @@ enum {
   RP_U64 = 8,
   RP_F16 = 9,
   RP_F32 = 10,
-  RP_F64 = 11
+  RP_F64 = 11,
+  RP_BF16 = 12 /* bfloat16: the upper half of an f32. */
 };
 
 /* The bytes in one element, or 0 for an unknown type. */
@@ -124,10 +125,12 @@ enum {
   RP_CATEGORY_BOOL = 0,
   RP_CATEGORY_SIGNED = 1,
   RP_CATEGORY_UNSIGNED = 2,
-  RP_CATEGORY_FLOAT = 3 /* IEEE 754 binary. */
+  RP_CATEGORY_FLOAT = 3, /* IEEE 754 binary. */
+  RP_CATEGORY_BFLOAT = 4,
+  RP_CATEGORY_RECORD = 5 /* See elements.h. */
 };
 
-/* -1 for an unknown type. The known ones count from 0 with no gap. */
+/* -1 for an unknown type. The types of numbers count from 0 with no gap. */
 RP_API rp_type_category rp_type_category_of(rp_type type);
 
 /* The type of that category and size, or -1. */
@@ -140,14 +143,23 @@ typedef struct rp_size {
   uint64_t origin_;
 } rp_size;
 
+enum { RP_MAX_RANK = 8 };
+
+/* The extents of a buffer's axes, as plain numbers. */
+typedef struct rp_shape {
+  int32_t rank;
+  int64_t extents[RP_MAX_RANK];
+} rp_shape;
+
 typedef int32_t rp_kind;
 enum {
   RP_KIND_NONE = 0,
   RP_KIND_BUFFER = 1,
   RP_KIND_SCALAR = 2,
   RP_KIND_SIZE = 3,
-  RP_KIND_NEW = 4,  /* A destination for the op to allocate. */
-  RP_KIND_WIDTH = 5 /* Stands for a buffer in a dry run. */
+  RP_KIND_NEW = 4,   /* A destination for the op to allocate. */
+  RP_KIND_WIDTH = 5, /* Stands for a buffer with one axis in a dry run. */
+  RP_KIND_SHAPE = 6  /* Likewise for any buffer. */
 };
 
 /* An argument of an op or an input of a recording. It owns nothing. Make one with the rp_value_*
@@ -158,6 +170,7 @@ typedef struct rp_value {
   union {
     rp_buffer* buffer;
     rp_buffer** result;
+    const rp_shape* shape;
     rp_size size; /* Also holds a scalar or a width. */
   } as;
 } rp_value;
@@ -455,16 +468,20 @@ enum {
   RP_PARAM_OUT = 2,          /* rp::Out<T> */
   RP_PARAM_SPAN = 3,         /* rp::Span<const T> */
   RP_PARAM_MUTABLE_SPAN = 4, /* rp::Span<T> */
-  RP_PARAM_STRUCT = 5        /* A struct, read from an aggregate. */
+  RP_PARAM_STRUCT = 5,       /* A struct, read from an aggregate or from records. */
+  RP_PARAM_VIEW = 6,         /* rp::View<const T, N> */
+  RP_PARAM_MUTABLE_VIEW = 7  /* rp::View<T, N> */
 };
 
 typedef struct rp_param_info {
   size_t struct_size;
   rp_param_kind kind;
   rp_type type;
+  int64_t rank;     /* Of a view. */
+  const char* name; /* Lives as long as the kernel. Empty if it has none of its own. */
 } rp_param_info;
 
-/* The parameters that take an argument: all but rp::Index. 0 for NULL. */
+/* The parameters that take an argument: all but the indices. 0 for NULL. */
 RP_API size_t rp_kernel_param_count(const rp_kernel* kernel);
 RP_API rp_status rp_kernel_param(const rp_kernel* kernel, size_t index, rp_param_info* info);
 
@@ -476,11 +493,14 @@ typedef struct rp_launch_options {
   /* NULL takes the broadcast of the per-element buffers' widths. That is refused for a kernel over
    * rp::Index if each of them is a reduced scalar. */
   const rp_size* width;
+  /* In place of a width: NULL, or `rank` extents. */
+  const rp_size* shape;
+  int32_t rank;
 } rp_launch_options;
 
-/* Runs the kernel once for each element. A per-element buffer has the launch's width, or width 1 if
- * it is only read. A buffer that is written overlaps no other argument, except a per-element input
- * over the very same range. */
+/* Runs the kernel once for each element. A per-element buffer has the launch's shape or, if it is
+ * only read, broadcasts to it as in NumPy. A buffer that is written overlaps no other argument,
+ * except a per-element input over the very same elements. */
 RP_API rp_status rp_launch(rp_stream* stream, rp_kernel* kernel, const rp_value* args,
                            size_t arg_count, const rp_launch_options* options);
 
@@ -495,9 +515,10 @@ RP_API rp_status rp_memcpy_from_host(rp_stream* stream, rp_buffer* out, const vo
  * or is finite and would become infinite, is RP_ERROR_OVERFLOW. */
 RP_API rp_status rp_fill(rp_stream* stream, rp_buffer* out, rp_value value);
 
-/* All six for results that are 32- or 64-bit integers, the first four for f32 and f64, the last two
- * for bool. An i32 sum or product that does not fit is RP_ERROR_DATA; only the results count, not
- * the steps between. Other integers wrap. The min or max of floats is NaN if any of them is. */
+/* Floats take the first four, and other types all six. Types under 32 bits are computed in 32, and
+ * converted at the end. An i8, i16 or i32 sum or product that does not fit is RP_ERROR_DATA; only
+ * the results count, not the steps between. Other integers wrap. The min or max of floats is NaN if
+ * any of them is. */
 typedef int32_t rp_operator;
 enum { RP_ADD = 0, RP_MUL = 1, RP_MIN = 2, RP_MAX = 3, RP_AND = 4, RP_OR = 5 };
 
@@ -505,14 +526,16 @@ typedef struct rp_reduce_options {
   size_t struct_size;
   /* Reduce each run of this many elements; the last may be short. NULL reduces the whole array. */
   const rp_size* block;
-  /* The type to compute in, and of the result. It holds every value of the input's type, as i64
-   * does of i32, or i32 of bool. NULL means the input's. */
+  /* The type of the result. It holds every value of the input's type, as i64 does of i32. NULL
+   * means the input's, or i64 for a sum of bools. */
   const rp_type* type;
   /* Min and max pass over NaNs, so that nothing but NaNs gives the identity. */
   bool ignore_nan;
+  /* Reduce along this axis, which the result lacks. -1 is the last. It does not go with `block`. */
+  const int32_t* axis;
 } rp_reduce_options;
 
-/* `out` has one element for each block. A whole empty array gives the identity. */
+/* `out` has one element for each block. An empty axis or whole array gives the identity. */
 RP_API rp_status rp_reduce(rp_stream* stream, rp_operator op, rp_value out, rp_buffer* in,
                            const rp_reduce_options* options);
 
@@ -525,6 +548,8 @@ typedef struct rp_prefix_reduce_options {
   /* As in rp_reduce_options. */
   const rp_type* type;
   bool ignore_nan;
+  /* Scan along this axis, and keep the shape. NULL scans in C order, and gives one axis. */
+  const int32_t* axis;
 } rp_prefix_reduce_options;
 
 /* `out` may be `in`. */
@@ -539,7 +564,7 @@ RP_API rp_status rp_compress(rp_stream* stream, rp_buffer** indices, rp_buffer* 
 RP_API rp_status rp_compress_into(rp_stream* stream, rp_buffer** indices, rp_buffer* out,
                                   rp_buffer* mask);
 
-/* The stable u32 permutation that groups u32 or i32 `keys` by value, and the `buckets + 1` u32
+/* The stable u32 permutation that groups integer `keys` by value, and the `buckets + 1` u32
  * offsets at which the groups start. A key outside [0, buckets) is an error. */
 RP_API rp_status rp_mkperm(rp_stream* stream, rp_value permutation, rp_value offsets,
                            rp_buffer* keys, rp_size buckets);
@@ -555,6 +580,8 @@ RP_API rp_status rp_mkperm(rp_stream* stream, rp_value permutation, rp_value off
  *   "compress"                                                     mask, and perhaps out
  *   "mkperm"                                                       [permutation], [offsets], keys,
  *                                                                  buckets
+ *   "sort"           descending                                    [out], keys
+ *   "argsort"        descending                                    [out], keys
  *
  * `result` may be NULL. It gets what the op makes besides its destinations, such as the indices of
  * compress, or else NULL. */
@@ -673,6 +700,7 @@ typedef struct rp_input_info {
   rp_kind kind;
   rp_type type;
   bool written; /* A replay writes this buffer in place. */
+  int64_t rank; /* Of a buffer. -1 if it takes any shape, and sees the elements in C order. */
 } rp_input_info;
 
 typedef struct rp_output_info {
@@ -680,6 +708,7 @@ typedef struct rp_output_info {
   const char* name; /* Lives as long as the recording. */
   rp_type type;
   bool data_dependent; /* A dry run gives only a bound on the width. */
+  int64_t rank;
 } rp_output_info;
 
 /* The counts are 0 for NULL. */
@@ -723,6 +752,8 @@ typedef struct rp_dry_run_options {
   rp_context* context;
   /* The device to report for, which need not be present. NULL means the one recorded on. */
   const char* device;
+  /* NULL, or receives each output's shape. An extent that depends on data is a bound. */
+  rp_shape* output_shapes;
 } rp_dry_run_options;
 
 typedef struct rp_dry_run_report {
@@ -734,8 +765,8 @@ typedef struct rp_dry_run_report {
 } rp_dry_run_report;
 
 /* Evaluates every size and guard that does not depend on data. It needs no device, and compiles,
- * runs and allocates nothing. A buffer input is given as rp_value_width(). `output_widths` (when
- * `output_count` is 0) and `report` may be NULL. */
+ * runs and allocates nothing. A buffer input is given as rp_value_width() or rp_value_shape().
+ * `output_widths` (when `output_count` is 0) and `report` may be NULL. */
 RP_API rp_status rp_freeze_dry_run(const rp_recording* recording, const rp_value* inputs,
                                    size_t input_count, int64_t* output_widths, size_t output_count,
                                    const rp_dry_run_options* options, rp_dry_run_report* report);
@@ -767,7 +798,10 @@ RP_API rp_status rp_clear_caches(void);
 #include <reprise/file.h>
 
 #include <reprise/cache.h>
+#include <reprise/elements.h>
 #include <reprise/foreign.h>
 #include <reprise/profile.h>
+#include <reprise/shapes.h>
+#include <reprise/sort.h>
 
 #endif /* REPRISE_REPRISE_H_ */

@@ -77,6 +77,8 @@ class Buffer {
 
   rp_buffer* get() const { return handle_; }
   rp_type type() const { return rp_buffer_type(handle_); }
+  int32_t rank() const { return rp_buffer_rank(handle_); }
+  bool is_contiguous() const { return rp_buffer_is_contiguous(handle_); }
 
   void wait() const { check(rp_buffer_wait(handle_)); }
   void order(void* after, void* native) const { check(rp_buffer_order(handle_, after, native)); }
@@ -131,15 +133,27 @@ struct Reducer {
   Reducer(rp_operator op, std::optional<rp_type> type = {}, bool ignore_nan = false)
       : op(op), type(type), ignore_nan(ignore_nan) {}
 
+  // As in stream.reduce(Reducer(RP_ADD).along(0), matrix). -1 is the last axis.
+  Reducer along(int32_t chosen) const {
+    Reducer result = *this;
+    result.axis = chosen;
+    return result;
+  }
+
   rp_operator op;
   std::optional<rp_type> type;
   bool ignore_nan;
+  std::optional<int32_t> axis;
 };
 
 struct PrefixOptions {
   bool exclusive = false;
   bool reverse = false;
   std::optional<Size> block{};
+};
+
+struct SortOptions {
+  bool descending = false;
 };
 
 struct Permutation {
@@ -150,6 +164,7 @@ struct Permutation {
 struct DryRun {
   std::vector<int64_t> output_widths;
   rp_dry_run_report report = RP_INIT(rp_dry_run_report);
+  std::vector<std::vector<int64_t>> output_shapes{};
 };
 
 namespace detail {
@@ -218,10 +233,14 @@ class Recording : public detail::Unique<rp_recording, rp_freeze_destroy> {
   // `device` is as in rp_dry_run_options.
   DryRun dry_run(const std::vector<Value>& inputs, const char* device = nullptr) const {
     DryRun result{std::vector<int64_t>(rp_recording_output_count(get()))};
-    const rp_dry_run_options options{sizeof(options), nullptr, device};
+    std::vector<rp_shape> shapes(result.output_widths.size());
+    const rp_dry_run_options options{sizeof(options), nullptr, device, shapes.data()};
     check(rp_freeze_dry_run(get(), detail::unwrap(inputs).data(), inputs.size(),
                             result.output_widths.data(), result.output_widths.size(), &options,
                             &result.report));
+    for (const rp_shape& shape : shapes) {
+      result.output_shapes.emplace_back(shape.extents, shape.extents + shape.rank);
+    }
     return result;
   }
 };
@@ -302,14 +321,14 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
     });
   }
 
-  template <Element T>
+  template <Stored T>
   Buffer from_host(const T* data, int64_t width) {
     return make([&](rp_buffer** out) {
       return rp_buffer_from_host(get(), type_of<T>(), data, width, out);
     });
   }
 
-  template <Element T>
+  template <Stored T>
   Buffer from_host(const std::vector<T>& data) {
     if constexpr (std::is_same_v<T, bool>) {
       const std::vector<uint8_t> bytes(data.begin(), data.end());
@@ -321,7 +340,7 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
     }
   }
 
-  template <Element T>
+  template <Stored T>
   std::vector<T> read(const Buffer& buffer) {
     if (buffer.type() != type_of<T>()) {
       const std::string message = std::string("cannot read a buffer of ") +
@@ -341,6 +360,13 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
   // and returns.
   std::vector<Buffer> launch(const Kernel& kernel, const std::vector<Value>& args,
                              const std::optional<Size>& width = {}) {
+    rp_launch_options options = RP_INIT(rp_launch_options);
+    options.width = detail::unwrap(width);
+    return launch_with(kernel, args, options);
+  }
+
+  std::vector<Buffer> launch_with(const Kernel& kernel, const std::vector<Value>& args,
+                                  const rp_launch_options& options) {
     std::vector<rp_value> plain = detail::unwrap(args);
     const size_t params = rp_kernel_param_count(kernel.get());
     std::vector<rp_buffer*> made(params);
@@ -353,7 +379,6 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
     }
     // Lets the error count the caller's own arguments.
     if (plain.size() != params) plain = detail::unwrap(args);
-    const rp_launch_options options{sizeof(options), detail::unwrap(width)};
     check(rp_launch(get(), kernel.get(), plain.data(), plain.size(), &options));
     return {made.begin(), made.begin() + static_cast<ptrdiff_t>(made_count)};
   }
@@ -372,15 +397,20 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
   Buffer reduce(const Reducer& by, const Buffer& in, const std::optional<Size>& block = {},
                 const Buffer& out = {}) {
     const rp_reduce_options options{sizeof(options), detail::unwrap(block),
-                                    by.type ? &*by.type : nullptr, by.ignore_nan};
+                                    by.type ? &*by.type : nullptr, by.ignore_nan,
+                                    by.axis ? &*by.axis : nullptr};
     return into(out, [&](rp_value to) { return rp_reduce(get(), by.op, to, in.get(), &options); });
   }
 
   Buffer prefix_reduce(const Reducer& by, const Buffer& in, const PrefixOptions& options = {},
                        const Buffer& out = {}) {
-    const rp_prefix_reduce_options plain{
-        sizeof(plain),   detail::unwrap(options.block), options.exclusive,
-        options.reverse, by.type ? &*by.type : nullptr, by.ignore_nan};
+    const rp_prefix_reduce_options plain{sizeof(plain),
+                                         detail::unwrap(options.block),
+                                         options.exclusive,
+                                         options.reverse,
+                                         by.type ? &*by.type : nullptr,
+                                         by.ignore_nan,
+                                         by.axis ? &*by.axis : nullptr};
     return into(out,
                 [&](rp_value to) { return rp_prefix_reduce(get(), by.op, to, in.get(), &plain); });
   }
@@ -398,6 +428,14 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
     check(rp_mkperm(get(), rp_value_new(&indices), rp_value_new(&offsets), keys.get(),
                     buckets.get()));
     return {Buffer(indices), Buffer(offsets)};
+  }
+  Buffer sort(const Buffer& keys, const SortOptions& options = {}, const Buffer& out = {}) {
+    const rp_sort_options plain{sizeof(plain), options.descending};
+    return into(out, [&](rp_value to) { return rp_sort(get(), to, keys.get(), &plain); });
+  }
+  Buffer argsort(const Buffer& keys, const SortOptions& options = {}, const Buffer& out = {}) {
+    const rp_sort_options plain{sizeof(plain), options.descending};
+    return into(out, [&](rp_value to) { return rp_argsort(get(), to, keys.get(), &plain); });
   }
 
   Buffer aggregate(size_t bytes, const std::vector<Field>& fields) {

@@ -11,6 +11,7 @@ _libraries.load()
 from reprise import _ops
 from reprise._aggregate import Field, aggregate
 from reprise._arrays import asarray, constant
+from reprise._bfloat16 import bfloat16
 from reprise._control import cond, repeat, while_loop
 from reprise._core import Array, Context
 from reprise._errors import (
@@ -114,6 +115,7 @@ __all__ = [
     "__version__",
     "aggregate",
     "asarray",
+    "bfloat16",
     "cache_directory",
     "ceil_div",
     "clear_caches",

@@ -7,14 +7,15 @@ from reprise import _core
 from reprise._core import Array
 from reprise._errors import TypeMismatchError
 from reprise._numbers import pack
-from reprise._ops import full
 from reprise._types import DTYPES, ArrayLike, in_range, type_code
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 # In the order of rp_field_kind. Each kind of address is followed by its mutable one.
-_VALUE, _ELEMENT, _ADDRESS, _, _REF, _ = range(6)
+_VALUE, _ELEMENT, ADDRESS, _, _REF, _ = range(6)
+# As `_core.aggregate` takes a field: its kind, its offset, its source, and the type of plain bytes.
+Entry = tuple[int, int, Any, int]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Field:
         cls, array: ArrayLike, *, mutable: bool = False, offset: int | None = None
     ) -> "Field":
         """A `const T*` to an array or another aggregate, or a `T*` if `mutable`."""
-        return cls(_ADDRESS + bool(mutable), _core.import_array(array), 8, offset)
+        return cls(ADDRESS + bool(mutable), _core.import_array(array), 8, offset)
 
     @classmethod
     def ref(cls, array: ArrayLike, *, mutable: bool = False, offset: int | None = None) -> "Field":
@@ -59,16 +60,15 @@ def _round_up(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
 
 
-def _entry(field: Field, offset: int, role: str) -> tuple[int, int, Any, int]:
+def entry_of(field: Field, offset: int, role: str) -> Entry:
     source = field._source
     if field._kind != _VALUE:
         return field._kind, offset, source, -1
     if not isinstance(source, _core.Symbol):
         return _VALUE, offset, pack(source, field._type, role), field._type
-    if source._type == field._type:
-        return _VALUE, offset, source, -1
-    # A field takes a tracked number only in its own type, but a fill converts it.
-    return _ELEMENT, offset, full(1, source, DTYPES[field._type]), -1
+    if source._type != field._type:
+        source = _core.convert(source, field._type, ieee=False)
+    return _VALUE, offset, source, -1
 
 
 def aggregate(
@@ -95,7 +95,7 @@ def aggregate(
         alignment = min(field._bytes, 8)
         offset = _round_up(end, alignment) if field._offset is None else field._offset
         offset = in_range(f"the offset of field {number}", offset, most=2**32 - 1)
-        entries.append(_entry(field, offset, f"field {number}"))
+        entries.append(entry_of(field, offset, f"field {number}"))
         end = offset + field._bytes
         furthest = max(furthest, end)
         struct_alignment = max(struct_alignment, alignment)

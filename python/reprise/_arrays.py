@@ -1,7 +1,6 @@
 """Making arrays, and the methods of Array that are not on the replay path."""
 
 import functools
-import math
 import numbers
 import operator
 from typing import TYPE_CHECKING, Any
@@ -9,29 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reprise import _core
+from reprise._bfloat16 import IS_KNOWN_TO_NUMPY, bfloat16, rounded, widened
 from reprise._core import Array, Op, Role
-from reprise._errors import ArgumentError, TypeMismatchError
+from reprise._errors import ArgumentError, TypeMismatchError, UnavailableError
 from reprise._frameworks import on_device_of
-from reprise._kernel import Kernel
-from reprise._numbers import Size, maximum, minimum
 from reprise._runtime import device_or_default, paused
 from reprise._types import DTYPES, ArrayLike, type_code
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
-# `layout` has the first byte's offset, then an extent and a stride for each axis, innermost first.
-_GATHER = """
-void gather(rp::Index index, rp::Span<const uint8_t> from, rp::Span<const int64_t> layout,
-            rp::Out<uint8_t> to) {
-  int64_t rest = index, offset = layout[0];
-  for (int64_t axis = 1; axis < layout.size(); axis += 2) {
-    offset += rest % layout[axis] * layout[axis + 1];
-    rest /= layout[axis];
-  }
-  to = from[offset];
-}
-"""
 _COPY: "Op[Array]" = Op("memcpy", (Role.DESTINATION, Role.ARRAY))
 
 
@@ -40,6 +26,8 @@ def _is_array(obj: Any) -> bool:
 
 
 def _convert_to_host(obj: Any, dtype: "DTypeLike | None") -> "NDArray[Any]":
+    if dtype is not None and DTYPES[type_code(dtype)] is bfloat16:
+        return rounded(_convert_to_host(obj, np.float64))
     try:
         return np.array(obj, dtype, order="C")
     except (TypeError, ValueError, OverflowError) as error:
@@ -47,10 +35,11 @@ def _convert_to_host(obj: Any, dtype: "DTypeLike | None") -> "NDArray[Any]":
 
 
 def asarray(obj: Any, dtype: "DTypeLike | None" = None, *, device: str | None = None) -> Array:
-    """Sees `obj` as a flat Array, in C order.
+    """Sees `obj` as an Array of the same shape.
 
-    An object with DLPack or the buffer protocol is wrapped without a copy. If it is strided the
-    result is a read-only copy. Anything else, such as a list, goes through `numpy.array`.
+    An object with DLPack or the buffer protocol is wrapped without a copy, whatever its strides.
+    Anything else, such as a list, goes through `numpy.array`. A number, or another library's array
+    of no axes, gives the shape (1,).
 
     Args:
         obj: The array, list or number.
@@ -61,11 +50,12 @@ def asarray(obj: Any, dtype: "DTypeLike | None" = None, *, device: str | None = 
         return upload(_convert_to_host(obj, dtype), device_or_default(device))
     array = _core.import_array(obj)
     if dtype is not None and array.dtype != DTYPES[type_code(dtype)]:
-        raise TypeMismatchError(f"the array holds {array.dtype}, not {np.dtype(dtype)}")
+        raise TypeMismatchError(f"the array holds {array.dtype}, not {DTYPES[type_code(dtype)]}")
     if device is None or str(device) == array.device:
         return array
     host = to_numpy(array)
-    return _core.import_array(host) if str(device) == "cpu" else upload(host, str(device))
+    moved = _core.import_array(host) if str(device) == "cpu" else upload(host, str(device))
+    return moved if array.ndim else moved.reshape()
 
 
 def constant(obj: Any, dtype: "DTypeLike | None" = None, *, device: str | None = None) -> Array:
@@ -95,25 +85,37 @@ def copy_on_device(source: ArrayLike, out: Array | None = None, label: str | Non
 
 
 def upload(host: "NDArray[Any]", device: str, label: str | None = None) -> Array:
-    return _core.upload(_core.empty(host.size, type_code(host.dtype), device), host, label)
+    host = np.ascontiguousarray(host)  # It has at least one axis.
+    return _core.upload(_core.empty(host.shape, type_code(host.dtype), device), host, label)
 
 
 def to_numpy(array: Array) -> "NDArray[Any]":
-    # NumPy would hide this error behind one about the buffer protocol.
-    _core.check_readable(array)
-    if array.device == "cpu":
+    if _core.lends_buffer(array):
         return np.asarray(array)
-    host = np.empty(array.width, array.dtype)
+    if array.device == "cpu":
+        # The buffer protocol has no name for its type.
+        return np.asarray(_core.Bits(array)).view(array.dtype)
+    host = np.empty(array.shape, array.dtype)
     _core.read_into(array, host)
     return host
+
+
+def numpy(array: Array) -> "NDArray[Any]":
+    if _core.lends_buffer(array):
+        return np.asarray(array)
+    if not IS_KNOWN_TO_NUMPY and array.dtype is bfloat16:
+        raise UnavailableError(
+            "NumPy has bfloat16 only with the package ml_dtypes; install that, or pass the array "
+            "to PyTorch or JAX with from_dlpack"
+        )
+    return to_numpy(array)
 
 
 def convert(array: Array, dtype: Any, copy: bool | None) -> "NDArray[Any]":
     if copy is False and array.device != "cpu":
         raise ValueError(f"an array on {array.device} cannot become a NumPy array without a copy")
-    _core.check_readable(array)
     # NumPy comes here if the buffer protocol fails, so asking it again would never end.
-    host = memoryview(array) if array.device == "cpu" else to_numpy(array)  # type: ignore[arg-type]
+    host = memoryview(array) if _core.lends_buffer(array) else numpy(array)  # type: ignore[arg-type]
     return np.array(host, dtype, copy=copy)
 
 
@@ -121,7 +123,7 @@ def item(array: Array) -> Any:
     host = to_numpy(array)
     if host.size != 1:
         raise ArgumentError(f"the array has width {host.size}, so it is not one number")
-    return host.item()
+    return widened(host).item()
 
 
 def compare(array: Array, other: object) -> Any:
@@ -134,60 +136,22 @@ def compare(array: Array, other: object) -> Any:
 
 def describe(array: Array) -> str:
     with paused():
-        elements = np.array2string(to_numpy(array), separator=", ", prefix="Array(")
-    return f"Array({elements}, dtype={array.dtype}, device={array.device!r})"
+        elements = np.array2string(widened(to_numpy(array)), separator=", ", prefix="Array(")
+    dtype = "bfloat16" if array.dtype is bfloat16 else array.dtype
+    return f"Array({elements}, dtype={dtype}, device={array.device!r})"
 
 
 def pickle(array: Array) -> tuple[Any, ...]:
+    if array.ndim == 0:
+        return operator.itemgetter(0), (array[None],)
     remake = constant if _core.is_constant(array) else asarray
     return functools.partial(remake, device=array.device), (to_numpy(array).copy(),)
 
 
-def _position(index: Any, width: Any) -> Any:
-    """Where Python's slicing puts `index`. Nothing is compared, so no guard is added."""
-    if not isinstance(index, Size):
-        index = max(-(2**62), min(operator.index(index), 2**62))
-        if index == 0:
-            return 0
-        return minimum(index, width) if index > 0 else maximum(width + index, 0)
-    index = Size(index)  # Of class int, which does not wrap.
-    is_negative = minimum(maximum(-index, 0), 1)
-    return minimum(maximum(index + is_negative * width, 0), width)
-
-
-def subscript(array: Array, index: object) -> Array:
-    if not isinstance(index, slice) or index.step not in (None, 1):
-        raise TypeMismatchError(
-            "an Array takes only slices without a step; use array[i:i + 1] or array.numpy()"
-        )
-    width = array.width
-    stop = width if index.stop is None else _position(index.stop, width)
-    if index.start is None:
-        return array.view(offset=0, width=stop)
-    start = _position(index.start, width)
-    length = stop - start if index.stop is None else maximum(stop - start, 0)
-    return array.view(offset=start, width=length)
-
-
-@functools.cache
-def _gather_kernel(device: str) -> Kernel:
-    return Kernel(_GATHER, "gather", device=device)
-
-
-def pack(span: Array, offset: int, shape: list[int], strides: list[int], code: int) -> Array:
-    """A read-only, contiguous copy of the strided array whose bytes `span` covers."""
-    dtype = DTYPES[code]
+def aligned(elements: Array, code: int) -> Array:
+    """A read-only copy of misaligned elements, whose bytes are along the last axis."""
     with paused():
-        if span.device == "cpu":
-            strided = np.ndarray(shape, dtype, to_numpy(span), offset, strides)
-            return _core.read_only_alias(_core.import_array(strided.copy()), code)
-        layout = [offset, dtype.itemsize, 1]
-        for axis in zip(reversed(shape), reversed(strides), strict=True):
-            layout += axis
-        packed = _gather_kernel(span.device)(
-            span, asarray(layout, device=span.device), width=math.prod(shape) * dtype.itemsize
-        )
-        return _core.read_only_alias(packed, code)
+        return _core.read_only_alias(copy_on_device(elements), code)
 
 
 def negated(tensor: Any) -> Array:

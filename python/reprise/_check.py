@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from reprise import _core
+from reprise._arrays import to_numpy
+from reprise._bfloat16 import widened
 from reprise._core import Array
 from reprise._errors import DataError, MismatchError
 from reprise._frameworks import detached
@@ -94,6 +96,10 @@ def _entries(value: Any) -> dict[Any, Any]:
     return value if isinstance(value, dict) else fields_of(value)
 
 
+def _describe_array(array: Any) -> str:
+    return f"{'x'.join(map(str, array.shape)) or 'one'} of {array.dtype}"
+
+
 def _require_same(name: str, replayed: Any, plain: Any) -> None:
     def mismatch(part: str, first: Any, second: Any) -> MismatchError:
         return MismatchError(f"{part} is {first} in the replay but {second} when the body runs")
@@ -101,13 +107,19 @@ def _require_same(name: str, replayed: Any, plain: Any) -> None:
     if _core.is_same(replayed, plain):
         return
     if _core.is_any_array(replayed) and _core.is_any_array(plain):
-        a, b = (_core.import_array(detached(each)).numpy() for each in (replayed, plain))
-        if (a.dtype, a.size) != (b.dtype, b.size):
-            raise mismatch(name, f"{a.size} of {a.dtype}", f"{b.size} of {b.dtype}")
+        a, b = (to_numpy(_core.import_array(detached(each))) for each in (replayed, plain))
+        if (a.dtype, a.shape) != (b.dtype, b.shape):
+            raise mismatch(name, _describe_array(a), _describe_array(b))
+        a, b = widened(a), widened(b)
+        if a.dtype.names is not None:
+            for field in a.dtype.names:
+                _require_same(f"{name}[{field!r}]", a[field].copy(), b[field].copy())
+            return
         bits = f"u{a.itemsize}"
         # A NaN's sign and payload are unspecified.
-        for index in np.flatnonzero((a.view(bits) != b.view(bits)) & ((a == a) | (b == b)))[:1]:
-            raise mismatch(f"{name}[{index}]", a[index], b[index])
+        for index in np.argwhere((a.view(bits) != b.view(bits)) & ((a == a) | (b == b)))[:1]:
+            at = tuple(index.tolist())
+            raise mismatch(f"{name}{list(at)}", a[at], b[at])
     elif type(replayed) is not type(plain) or is_value(replayed, depth=0):
         raise mismatch(name, describe(replayed), describe(plain))
     elif isinstance(replayed, set | frozenset) or type(replayed).__name__ == "method":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from reprise import _core
+from reprise._bfloat16 import bfloat16
 from reprise._core import Array
 from reprise._errors import (
     ArgumentError,
@@ -84,12 +85,13 @@ def _carried(values: Sequence[Any], role: str) -> list[Any]:
 
 def _handed_over(values: Sequence[Any]) -> list[Any]:
     """While recording, a result cannot be the very object that it may be in another call."""
-    return [each.view(0, each.width) if type(each) is Array else each for each in values]
+    return [each[...] if type(each) is Array else each for each in values]
 
 
 def _description(value: Any) -> str:
     if type(value) is Array:
-        return f"an array of {value.dtype}"
+        axes = "" if value.ndim == 1 else f" with {value.ndim} axes"
+        return f"an array of {value.dtype}{axes}"
     return "an int" if type(value) is int else f"a {type(value).__name__}"
 
 
@@ -105,6 +107,8 @@ def _holds(condition: Any, title: str) -> bool:
     if type(value) is Array:
         if value.width != 1:
             raise GuardError(f"{title}: the condition is one element but has width {value.width}")
+        if value.dtype.names is not None and value.dtype is not bfloat16:
+            raise TypeMismatchError(f"{title}: the condition holds records")
         return bool(value.item())
     if DTYPES[_core.kind_of(value)[1]].kind == "f":
         raise TypeMismatchError(f"{title}: the condition is a float; compare it with something")
@@ -159,10 +163,17 @@ class _HostLoop:
                 f"{self._title}: the state has {len(old)} entries but the body gives {len(new)}"
             )
         for index, (a, b) in enumerate(zip(old, new, strict=True)):
-            if type(a) is not type(b) or (type(a) is Array and a.dtype != b.dtype):
+            if type(a) is not type(b) or (
+                type(a) is Array and (a.dtype, a.ndim) != (b.dtype, b.ndim)
+            ):
                 raise TypeMismatchError(
                     f"{self._title}: entry {index} of the state is {_description(a)} "
                     f"but the body gives {_description(b)}"
+                )
+            if type(a) is Array and a.shape[1:] != b.shape[1:]:
+                raise GuardError(
+                    f"{self._title}: entry {index} of the state has shape {a.shape} but the body "
+                    f"gives {b.shape}, and only the first extent may change"
                 )
         self._state = new
         self._check_bounds()
@@ -204,7 +215,7 @@ def while_loop(
 
     Args:
         predicate: Gives an array of one element, a size, or a comparison of sizes or scalars.
-        body: Gives the next state, of the same types.
+        body: Gives the next state, of the same types. An array keeps all its extents but the first.
         state: A tuple of arrays, ints and floats.
         max_trips: If the predicate holds after this many trips, that is a `DataError`.
         bounds: For each entry, None or the most that an array's width or an int may become. By

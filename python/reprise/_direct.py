@@ -20,9 +20,9 @@ from reprise._recipe import fields_of
 from reprise._values import is_mutable_class, is_value
 
 # What an Array has, and another library's array may lack.
-ARRAY_ATTRIBUTES = {"width", "read_only", "numpy", "wait", "view", "dtype", "device", "item"}
+ARRAY_ATTRIBUTES = {*"width read_only numpy wait view permute dtype device item".split()}
 # Of those, the ones that NumPy's arrays lack or have in another form.
-_TELLING = {"width", "read_only", "numpy", "wait", "view"}
+_TELLING = {"width", "read_only", "numpy", "wait", "view", "permute"}
 # Code that names these may need a frame of CPython's.
 _NEED_FRAMES = {"breakpoint", "set_trace", "exec", "eval", "dir", "_getframe", "currentframe"}
 # How many objects a search for arrays looks at, in all and in one container.
@@ -162,7 +162,7 @@ def _with_attributes(names: set[str], value: Any) -> Any:
     if not is_foreign(value):
         return value
     # Unlike NumPy's, a tensor's `view` is commonly meant as it is.
-    own = {"view", "numpy"} if is_tensor(value) else set()
+    own = {"view", "numpy", "permute"} if is_tensor(value) else set()
     return value if names.isdisjoint(_TELLING - own) else _core.import_array(value)
 
 

@@ -4,10 +4,20 @@ import contextlib
 import sys
 from typing import Any
 
+import numpy as np
+
 from reprise._errors import TypeMismatchError
+from reprise._values import is_mutable_class
 
 # The handles up to this one name default streams, which the legacy one is ordered with.
 _PER_THREAD_STREAM = 2
+
+# In their classes, these do what they do in an Array or what `_trace/views.py` says.
+_LIBRARIES = ("reprise", "numpy", "torch", "cupy", "jax", "jaxlib")
+_OF_AXES = {
+    *"__getitem__ __setitem__ __len__ shape ndim size numel dim T".split(),
+    *"reshape ravel flatten view permute transpose unsqueeze".split(),
+}
 
 # Functions that take an array and change nothing, so that a step can call them again.
 # These give a value,
@@ -59,6 +69,18 @@ def tensor_class() -> Any:
 
 def is_tensor(obj: Any) -> bool:
     return isinstance(obj, tensor_class() or ())
+
+
+def has_own_rules(array: Any) -> bool:
+    """Whether its class may measure or slice it otherwise than Array does."""
+    cls = type(array)
+    if hasattr(cls, "__getitem__") and not hasattr(array, "ndim"):
+        return True  # A slice of a `bytearray`, say, is a copy.
+    return any(
+        base is np.matrix
+        or (base.__module__.partition(".")[0] not in _LIBRARIES and _OF_AXES & vars(base).keys())
+        for base in filter(is_mutable_class, cls.__mro__)
+    )
 
 
 def without_gradient(tensor: Any) -> Any:

@@ -194,9 +194,10 @@ class Frozen(_core.Dispatcher[R]):
         reason = _reword(refusal) if refusal else self._explain(known, values)
         if reason is not None:
             self._warn_if_due(reason)
-        outcome = Attempt(self.__wrapped__, self._parameters, values).record(
-            self._options["disabled_passes"]
-        )
+        # Overlap is the one refusal that a dry run does not foresee.
+        overlaps = refusal is not None and any(each.serves(values) for each in known)
+        attempt = Attempt(self.__wrapped__, self._parameters, values, may_interleave=not overlaps)
+        outcome = attempt.record(self._options["disabled_passes"])
         if isinstance(outcome, Obstructed):
             return self._go_around(outcome, values, args, kwargs)
         recipe = outcome.effects.recipe()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from reprise import _core
+from reprise._bfloat16 import bfloat16, holds_bfloat16, rounded
 from reprise._interpreter import MISSING
 from reprise._kernel import ForeignKernel, Kernel
 from reprise._values import CACHED_FUNCTION, NATIVE_METHODS, is_annotation, is_plain_class
@@ -36,9 +37,20 @@ def encode(value: Any) -> Any:
     if cls in (slice, range):
         return [cls.__name__, *map(encode, (value.start, value.stop, value.step))]
     if isinstance(value, np.generic) and is_plain_class(cls):
+        if holds_bfloat16(value):
+            return ["bfloat16", repr(float(value))]
         return ["numpy", value.dtype.str, value.tobytes().hex()]
+    if isinstance(value, np.dtype) and value == bfloat16:
+        return ["bfloat16"]
     if isinstance(value, np.dtype) and value.names is None:
-        return ["dtype", value.str]
+        return (
+            ["dtype", value.str]
+            if value.subdtype is None
+            else ["dtype", *map(encode, value.subdtype)]
+        )
+    if isinstance(value, np.dtype):
+        formats, offsets = zip(*(value.fields[name][:2] for name in value.names), strict=True)  # type: ignore[index,union-attr]
+        return ["record", encode(value.names), encode(formats), encode(offsets), value.itemsize]
     if isinstance(value, enum.Enum) and value.name in cls.__members__:
         return ["global", cls.__module__, f"{cls.__qualname__}.{value.name}"]
     if issubclass(cls, type | types.FunctionType) and "<" not in value.__qualname__:
@@ -65,8 +77,17 @@ def decode(data: Any) -> Any:
                 if contents
                 else np.dtype(dtype).type()
             )
+        case ["bfloat16"]:
+            return bfloat16
+        case ["bfloat16", text]:
+            return rounded(float(text))[()]
         case ["dtype", dtype]:
             return np.dtype(dtype)
+        case ["dtype", base, shape]:
+            return np.dtype((decode(base), decode(shape)))
+        case ["record", *parts]:
+            keys = ("names", "formats", "offsets", "itemsize")
+            return np.dtype(dict(zip(keys, map(decode, parts), strict=True)))  # type: ignore[call-overload]
         case ["global", module, name]:
             try:
                 return functools.reduce(getattr, name.split("."), sys.modules[module])

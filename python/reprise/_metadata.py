@@ -6,7 +6,7 @@ The object "python" has these members. Values are as _literals.py encodes them.
     steps       Those that start from an argument: [name, how, operands, check, expected].
                 An operand {"step": n} is what that step found.
     inputs      By name, the step that finds it.
-    forms       By name, "flat" for an array of one axis, or the classes that a number may have.
+    forms       By name, "axes" for an array whose shape or views were used, or a number's classes.
     parts       [kind, detail, output, children, keys], as in _recipe.py.
     changes     The parts that assign.
     result      The part that is returned.
@@ -68,7 +68,7 @@ def _describe_parameter(parameter: inspect.Parameter) -> list[Any]:
 
 def _describe_form(entry: Input) -> Any:
     if entry.number_class is None:
-        return "flat" if entry.is_flat else None
+        return None if entry.followed_class is None else "axes"
     name = entry.number_class.__name__
     return sorted(next((each for each in _TWINS if name in each and not entry.shows_class), {name}))
 
@@ -162,7 +162,7 @@ def _describe_part(part: Part, parts: Sequence[Part], numbers: dict[int, int]) -
         keys = list(map(encode, part.keys))
         if kind == Kind.FOUND and detail in numbers:
             detail = numbers[detail]
-        elif kind == Kind.SLICE and parts[part.children[0]].detail in numbers:
+        elif kind == Kind.VIEW and parts[part.children[0]].detail in numbers:
             pass
         elif part.output is not None and kind != Kind.NUMBER:
             is_constant = kind in (Kind.CONSTANT, Kind.VALUE)

@@ -14,6 +14,7 @@ from typing import Any, Literal, SupportsFloat
 import numpy as np
 
 from reprise import _core
+from reprise._bfloat16 import bfloat16, holds_bfloat16, rounded
 from reprise._errors import SizeOverflowError, StateError, TypeMismatchError
 from reprise._types import DTYPES, ArrayLike, SizeLike, choice_code, type_code
 
@@ -451,19 +452,20 @@ def needed_class(tracked: Any) -> type | None:
 def pack(value: Any, code: int, role: str) -> bytes:
     """A number's bytes as an element type, converted by the rules for a kernel's arguments."""
     value, dtype = _read(value), DTYPES[code]
+    is_float = dtype.kind == "f" or dtype is bfloat16
     if isinstance(value, bool | np.bool_):
-        fits = dtype.kind != "f"
+        fits = not is_float
     elif isinstance(value, numbers.Integral):
         fits = dtype.kind != "b"
     else:
-        fits = isinstance(value, numbers.Real) and dtype.kind == "f"
+        fits = is_float and (isinstance(value, numbers.Real) or holds_bfloat16(value))
     if not fits:
         raise TypeMismatchError(f"{role} must be {dtype} but is {type(value).__name__}")
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max:
         raise SizeOverflowError(f"{role} is {value}, which does not fit in {dtype}")
     try:
         with np.errstate(over="raise"):
-            return np.array(value, dtype).tobytes()
+            return (rounded(value) if dtype is bfloat16 else np.array(value, dtype)).tobytes()
     except (FloatingPointError, OverflowError):
         raise SizeOverflowError(f"{role} is {value}, which does not fit in {dtype}") from None
 

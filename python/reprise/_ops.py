@@ -4,19 +4,34 @@ Each takes Arrays or anything that `asarray` can wrap. `out` is written in place
 allocates it. `label` names the op in messages and profiles.
 """
 
+import operator
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
 
 from reprise import _core
 from reprise._arrays import copy_on_device, to_numpy
 from reprise._core import Array, Op, Role
 from reprise._errors import TypeMismatchError
-from reprise._types import ArrayLike, SizeLike, choice_code, type_code
+from reprise._types import ArrayLike, ShapeLike, SizeLike, choice_code, type_code
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 # The package exports these, and a frozen function records them.
-__all__ = ["compress", "copy", "empty", "fill", "full", "mkperm", "prefix_reduce", "reduce"]
+__all__ = [
+    "argsort",
+    "compress",
+    "copy",
+    "empty",
+    "fill",
+    "full",
+    "mkperm",
+    "prefix_reduce",
+    "reduce",
+    "sort",
+    "zeros",
+]
 
 _FILL: "Op[Array]" = Op("fill", (Role.WRITTEN, Role.NUMBER))
 _REDUCE: "Op[Array]" = Op("reduce", (Role.DESTINATION, Role.ARRAY, Role.OPTIONAL_SIZE))
@@ -27,14 +42,16 @@ _COMPRESS: "Op[Array]" = Op("compress", (Role.ARRAY, Role.WRITTEN))
 _MKPERM: "Op[tuple[Array, Array]]" = Op(
     "mkperm", (Role.DESTINATION, Role.DESTINATION, Role.ARRAY, Role.SIZE)
 )
+_SORT: "Op[Array]" = Op("sort", (Role.DESTINATION, Role.ARRAY))
+_ARGSORT: "Op[Array]" = Op("argsort", (Role.DESTINATION, Role.ARRAY))
 
 Operator: TypeAlias = Literal["add", "mul", "min", "max", "and", "or"]
 _OPERATORS = ("add", "mul", "min", "max", "and", "or")
 NanPolicy: TypeAlias = Literal["propagate", "ignore"]
 
 
-def empty(width: SizeLike, dtype: "DTypeLike", device: str | None = None) -> Array:
-    """An array whose contents are unspecified until an op writes them."""
+def empty(width: ShapeLike, dtype: "DTypeLike", device: str | None = None) -> Array:
+    """An array of that width or shape, whose contents are unspecified until an op writes them."""
     return _core.empty(width, type_code(dtype), None if device is None else str(device))
 
 
@@ -44,15 +61,23 @@ def fill(out: ArrayLike, value: Any, *, label: str | None = None) -> Array:
 
 
 def full(
-    width: SizeLike,
+    width: ShapeLike,
     value: Any,
     dtype: "DTypeLike",
     device: str | None = None,
     *,
     label: str | None = None,
 ) -> Array:
-    """A new array with `value` in every element."""
+    """A new array of that width or shape, with `value` in every element."""
     return fill(empty(width, dtype, device), value, label=label)
+
+
+def zeros(
+    width: ShapeLike, dtype: "DTypeLike", device: str | None = None, *, label: str | None = None
+) -> Array:
+    """A new array of that width or shape, with 0 or False in every element."""
+    out = empty(width, dtype, device)
+    return fill(out, False if out.dtype.kind == "b" else 0, label=label)
 
 
 def copy(src: ArrayLike, out: ArrayLike | None = None, *, label: str | None = None) -> Array:
@@ -65,14 +90,19 @@ def copy(src: ArrayLike, out: ArrayLike | None = None, *, label: str | None = No
     host = to_numpy(source)
     if destination.dtype != host.dtype:
         raise TypeMismatchError(f"cannot copy {host.dtype} to an array of {destination.dtype}")
-    return _core.upload(destination, host, label)
+    return _core.upload(destination, np.ascontiguousarray(host), label)
 
 
-def _reducer(op: Operator, dtype: "DTypeLike | None", nan: NanPolicy) -> tuple[int, ...]:
+def _reducer(
+    op: Operator, axis: int | None, dtype: "DTypeLike | None", nan: NanPolicy
+) -> tuple[int, ...]:
     """The attributes that a reduction and a scan share."""
-    code = choice_code("op", op, _OPERATORS)
-    widening = (0,) if dtype is None else (1, type_code(dtype))
-    return (code, choice_code("nan", nan, ("propagate", "ignore")), *widening)
+    always = (choice_code("op", op, _OPERATORS), choice_code("nan", nan, ("propagate", "ignore")))
+    if axis is None:
+        return (*always, 0) if dtype is None else (*always, 1, type_code(dtype))
+    if dtype is None:
+        return (*always, 2, operator.index(axis))
+    return (*always, 3, type_code(dtype), operator.index(axis))
 
 
 def reduce(
@@ -80,21 +110,23 @@ def reduce(
     op: Operator = "add",
     block: SizeLike | None = None,
     *,
+    axis: int | None = None,
     dtype: "DTypeLike | None" = None,
     nan: NanPolicy = "propagate",
     out: ArrayLike | None = None,
     label: str | None = None,
 ) -> Array:
-    """Reduces `x` to one element, or to one for each run of `block` elements.
+    """Reduces `x` to one element, to one for each run of `block` elements, or along `axis`.
 
-    The last block may be short, and a whole empty array gives the identity. All six operators give
-    32- and 64-bit integers, the first four float32 and float64, and "and" and "or" bool.
+    The last block may be short. An empty axis or whole array gives the identity. Floats take every
+    operator but "and" and "or".
 
-    The result has the type of `x`, or a `dtype` that holds all its values, such as int64 for int32
-    or bool. An int32 sum or product that does not fit raises DataError; other integers wrap.
-    "min" and "max" give NaN if there is one, and with `nan="ignore"` leave NaNs out.
+    The result has the type of `x`, or a `dtype` that holds all its values, and a sum of bools is
+    int64. Types under 32 bits are computed in 32. An int8, int16 or int32 sum or product that does
+    not fit raises DataError; other integers wrap. "min" and "max" give NaN if there is one, and
+    with `nan="ignore"` leave NaNs out.
     """
-    return _REDUCE.issue(_reducer(op, dtype, nan), (out, x, block), label)
+    return _REDUCE.issue(_reducer(op, axis, dtype, nan), (out, x, block), label)
 
 
 def prefix_reduce(
@@ -104,6 +136,7 @@ def prefix_reduce(
     reverse: bool = False,
     block: SizeLike | None = None,
     *,
+    axis: int | None = None,
     dtype: "DTypeLike | None" = None,
     nan: NanPolicy = "propagate",
     out: ArrayLike | None = None,
@@ -111,9 +144,10 @@ def prefix_reduce(
 ) -> Array:
     """The running reduction of `x`, started afresh every `block` elements. `out` may be `x`.
 
-    Types, overflow and NaNs are as for `reduce`.
+    Along an `axis` the result has the shape of `x`. Without one it takes the elements in C order,
+    and has one axis. Types, overflow and NaNs are as for `reduce`.
     """
-    attributes = (*_reducer(op, dtype, nan), 1 if exclusive else 0, 1 if reverse else 0)
+    attributes = (*_reducer(op, axis, dtype, nan), 1 if exclusive else 0, 1 if reverse else 0)
     return _PREFIX_REDUCE.issue(attributes, (out, x, block), label)
 
 
@@ -134,9 +168,35 @@ def mkperm(
     out: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
     label: str | None = None,
 ) -> tuple[Array, Array]:
-    """Groups 32-bit integer keys in [0, buckets) by value.
+    """Groups integer keys in [0, buckets) by value.
 
     Returns the stable uint32 permutation, and the `buckets + 1` offsets at which its groups start.
     """
     permutation, offsets = out
     return _MKPERM.issue((), (permutation, offsets, keys, buckets), label)
+
+
+def sort(
+    keys: ArrayLike,
+    *,
+    descending: bool = False,
+    out: ArrayLike | None = None,
+    label: str | None = None,
+) -> Array:
+    """All the elements of `keys` in order, along one axis. `out` may be `keys`.
+
+    Keys that tie keep their order in both directions. The two zeros tie, and so do all NaNs, which
+    come last in both.
+    """
+    return _SORT.issue((1 if descending else 0,), (out, keys), label)
+
+
+def argsort(
+    keys: ArrayLike,
+    *,
+    descending: bool = False,
+    out: ArrayLike | None = None,
+    label: str | None = None,
+) -> Array:
+    """The uint32 indices, counted in C order, of the elements that `sort` gives."""
+    return _ARGSORT.issue((1 if descending else 0,), (out, keys), label)

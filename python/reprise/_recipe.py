@@ -4,7 +4,6 @@ import collections
 import copyreg
 import enum
 import functools
-import operator
 import types
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -35,7 +34,7 @@ class Kind(str, enum.Enum):
     NUMBER = "number"  # The output's element, as the class that the detail is.
     VALUE = "value"  # The detail.
     FOUND = "found"  # An object of the caller's. The detail is its slot.
-    SLICE = "slice"  # Of its first child, by the bounds that follow in pairs.
+    VIEW = "view"  # `make_view` of its two children.
     SEQUENCE = "sequence"  # The detail is its class.
     MAPPING = "mapping"  # Likewise. It is a dict or an object, and has keys.
     # The next two change their first child. The detail of an assignment has the keys to remove.
@@ -94,8 +93,8 @@ def _recipe(part: Part, children: list[Any]) -> Any:
             return int(Step.LITERAL), part.detail
         case Kind.FOUND:
             return int(Step.SLOT), int(part.detail)
-        case Kind.SLICE:
-            return call(_slice)
+        case Kind.VIEW:
+            return call(make_view)
         case Kind.SEQUENCE if part.detail in (tuple, list):
             return int(Step.TUPLE if part.detail is tuple else Step.LIST), None, *children
         case Kind.SEQUENCE:
@@ -123,8 +122,11 @@ def keys_recipe(keys: tuple[Any, ...]) -> Any:
     return int(Step.TUPLE), None, *parts
 
 
-def _slice(array: Any, *bounds: Any) -> Any:
-    return functools.reduce(operator.getitem, map(slice, bounds[::2], bounds[1::2]), array)
+def make_view(array: Any, operations: Sequence[tuple[str, tuple[Any, ...] | None]]) -> Any:
+    """Each operation is a method's name and its arguments, or an attribute's name and None."""
+    for name, args in operations:
+        array = getattr(array, name) if args is None else getattr(array, name)(*args)
+    return array
 
 
 def _last(*parts: Any) -> Any:
@@ -144,7 +146,7 @@ def append(items: Any, *values: Any) -> None:
 
 
 def make_sequence(cls: Any, *items: Any) -> Any:
-    if cls is types.MethodType:
+    if cls in (types.MethodType, slice):
         return cls(*items)
     return tuple.__new__(cls, items) if issubclass(cls, tuple) else cls(items)
 

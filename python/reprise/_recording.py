@@ -18,7 +18,7 @@ from reprise._interpreter import MISSING
 from reprise._metadata import PREFIX
 from reprise._recipe import Step, fields_of
 from reprise._signature import Signature
-from reprise._steps import Conditions
+from reprise._steps import BUFFER, Conditions
 from reprise._types import DTYPES, ArrayLike, PathLike, encode_path
 from reprise._values import Immutable, is_number, is_value
 
@@ -36,21 +36,25 @@ class Input:
         kind: "array", "scalar" or "size".
         dtype: The element type.
         written: Whether a replay writes the array in place.
+        ndim: An array's number of axes. None for a number, and for an array in a file of format 1,
+            which may have any shape.
     """
 
     name: str
     kind: str
     dtype: np.dtype[Any]
     written: bool
+    ndim: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Output:
-    """An output of a recording. If it is `data_dependent`, a dry run only bounds its width."""
+    """An output of a recording. If it is `data_dependent`, a dry run only bounds its shape."""
 
     name: str
     dtype: np.dtype[Any]
     data_dependent: bool
+    ndim: int = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +67,7 @@ class DryRun:
         output_bytes: For the outputs that it would allocate.
         input_bytes: In its input arrays.
         constant_bytes: In the recording's constants.
+        output_shapes: By output name. An extent that depends on data is a bound.
     """
 
     output_widths: dict[str, int]
@@ -70,6 +75,7 @@ class DryRun:
     output_bytes: int
     input_bytes: int
     constant_bytes: int
+    output_shapes: dict[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
 
 
 def _container(parts: dict[str, Any], prefix: str = "") -> tuple[Any, ...]:
@@ -116,6 +122,14 @@ def _by_input(name: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]
             yield from _by_input(f"{name}.{key}", part, seen)
 
 
+def _extent(name: str, extent: Any) -> int:
+    if not isinstance(extent, int | np.integer):
+        raise TypeMismatchError(f"the shape of {name} holds {extent!r}, which is not an integer")
+    if abs(operator.index(extent)) >= 2**63:
+        raise SizeOverflowError(f"the width of {name} does not fit in 64 bits")
+    return operator.index(extent)
+
+
 def _target_list(targets: Sequence[str]) -> list[str]:
     if isinstance(targets, str):
         raise TypeMismatchError(f"targets must be a list, such as [{targets!r}]")
@@ -136,12 +150,18 @@ class Recording(Immutable):
         # Its function's, which lead to the inputs that are no part of an argument.
         self._conditions = conditions
         self.inputs = tuple(
-            Input(name, _KINDS[kind], DTYPES[code], written)
-            for name, kind, code, written in handle.inputs()
+            Input(
+                name,
+                _KINDS[kind],
+                DTYPES[code],
+                written,
+                rank if kind == BUFFER and rank >= 0 else None,
+            )
+            for name, kind, code, written, rank in handle.inputs()
         )
         self.outputs = tuple(
-            Output(name, DTYPES[code], data_dependent)
-            for name, code, data_dependent in handle.outputs()
+            Output(name, DTYPES[code], data_dependent, rank)
+            for name, code, data_dependent, rank in handle.outputs()
         )
         self.op_count = handle.op_count()
         self._names = [each.name for each in self.inputs]
@@ -201,7 +221,7 @@ class Recording(Immutable):
 
         Args:
             inputs: The arrays and numbers.
-            into: For each output, None or an array to write it to, of the width that a dry run
+            into: For each output, None or an array to write it to, of the shape that a dry run
                 reports.
             context: From `context()`. None leases one from the recording.
         """
@@ -215,8 +235,9 @@ class Recording(Immutable):
     def dry_run(self, /, *args: Any, **kwargs: Any) -> DryRun:
         """Checks every size and guard that does not depend on data, and runs nothing.
 
-        It takes the arguments of a call, in which a width may stand for an array. Unless an input
-        has that name, `device` says what to plan for; that device need not be present.
+        It takes the arguments of a call, in which a width or a tuple of extents may stand for an
+        array. Unless an input has that name, `device` says what to plan for; that device need not
+        be present.
 
         Raises:
             GuardError: A replay would be refused.
@@ -228,13 +249,15 @@ class Recording(Immutable):
         arrays = {each.name for each in self.inputs if each.kind == "array"}
         values = list(self._bind(args, kwargs, arrays)[0])
         for index, each in enumerate(self.inputs):
-            if each.kind == "array" and isinstance(values[index], int | np.integer):
-                values[index] = operator.index(values[index])
-                if abs(values[index]) >= 2**63:
-                    raise SizeOverflowError(f"the width of {each.name} does not fit in 64 bits")
-        widths, *totals = self._handle.dry_run(tuple(values), device)
-        names = (output.name for output in self.outputs)
-        return DryRun(dict(zip(names, widths, strict=True)), *totals)
+            if each.kind == "array" and isinstance(values[index], tuple):
+                values[index] = tuple(_extent(each.name, extent) for extent in values[index])
+            elif each.kind == "array" and isinstance(values[index], int | np.integer):
+                values[index] = _extent(each.name, values[index])
+        widths, shapes, totals = self._handle.dry_run(tuple(values), device)
+        names = [output.name for output in self.outputs]
+        return DryRun(
+            dict(zip(names, widths, strict=True)), *totals, dict(zip(names, shapes, strict=True))
+        )
 
     def describe(
         self,

@@ -11,11 +11,13 @@ from typing import Any
 
 from reprise import _core
 from reprise._errors import ArgumentError, FormatError
+from reprise._frameworks import has_own_rules
 from reprise._interpreter import MISSING
 from reprise._literals import NoLiteralError, decode, fingerprint
 from reprise._metadata import ARRAY_FUNCTIONS, FUNCTIONS
 from reprise._recipe import Effects, Kind, Part
 from reprise._steps import Call
+from reprise._types import NUMPY_ARRAY
 from reprise._values import is_number
 
 # An argument that the caller left out, and all that would have been found in it.
@@ -127,7 +129,7 @@ class Signature:
     ) -> tuple[dict[str, Any], list[Any]]:
         """The inputs that the arguments hold, and what each step finds.
 
-        An int may stand for each of the inputs in `widths`.
+        A width or a shape may stand for each of the inputs in `widths`.
         """
         try:
             given = self._signature.bind_partial(*args, **kwargs).arguments
@@ -148,7 +150,8 @@ class Signature:
                 value = _find(how, resolved)
             if index in inputs and value is not _OMITTED and value is not MISSING:
                 values[inputs[index]] = value
-                value = _OMITTED if inputs[index] in widths and isinstance(value, int) else value
+                if inputs[index] in widths and isinstance(value, int | tuple):
+                    value = _OMITTED
             if value is not _OMITTED:
                 expected = self._resolve(expected, found) if check == "identical" else expected
                 self._check(name, value, check, expected)
@@ -159,9 +162,13 @@ class Signature:
         """Refuses inputs that a replay would take, but the function would treat otherwise."""
         for index, form in self._forms:
             value, name = inputs[index], self._input_names[index]
-            if form == "flat":
-                if getattr(value, "ndim", 1) != 1:
-                    raise self.refuse(f"{name} had one axis when recorded, but has {value.ndim}")
+            if form == "axes":
+                if type(value) is _core.Array or not _core.is_any_array(value):
+                    continue
+                if getattr(value, "ndim", 1) == 0:
+                    raise self.refuse(f"{name} had axes when recorded, but has none")
+                if type(value) is not NUMPY_ARRAY and has_own_rules(value):
+                    raise self.refuse(f"{name} is a {type(value).__name__}, which slices otherwise")
             elif is_number(value) and type(value).__name__ not in form:
                 was, now = form[0], type(value).__name__
                 raise self.refuse(f"{name} was of class {was} when recorded, but is of class {now}")

@@ -85,8 +85,10 @@ class Input(NamedTuple):
     type: int
     # For a number, its class if the body depended on that.
     number_class: Any
-    # Whether an array has to have one axis.
-    is_flat: bool
+    # That of an array as ops see it.
+    rank: int
+    # An array's class, if the body used its shape or views as an Array's. Any like it will do.
+    followed_class: Any
     name: str
     # Whether the body had a number's class itself, beyond computing as that does.
     shows_class: bool = False
@@ -138,7 +140,12 @@ class Conditions:
         if was != text:
             return f"was {was}, now {text}"
         if wanted.kind == BUFFER:
-            return "had one axis, and now has not"
+            array = _core.import_array(now)
+            if array.ndim != wanted.rank:
+                return f"ndim was {wanted.rank}, now {array.ndim}"
+            if _core.had_no_axes(array):
+                return "ndim was 1, now 0"
+            return f"was a {wanted.followed_class.__name__}, now a {type(now).__name__}"
         return f"was of class {wanted.number_class.__name__}, now {type(now).__name__}"
 
 

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from reprise import _core
-from reprise._errors import ArgumentError, TypeMismatchError
+from reprise._bfloat16 import bfloat16
+from reprise._errors import ArgumentError, Error, TypeMismatchError
+from reprise._records import record_code, record_dtype
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -17,16 +19,40 @@ if TYPE_CHECKING:
 ArrayLike: TypeAlias = Any
 # An int or a Size.
 SizeLike: TypeAlias = SupportsIndex
+# A size for each axis, or one size for one axis.
+ShapeLike: TypeAlias = SizeLike | Sequence[SizeLike]
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 NUMPY_ARRAY, NUMPY_SCALAR = np.ndarray, np.generic
-# NumPy's letter for each rp_type_category.
+# NumPy's letter for each rp_type_category but the last, which is bfloat16's.
 _LETTERS = "biuf"
-# By rp_type.
-DTYPES: tuple[np.dtype[Any], ...] = tuple(
-    np.dtype(f"{_LETTERS[category]}{size}") for category, size in _core.element_types()
+
+
+class _Dtypes(dict[int, np.dtype[Any]]):
+    def __missing__(self, code: int) -> np.dtype[Any]:
+        return self.setdefault(code, record_dtype(code, self))
+
+
+class _Codes(dict[np.dtype[Any], int]):
+    def __missing__(self, dtype: np.dtype[Any]) -> int:
+        if dtype.names is None:
+            raise KeyError(dtype)
+        return self.setdefault(dtype, record_code(dtype, type_code))
+
+
+# By rp_type. Records are added as they are met.
+DTYPES = _Dtypes(
+    (code, np.dtype(f"{_LETTERS[category]}{size}") if category < len(_LETTERS) else bfloat16)
+    for code, (category, size) in enumerate(_core.element_types())
 )
-_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+_CODES = _Codes((dtype, code) for code, dtype in DTYPES.items())
+
+
+def code_without_format(obj: object) -> int:
+    """The rp_type of a NumPy array or scalar that its buffer format does not tell, or -1."""
+    if isinstance(obj, np.ndarray | np.generic) and (obj.dtype.names or obj.dtype == bfloat16):
+        return _CODES[obj.dtype]
+    return -1
 
 
 def type_code(dtype: "DTypeLike") -> int:
@@ -34,11 +60,13 @@ def type_code(dtype: "DTypeLike") -> int:
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")
     try:
-        return _CODES[np.dtype(dtype)]
+        return _CODES[bfloat16 if type(dtype) is str and dtype == "bfloat16" else np.dtype(dtype)]
+    except Error:
+        raise
     except (KeyError, TypeError, ValueError):
         raise TypeMismatchError(
-            f"{dtype!r} is not the NumPy dtype of bool, an 8- to 64-bit integer "
-            "or a 16- to 64-bit float"
+            f"{dtype!r} is not the NumPy dtype of bool, an 8- to 64-bit integer, "
+            "a 16- to 64-bit float, bfloat16 or a record of those"
         ) from None
 
 

@@ -43,25 +43,29 @@ void* Array::data() const {
   return address;
 }
 
-int64_t Array::plain_width() const {
-  int64_t width = 0;
-  Thread::current().any_stream(device()).run(usage != nullptr, [&](rp_stream* stream) {
-    rp_size size{};
-    const rp_status status = rp_buffer_width(stream, buffer.get(), &size);
-    return status != RP_OK ? status : rp_size_read(stream, size, &width);
-  });
-  return width;
+std::span<const std::byte> span_of(const void* data, rp_type type, std::span<const int64_t> shape,
+                                   const int64_t* strides, int64_t stride_bytes) {
+  const auto* begin = static_cast<const std::byte*>(data);
+  if (std::ranges::count(shape, 0) > 0) return {begin, begin};
+  const std::byte* end = begin + rp_type_size(type);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t reach = (shape[axis] - 1) * strides[axis] * stride_bytes;
+    (reach < 0 ? begin : end) += reach;
+  }
+  return {begin, end};
+}
+
+std::span<const std::byte> Array::memory() const {
+  const void* first = data();
+  const auto element_bytes = static_cast<int64_t>(rp_type_size(buffer.type()));
+  const Axes axes = plain_axes();
+  return span_of(first, buffer.type(), axes.shape, axes.strides.data(), element_bytes);
 }
 
 bool Array::overlaps(const Array& other) const {
-  const auto memory = [](const Array& array) {
-    if (array.is_copy()) return array.copied_from;
-    return std::span(static_cast<const std::byte*>(array.data()),
-                     array.plain_width() * rp_type_size(array.buffer.type()));
-  };
   if (device() != other.device()) return false;
-  const std::span<const std::byte> a = memory(*this);
-  const std::span<const std::byte> b = memory(other);
+  const std::span<const std::byte> a = is_copy() ? copied_from : memory();
+  const std::span<const std::byte> b = other.is_copy() ? other.copied_from : other.memory();
   return std::max(a.data(), b.data()) < std::min(a.data() + a.size(), b.data() + b.size());
 }
 
@@ -90,32 +94,6 @@ void announce_write(nb::handle array) {
 
 namespace {
 
-nb::object width_of(nb::handle self) {
-  if (!Thread::current().is_recording()) return nb::int_(as_array(self).plain_width());
-  Call call;
-  rp_buffer* buffer = call.buffer(self);
-  rp_size width{};
-  call.run_briefly([&](rp_stream* stream) { return rp_buffer_width(stream, buffer, &width); });
-  return call_package("_numbers", "Size", Symbol{rp_value_size(width)});
-}
-
-nb::object view_of(nb::handle self, nb::handle offset, nb::handle width) {
-  Call call;
-  rp_buffer* buffer = call.buffer(self);
-  const rp_size first = call.size(offset);
-  const rp_size count = call.size(width);
-  rp_buffer* view = nullptr;
-  call.run_briefly(
-      [&](rp_stream* stream) { return rp_buffer_view(stream, buffer, first, count, &view); });
-  nb::object result = make_array(rp::Buffer(view), nullptr);
-  const Array& array = as_array(self);
-  as_array(result).usage = array.usage;
-  as_array(result).owner = array.owner;
-  as_array(result).copied_from = array.copied_from;
-  as_array(result).is_constant = array.is_constant && !Thread::current().is_recording();
-  return result;
-}
-
 void read_into(nb::handle self, nb::handle host) {
   const nb::object destination = import_array(host);
   void* data = as_array(destination).data();
@@ -134,9 +112,9 @@ auto in_python(const char* name) {
 }
 
 constexpr const char* kArrayDoc =
-    "A typed, flat array on a device.\n\n"
+    "A typed array with a shape, on a device.\n\n"
     "Ops make them, and rp.asarray wraps other libraries' arrays. Its memory is shared through\n"
-    "DLPack, and the buffer protocol or __cuda_array_interface__. array[a:b] is a view.";
+    "DLPack, and the buffer protocol or __cuda_array_interface__. Indexing gives a view.";
 
 }  // namespace
 
@@ -149,11 +127,12 @@ void bind_array(nb::module_& module) {
                           nb::pooled());
   array_type = reinterpret_cast<PyTypeObject*>(array.ptr());
   array.attr("__module__") = "reprise";
-  array.def_prop_ro("width", width_of, "The number of elements: an int, or a Size while recording.")
+  bind_views(module, array);
+  array
       .def_prop_ro(
           "dtype",
           [](const Array& self) -> nb::object {
-            return from_package("_types", "DTYPES")[self.buffer.type()];
+            return from_package("_types", "DTYPES")[nb::int_(self.buffer.type())];
           },
           "The element type, as a NumPy dtype.")
       .def_prop_ro(
@@ -162,18 +141,11 @@ void bind_array(nb::module_& module) {
       .def_prop_ro(
           "read_only", [](const Array& self) { return rp_buffer_is_read_only(self.buffer.get()); },
           "Whether ops refuse to write it.")
-      .def("view", view_of, nb::arg("offset").none(), nb::arg("width").none(),
-           "Elements [offset, offset + width). Unlike a slice, it refuses a range past the end.")
-      .def("numpy", in_python("to_numpy"),
+      .def("numpy", in_python("numpy"),
            "A NumPy array that shares the memory on the CPU, and is a copy from a GPU.")
       .def("wait", &Array::wait,
            "Waits for the ops that write it, on any stream, and raises their DataError.")
       .def("item", in_python("item"), "The only element, as a Python number.")
-      .def("__getitem__",
-           [](nb::handle self, nb::handle index) {
-             return call_package("_arrays", "subscript", self, index);
-           })
-      .def("__len__", [](nb::handle self) { return nb::int_(width_of(self)); })
       .def("__bool__", [](nb::handle self) { return nb::bool_(call_python(self.attr("item"))); })
       .def("__int__", [](nb::handle self) { return nb::int_(call_python(self.attr("item"))); })
       .def("__float__", [](nb::handle self) { return nb::float_(call_python(self.attr("item"))); })
@@ -199,19 +171,28 @@ void bind_array(nb::module_& module) {
 
   array.attr("__hash__") = nb::handle(&PyBaseObject_Type).attr("__hash__");
 
+  bind_bits(module);
   module.def("can_import", can_import, nb::arg().none());
   module.def("import_array", import_array, nb::arg().none());
   module.def("read_only_alias", read_only_alias);
   module.def("read_into", read_into);
   module.def("check_readable", &Array::check_readable);
+  module.def("lends_buffer", [](const Array& self) {
+    // NumPy would hide this error behind one about the buffer protocol.
+    self.check_readable();
+    return std::string_view(rp_device_name(self.device())) == "cpu" &&
+           rp_type_category_of(self.buffer.type()) <= RP_CATEGORY_FLOAT;
+  });
   module.def("announce_write", [](nb::handle array) { announce_write(array); });
   module.def("set_owner", [](Array& self, nb::object owner) { self.owner = std::move(owner); });
   module.def("has_owner", [](const Array& self) { return self.owner.is_valid(); });
   module.def("is_copy", &Array::is_copy);
-  module.def("is_flat", [](const Array& self) { return self.is_flat; });
-  module.def("address_range", [](const Array& self) {
-    const auto begin = reinterpret_cast<uintptr_t>(self.data());
-    return nb::make_tuple(begin, begin + self.plain_width() * rp_type_size(self.buffer.type()));
+  module.def("had_no_axes", [](const Array& self) { return self.had_no_axes; });
+  module.def("addresses", [](const Array& self) {
+    const auto number = [](const void* address) { return reinterpret_cast<uintptr_t>(address); };
+    const std::span<const std::byte> memory = self.memory();
+    return nb::make_tuple(number(memory.data()), number(self.data()),
+                          number(memory.data() + memory.size()));
   });
   module.def("is_constant", [](const Array& self) { return self.is_constant; });
   module.def("mark_constant", [](Array& self, bool is_constant) {

@@ -18,12 +18,13 @@ std::optional<rp_value> integer_value(nb::handle integer) {
 // A u64 stays one, so that a random seed has the same kind whatever its top bit.
 std::optional<rp_value> numpy_value(nb::handle scalar) {
   Py_buffer view;
-  if (PyObject_GetBuffer(scalar.ptr(), &view, PyBUF_RECORDS_RO) != 0) throw nb::python_error();
-  const rp_type type = view.ndim == 0 ? type_of_view(view) : -1;
+  const std::optional<rp_type> found = take_view(scalar, view);
+  if (!found) throw nb::python_error();
+  const rp_type type = view.ndim == 0 ? *found : -1;
   const rp_value value = rp_value_scalar(type, view.buf);
   PyBuffer_Release(&view);
-  if (type < 0) return {};
-  if (type == RP_BOOL || type == RP_U64 || rp_type_category_of(type) == RP_CATEGORY_FLOAT) {
+  if (type < 0 || is_record(type)) return {};
+  if (type == RP_BOOL || type == RP_U64 || rp_type_category_of(type) >= RP_CATEGORY_FLOAT) {
     return value;
   }
   return integer_value(owned(PyNumber_Index(scalar.ptr())));
@@ -81,6 +82,13 @@ rp_size Call::size(nb::handle object) {
   return number->as.size;
 }
 
+Small<rp_size> Call::shape(nb::handle object) {
+  if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) return {size(object)};
+  Small<rp_size> extents;
+  for (const nb::handle extent : object) extents.push_back(size(extent));
+  return extents;
+}
+
 Stream& Call::choose_stream() {
   Stream& stream = thread_.stream(device_);
   for (size_t i = 0; needs_care_ && i < arrays_.size(); ++i) {
@@ -103,7 +111,7 @@ nb::object Call::result(const rp_value& destination, rp_buffer* made) {
 rp::Error Call::error(rp_status status) const {
   std::string message = rp_last_error();
   if (rp_last_error_cause() == RP_CAUSE_READ_ONLY && has_copies_) {
-    message += " (a strided or misaligned array is passed as a read-only copy; make it contiguous)";
+    message += " (a misaligned array is passed as a read-only copy)";
   }
   return {status, message.c_str(), rp_last_error_cause()};
 }

@@ -42,6 +42,8 @@ class Call {
   }
   rp_value value(nb::handle object);
   rp_size size(nb::handle object);
+  // Of a tuple or a list of sizes, or of one size.
+  Small<rp_size> shape(nb::handle object);
   // None stands for an output to allocate, which is then stored in `made`.
   rp_value destination(nb::handle object, rp_buffer*& made) {
     return object.is_none() ? rp_value_new(&made) : rp_value_buffer(buffer_to_write(object));

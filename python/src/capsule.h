@@ -28,7 +28,7 @@ struct CapsuleNames<DLManagedTensorVersioned> {
 inline constexpr const char* kExchangeApiName = "dlpack_exchange_api";
 
 // By rp_type_category.
-inline constexpr DLDataTypeCode kTypeCodes[] = {kDLBool, kDLInt, kDLUInt, kDLFloat};
+inline constexpr DLDataTypeCode kTypeCodes[] = {kDLBool, kDLInt, kDLUInt, kDLFloat, kDLBfloat};
 
 inline DLDataType dlpack_type(rp_type type) {
   return {static_cast<uint8_t>(kTypeCodes[rp_type_category_of(type)]),

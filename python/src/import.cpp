@@ -18,6 +18,9 @@ struct Layout {
   const int64_t* strides;
   int64_t stride_bytes;
 
+  bool starts_aligned() const {
+    return (reinterpret_cast<uintptr_t>(data) & (rp_type_alignment(type) - 1)) == 0;
+  }
   // It wraps, as CuPy gives a negative stride divided as an unsigned number.
   int64_t stride(size_t axis) const {
     return static_cast<int64_t>(static_cast<uint64_t>(strides[axis]) * stride_bytes);
@@ -48,12 +51,18 @@ bool is_on_host(int device_type) { return device_type == kDLCPU || device_type =
                           "floats, in this machine's byte order");
 }
 
-nb::object wrap(const Layout& layout, rp_type type, void* data, int64_t width,
-                std::unique_ptr<Loan> loan) {
+// `strides` are in elements, or null for C order.
+nb::object wrap(const Layout& layout, rp_type type, void* data, std::span<const int64_t> shape,
+                const int64_t* strides, std::unique_ptr<Loan> loan) {
   const rp_wrap_options options{sizeof(options), Loan::release, loan.get(), layout.read_only};
   rp_device* device = layout.stream != nullptr ? layout.stream->device() : cpu_device();
   rp_buffer* buffer = nullptr;
-  rp::check(rp_buffer_wrap(device, type, data, width, &options, &buffer));
+  if (shape.size() == 1 && strides == nullptr) {
+    rp::check(rp_buffer_wrap(device, type, data, shape[0], &options, &buffer));
+  } else {
+    const rp_shape extents = plain_shape_of(shape);
+    rp::check(rp_buffer_wrap_strided(device, type, data, &extents, strides, &options, &buffer));
+  }
   std::ignore = loan.release();
   nb::object object = make_array(rp::Buffer(buffer), layout.stream);
   if (layout.stream == nullptr) return object;
@@ -66,40 +75,50 @@ nb::object wrap(const Layout& layout, rp_type type, void* data, int64_t width,
   return object;
 }
 
-// Hands all the bytes that the array spans to Python, which picks the elements from them.
-nb::object copy_strided(const Layout& layout, std::unique_ptr<Loan> loan) {
+// For an array with gaps, another order or elements that are not aligned. Those last are copied as
+// bytes.
+nb::object wrap_irregular(const Layout& layout, std::unique_ptr<Loan> loan) {
   const auto element_bytes = static_cast<int64_t>(rp_type_size(layout.type));
-  nb::list shape;
-  nb::list strides;
-  int64_t first = 0;
-  int64_t end = element_bytes;
+  Small<int64_t> shape(layout.shape.begin(), layout.shape.end());
+  Small<int64_t> strides(shape.size());
+  bool is_aligned = layout.starts_aligned();
   int64_t packed = element_bytes;
-  for (size_t i = layout.shape.size(); i-- > 0; packed *= layout.shape[i]) {
-    const int64_t stride = layout.strides != nullptr ? layout.stride(i) : packed;
-    (stride < 0 ? first : end) += stride * (layout.shape[i] - 1);
-    shape.insert(0, layout.shape[i]);
-    strides.insert(0, stride);
+  for (size_t i = shape.size(); i-- > 0; packed *= shape[i]) {
+    strides[i] = layout.strides != nullptr ? layout.stride(i) : packed;
+    is_aligned &= shape[i] == 1 || strides[i] % element_bytes == 0;
   }
-  const nb::object bytes = wrap(layout, RP_U8, layout.data + first, end - first, std::move(loan));
-  nb::object copy = call_package("_arrays", "pack", bytes, -first, shape, strides, layout.type);
-  as_array(copy).copied_from = {layout.data + first, layout.data + end};
+  if (is_aligned) {
+    for (int64_t& stride : strides) stride /= element_bytes;
+    return wrap(layout, layout.type, layout.data, shape, strides.data(), std::move(loan));
+  }
+  shape.push_back(element_bytes);
+  strides.push_back(1);
+  const nb::object bytes = wrap(layout, RP_U8, layout.data, shape, strides.data(), std::move(loan));
+  nb::object copy = call_package("_arrays", "aligned", bytes, layout.type);
+  as_array(copy).copied_from = span_of(layout.data, RP_U8, shape, strides.data(), 1);
   return copy;
 }
 
 nb::object adopt(const Layout& layout, std::unique_ptr<Loan> loan) {
+  if (layout.shape.empty()) {
+    static constexpr int64_t kOneElement[] = {1};
+    Layout with_axis = layout;
+    with_axis.shape = kOneElement;
+    with_axis.strides = nullptr;
+    nb::object array = adopt(with_axis, std::move(loan));
+    as_array(array).had_no_axes = true;
+    return array;
+  }
   const auto element_bytes = static_cast<int64_t>(rp_type_size(layout.type));
   int64_t width = 1;
-  bool usable = (reinterpret_cast<int64_t>(layout.data) & (element_bytes - 1)) == 0;
+  bool is_regular = layout.starts_aligned();
   for (size_t i = layout.shape.size(); i-- > 0; width *= layout.shape[i]) {
-    usable &= layout.strides == nullptr || layout.shape[i] == 1 ||
-              layout.stride(i) == width * element_bytes;
+    is_regular &= layout.strides == nullptr || layout.shape[i] == 1 ||
+                  layout.stride(i) == width * element_bytes;
   }
-  nb::object array =
-      usable || width == 0
-          ? wrap(layout, layout.type, width == 0 ? nullptr : layout.data, width, std::move(loan))
-          : copy_strided(layout, std::move(loan));
-  as_array(array).is_flat = layout.shape.size() == 1;
-  return array;
+  if (!is_regular && width != 0) return wrap_irregular(layout, std::move(loan));
+  return wrap(layout, layout.type, width == 0 ? nullptr : layout.data, layout.shape, nullptr,
+              std::move(loan));
 }
 
 // Null if the object will not give a view but has DLPack, as one on a GPU does.
@@ -107,14 +126,15 @@ nb::object import_view(nb::handle object) {
   static const nb::handle ndarray = from_package("_types", "NUMPY_ARRAY");
   if (!object.type().is(ndarray)) call_package("_frameworks", "refuse_masked", object);
   auto loan = std::make_unique<ViewLoan>();
-  if (PyObject_GetBuffer(object.ptr(), &loan->view, PyBUF_RECORDS_RO) != 0) {
+  const std::optional<rp_type> found = take_view(object, loan->view);
+  if (!found) {
     const nb::python_error error;
     if (nb::hasattr(object.type(), "__dlpack__")) return {};
     fail(RP_ERROR_TYPE,
          "cannot use the " + class_name(object) + ": " + nb::str(error.value()).c_str());
   }
   const Py_buffer& view = loan->view;
-  const rp_type type = type_of_view(view);
+  const rp_type type = *found;
   if (type < 0) refuse_elements(object);
   const Layout layout{.data = static_cast<std::byte*>(view.buf),
                       .type = type,
@@ -260,7 +280,7 @@ nb::object import_from_torch(nb::handle tensor, bool requires_grad) {
   }
   const Array& stored = as_array(array);
   nb::object copy = call_package("_arrays", "negated", tensor);
-  as_array(copy).is_flat = stored.is_flat;
+  as_array(copy).had_no_axes = stored.had_no_axes;
   as_array(copy).copied_from = stored.copied_from;
   return copy;
 }
@@ -296,6 +316,21 @@ rp_type type_of_view(const Py_buffer& view) {
   }
 }
 
+std::optional<rp_type> take_view(nb::handle object, Py_buffer& view) {
+  const auto type_of_dtype = [&] {
+    return nb::cast<rp_type>(call_package("_types", "code_without_format", object));
+  };
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) == 0) {
+    const rp_type type = type_of_view(view);
+    return type >= 0 ? type : type_of_dtype();
+  }
+  nb::python_error refusal;
+  const rp_type type = type_of_dtype();
+  if (type < 0) refusal.restore();
+  if (type < 0 || PyObject_GetBuffer(object.ptr(), &view, PyBUF_STRIDES) != 0) return std::nullopt;
+  return type;
+}
+
 bool can_import(nb::handle object) {
   return PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object.type(), "__dlpack__");
 }
@@ -321,8 +356,10 @@ nb::object read_only_alias(const Array& array, rp_type type) {
   };
   const Layout layout{.read_only = true,
                       .stream = array.usage != nullptr ? array.usage->stream.get() : nullptr};
-  const size_t bytes = array.plain_width() * rp_type_size(array.buffer.type());
-  return wrap(layout, type, array.data(), static_cast<int64_t>(bytes / rp_type_size(type)),
+  void* data = array.data();
+  auto [shape, strides] = array.plain_axes();
+  if (type != array.buffer.type()) shape.pop_back();
+  return wrap(layout, type, data, shape, array.is_contiguous() ? nullptr : strides.data(),
               std::make_unique<BufferLoan>(array));
 }
 

@@ -7,6 +7,8 @@
 #include <reprise/foreign.h>
 
 #include "call.h"
+#include "cpython.h"
+#include "elements.h"
 
 namespace reprise::python {
 namespace {
@@ -55,14 +57,14 @@ Kernel from_code(const std::string& device, const nb::bytes& code, const std::st
 nb::list params_of(const Kernel& kernel) {
   nb::list params;
   for (const rp_param_info& param : kernel.params)
-    params.append(nb::make_tuple(param.kind, param.type));
+    params.append(nb::make_tuple(param.kind, param.type, param.name, param.rank));
   return params;
 }
 
 bool may_write(const rp_param_info& param, nb::handle array) {
   const nb::handle owner = as_array(array).owner;
   if (param.kind == RP_PARAM_STRUCT) return owner.is_valid() && PyTuple_CheckExact(owner.ptr());
-  return param.kind != RP_PARAM_VALUE && param.kind != RP_PARAM_SPAN;
+  return param.kind != RP_PARAM_VALUE && param.kind != RP_PARAM_SPAN && param.kind != RP_PARAM_VIEW;
 }
 
 [[noreturn]] void refuse_count(const Kernel& kernel, size_t given) {
@@ -74,9 +76,10 @@ bool may_write(const rp_param_info& param, nb::handle array) {
        kernel.name + " takes " + expected + " but was given " + std::to_string(given));
 }
 
-// `args` has every argument, or all but the outputs. `geometry` is None, or has three grid extents,
-// three block extents and the shared bytes. Returns the outputs.
-nb::object launch(const Kernel& kernel, const nb::tuple& args, nb::handle width,
+// `args` has every argument, or all but the outputs. An output that is None is allocated.
+// `geometry` is None, or has three grid extents, three block extents and the shared bytes. Returns
+// the outputs.
+nb::object launch(const Kernel& kernel, const nb::tuple& args, nb::handle width, nb::handle shape,
                   nb::handle geometry, const std::optional<std::string>& label) {
   const size_t count = kernel.params.size();
   const bool allocate = args.size() != count;
@@ -85,8 +88,9 @@ nb::object launch(const Kernel& kernel, const nb::tuple& args, nb::handle width,
   Small<rp_value> values;
   Small<rp_buffer*> made(count);
   for (size_t i = 0, given = 0; i < count; ++i) {
-    const bool is_new = allocate && kernel.params[i].kind == RP_PARAM_OUT;
-    values.push_back(is_new ? rp_value_new(&made[i]) : call.value(args[given++]));
+    const bool is_out = kernel.params[i].kind == RP_PARAM_OUT;
+    const nb::handle arg = allocate && is_out ? Py_None : tuple_item(args, given++);
+    values.push_back(is_out && arg.is_none() ? rp_value_new(&made[i]) : call.value(arg));
     if (values.back().kind == RP_KIND_BUFFER && may_write(kernel.params[i], call.arrays().back())) {
       announce_write(call.arrays().back());
     }
@@ -94,7 +98,13 @@ nb::object launch(const Kernel& kernel, const nb::tuple& args, nb::handle width,
 
   rp_size sizes[8];
   rp_foreign_launch_options foreign{sizeof(foreign), call.optional_size(width, sizes[7])};
-  const rp_launch_options options{sizeof(options), foreign.width};
+  rp_launch_options options{sizeof(options), foreign.width};
+  Small<rp_size> extents;
+  if (!shape.is_none()) {
+    extents = call.shape(shape);
+    options.shape = extents.data();
+    options.rank = static_cast<int32_t>(extents.size());
+  }
   const bool is_foreign = !geometry.is_none();
   if (is_foreign) {
     for (size_t i = 0; i < 3; ++i) {
@@ -126,7 +136,16 @@ void bind_kernel(nb::module_& module) {
       .def_static("compile", compile)
       .def_static("adopt", from_code)
       .def("params", params_of)
-      .def("launch", launch, any, any, any, any);
+      .def("element", [](const Kernel& self,
+                         size_t param) { return describe_element(self.handle.get(), param); })
+      .def("layout", [](const Kernel& self,
+                        size_t place) { return describe_layout(self.handle.get(), place); })
+      // Arguments that may be None would cost it nanobind's quickest way of calling.
+      .def("launch_simply",
+           [](const Kernel& self, const nb::tuple& args) {
+             return launch(self, args, Py_None, Py_None, Py_None, std::nullopt);
+           })
+      .def("launch", launch, any, any, any, any, any);
 }
 
 }  // namespace reprise::python

@@ -104,6 +104,7 @@ NB_MODULE(_core, module) {
 
   bind_stream(module);
   bind_interrupt(module);
+  bind_elements(module);
   bind_event(module);
   bind_numbers(module);
   bind_array(module);

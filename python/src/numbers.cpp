@@ -26,11 +26,11 @@ Symbol compute(rp_scalar_op op, bool ieee, nb::handle a, nb::handle b) {
   return result;
 }
 
-// A float that is too large becomes infinite.
-Symbol convert(nb::handle number, rp_type type) {
+// With `ieee`, a float that is too large becomes infinite.
+Symbol convert(nb::handle number, rp_type type, bool ieee) {
   Call call;
   const rp_value value = call.value(number);
-  const rp_scalar_options options{sizeof(options), true};
+  const rp_scalar_options options{sizeof(options), ieee};
   Symbol result{};
   call.run_briefly([&](rp_stream* stream) {
     return rp_scalar_convert(stream, value, type, &options, &result.value);
@@ -94,7 +94,7 @@ void bind_numbers(nb::module_& module) {
       });
   module.def("apply", apply);
   module.def("compute", compute, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-  module.def("convert", convert);
+  module.def("convert", convert, nb::arg(), nb::arg(), nb::arg("ieee") = true);
   module.def("compare", compare);
   module.def("require", require);
   module.def("read", read);

@@ -49,6 +49,14 @@ bool is_any_array(nb::handle object) {
                               !nb::isinstance(object, from_package("_types", "NUMPY_SCALAR")));
 }
 
+// Whether the object has the shape and views of the array that it was imported as, as those of the
+// class `known` do.
+bool is_like_array(nb::handle object, const Array& array, nb::handle known) {
+  if (array.had_no_axes) return false;
+  return object.type().is(known) || object.type().is(from_package("_types", "NUMPY_ARRAY")) ||
+         call_package("_frameworks", "has_own_rules", object).is(Py_False);
+}
+
 bool are_distinct(const nb::args& objects) {
   Small<PyObject*> addresses;
   for (const nb::handle object : objects) addresses.push_back(object.ptr());
@@ -118,10 +126,13 @@ Probe::Probe(nb::tuple steps, nb::tuple inputs, const std::string& device)
     }
   }
   for (const nb::handle fields : input_objects_) {
-    const nb::handle number_class = tuple_item(fields, 3);
-    inputs_.push_back(
-        {nb::cast<size_t>(fields[0]), nb::cast<rp_kind>(fields[1]), nb::cast<rp_type>(fields[2]),
-         number_class.is_none() ? nb::handle() : number_class, nb::cast<bool>(fields[4])});
+    const auto class_at = [&](size_t i) {
+      const nb::handle found = tuple_item(fields, i);
+      return found.is_none() ? nb::handle() : found;
+    };
+    inputs_.push_back({nb::cast<size_t>(fields[0]), nb::cast<rp_kind>(fields[1]),
+                       nb::cast<rp_type>(fields[2]), class_at(3), nb::cast<size_t>(fields[4]),
+                       class_at(5)});
   }
 }
 
@@ -199,7 +210,9 @@ inline bool Probe::take_input(const Input& input, nb::handle object, Imports::va
   const Array& array = as_array(import.second);
   values.push_back(rp_value_buffer(call.buffer(import.second)));
   return array.buffer.type() == input.type && array.device() == device_ &&
-         (!input.is_flat || array.is_flat || is_array(object));
+         array.rank() == input.rank &&
+         (!input.followed_class.is_valid() || is_array(object) ||
+          is_like_array(object, array, input.followed_class));
 } catch (const rp::Error& error) {
   // The body will meet the same error, or have no use for the array.
   if (error.status() != RP_ERROR_TYPE) throw;

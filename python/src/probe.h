@@ -56,7 +56,9 @@ class Probe {
     rp_type type;
     // Null if any class of number will do.
     nb::handle number_class;
-    bool is_flat;
+    size_t rank;
+    // Null unless the body used the array's shape or views.
+    nb::handle followed_class;
   };
 
   static Reference reference(nb::handle object);

@@ -154,19 +154,28 @@ nb::object replay(Recording& recording, const nb::tuple& args, nb::handle recipe
   return build(recipe, outputs, {});
 }
 
-// A buffer input is given as its width.
+// A buffer input may be given as its width, or as a tuple of its extents.
 nb::tuple dry_run(const Recording& recording, const nb::tuple& args, const Text& device) {
   expect_inputs(recording, args);
   Call call;
   Small<rp_value> inputs;
+  std::vector<rp_shape> input_shapes(args.size());
   for (size_t i = 0; i < args.size(); ++i) {
     const rp_input_info& input = recording.inputs()[i];
-    const bool is_width = input.kind == RP_KIND_BUFFER && PyLong_Check(nb::object(args[i]).ptr());
-    inputs.push_back(is_width ? rp_value_width(nb::cast<int64_t>(args[i]))
-                              : input_value(call, args[i], input));
+    const nb::handle arg = tuple_item(args, i);
+    if (input.kind == RP_KIND_BUFFER && PyLong_Check(arg.ptr())) {
+      inputs.push_back(rp_value_width(nb::cast<int64_t>(arg)));
+    } else if (input.kind == RP_KIND_BUFFER && PyTuple_Check(arg.ptr())) {
+      input_shapes[i] = plain_shape_of(nb::cast<std::vector<int64_t>>(arg));
+      inputs.push_back(rp_value_shape(&input_shapes[i]));
+    } else {
+      inputs.push_back(input_value(call, arg, input));
+    }
   }
   std::vector<int64_t> widths(rp_recording_output_count(recording.get()));
-  const rp_dry_run_options options{sizeof(options), nullptr, device ? device->c_str() : nullptr};
+  std::vector<rp_shape> output_shapes(widths.size());
+  const rp_dry_run_options options{sizeof(options), nullptr, device ? device->c_str() : nullptr,
+                                   output_shapes.data()};
   rp_dry_run_report report = RP_INIT(rp_dry_run_report);
   {
     // An array's width may be on its way from the device.
@@ -174,14 +183,19 @@ nb::tuple dry_run(const Recording& recording, const nb::tuple& args, const Text&
     rp::check(rp_freeze_dry_run(recording.get(), inputs.data(), inputs.size(), widths.data(),
                                 widths.size(), &options, &report));
   }
-  return nb::make_tuple(widths, report.scratch_bytes, report.output_bytes, report.input_bytes,
-                        report.constant_bytes);
+  nb::list shapes;
+  for (const rp_shape& shape : output_shapes) {
+    shapes.append(tuple_of({shape.extents, static_cast<size_t>(shape.rank)}));
+  }
+  return nb::make_tuple(widths, shapes,
+                        nb::make_tuple(report.scratch_bytes, report.output_bytes,
+                                       report.input_bytes, report.constant_bytes));
 }
 
 nb::list inputs_of(const Recording& recording) {
   nb::list inputs;
   for (const rp_input_info& input : recording.inputs()) {
-    inputs.append(nb::make_tuple(input.name, input.kind, input.type, input.written));
+    inputs.append(nb::make_tuple(input.name, input.kind, input.type, input.written, input.rank));
   }
   return inputs;
 }
@@ -191,7 +205,7 @@ nb::list outputs_of(const Recording& recording) {
   for (size_t i = 0; i < rp_recording_output_count(recording.get()); ++i) {
     rp_output_info output = RP_INIT(rp_output_info);
     rp::check(rp_recording_output(recording.get(), i, &output));
-    outputs.append(nb::make_tuple(output.name, output.type, output.data_dependent));
+    outputs.append(nb::make_tuple(output.name, output.type, output.data_dependent, output.rank));
   }
   return outputs;
 }
@@ -303,8 +317,8 @@ void Recording::check_copies(const Call& call) const {
       if (!read.is_copy() || written.is_copy() || !read.overlaps(written)) continue;
       fail(RP_ERROR_ARGUMENT,
            std::string(buffers[j]->name) +
-               " is strided, so it is read from a copy, which would miss the writes to " +
-               buffers[i]->name + " in the same memory; make it contiguous");
+               " is misaligned, so it is read from a copy, which would miss the writes to " +
+               buffers[i]->name + " in the same memory");
     }
   }
 }

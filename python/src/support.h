@@ -4,6 +4,8 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -28,6 +30,22 @@ using Small = absl::InlinedVector<T, 8>;
 inline nb::object owned(PyObject* object) {
   if (object == nullptr) throw nb::python_error();
   return nb::steal(object);
+}
+
+inline nb::tuple tuple_of(std::span<const int64_t> numbers) {
+  nb::object tuple = owned(PyTuple_New(std::ssize(numbers)));
+  for (size_t i = 0; i < numbers.size(); ++i) set_tuple_item(tuple, i, nb::int_(numbers[i]));
+  return nb::borrow<nb::tuple>(tuple);
+}
+
+inline rp_shape plain_shape_of(std::span<const int64_t> extents) {
+  if (extents.size() > RP_MAX_RANK) {
+    fail(RP_ERROR_LIMIT, "an array has at most " + std::to_string(RP_MAX_RANK) + " axes, not " +
+                             std::to_string(extents.size()));
+  }
+  rp_shape shape{static_cast<int32_t>(extents.size())};
+  std::ranges::copy(extents, shape.extents);
+  return shape;
 }
 
 // A name from the Python half of the package, which has the paths where speed does not matter.
@@ -69,6 +87,7 @@ void restore_error() noexcept;
 
 void bind_array(nb::module_& module);
 void bind_dispatcher(nb::module_& module);
+void bind_elements(nb::module_& module);
 void bind_event(nb::module_& module);
 void bind_interrupt(nb::module_& module);
 void bind_kernel(nb::module_& module);

@@ -1,19 +1,20 @@
 #include "alloc/buffer.h"
 
 #include "alloc/pool.h"
+#include "graph/arrangement.h"
 #include "graph/stand_in.h"
 
 namespace reprise {
 
-BufferRef Buffer::wrap(Device& device, Type type, void* data, int64_t width,
-                       const rp_wrap_options& options) {
-  checked_bytes(type, width);
+BufferRef Buffer::wrap(Device& device, Type type, void* data,
+                       const Arrangement<int64_t>& arrangement, const rp_wrap_options& options) {
   BufferRef buffer = BufferRef::adopt(new Buffer);
   buffer->device_ = &device;
   buffer->type_ = type;
   buffer->data_ = static_cast<std::byte*>(data);
-  buffer->width_ = width;
+  buffer->width_ = arrangement.width;
   buffer->read_only_ = options.read_only;
+  buffer->arrange(arrangement);
   if (options.release != nullptr) {
     buffer->extras().user_data = options.user_data;
     buffer->extras().release = options.release;
@@ -21,8 +22,58 @@ BufferRef Buffer::wrap(Device& device, Type type, void* data, int64_t width,
   return buffer;
 }
 
-BufferRef Buffer::stand_in(Device& device, Type type) {
-  BufferRef buffer = wrap(device, type, nullptr, 0, {});
+void Buffer::arrange(const Arrangement<int64_t>& arrangement) {
+  if (arrangement.axes.size() == 1 && !arrangement.is_strided) return;
+  std::ranges::copy(arrangement.axes, reshape(arrangement.axes.size(), arrangement.is_strided));
+}
+
+Arrangement<int64_t> Buffer::arrangement() {
+  Arrangement<int64_t> own{0, width(), PlainAxes(rank_), is_strided_};
+  for (size_t k = 0; k < rank_; ++k) own.axes[k] = axis(k);
+  return own;
+}
+
+Strides Buffer::strides() {
+  if (!is_strided_) return Strides::kContiguous;
+  return rank_ == 0 || axis(rank_ - 1).stride == 1 ? Strides::kUnitLast : Strides::kAny;
+}
+
+bool Buffer::is_alias_of(Buffer& other) {
+  if (data() != other.data() || width() != other.width() || type_ != other.type_) return false;
+  if (is_flat() && other.is_flat()) return true;
+  return std::ranges::equal(
+      arrangement().axes, other.arrangement().axes, [](PlainAxis a, PlainAxis b) {
+        return a.extent == b.extent && (a.stride == b.stride || a.extent == 1);
+      });
+}
+
+std::span<std::byte> Buffer::strided_hull() {
+  if (width() == 0) return {data_, 0};
+  PlainMath math("view");
+  const auto [offset, width] = Arranger(math).hull_of(arrangement());
+  return {data_ + offset * size_of(type_), static_cast<size_t>(width * size_of(type_))};
+}
+
+bool are_apart(Buffer& a, Buffer& b) {
+  // In bytes, with one more axis for those of an element.
+  const auto bytes_of = [](Buffer& buffer) {
+    Arrangement<int64_t> bytes = buffer.arrangement();
+    const int64_t size = size_of(buffer.type());
+    for (PlainAxis& axis : bytes.axes) axis.stride = axis.extent > 1 ? axis.stride * size : 0;
+    bytes.axes.push_back({size, 1});
+    bytes.offset = reinterpret_cast<int64_t>(buffer.data());
+    bytes.is_strided = true;
+    return bytes;
+  };
+  PlainMath math("overlap");
+  return a.width() == 0 || b.width() == 0 ||
+         Arranger(math).distance(bytes_of(a), bytes_of(b), false) > 0;
+}
+
+BufferRef Buffer::stand_in(Device& device, Type type, size_t rank, bool is_strided) {
+  BufferRef buffer = wrap(device, type, nullptr, {0, 0, {{0, 1}}}, {});
+  buffer->rank_ = static_cast<uint8_t>(rank);
+  buffer->is_strided_ = is_strided;
   buffer->is_stand_in_ = true;
   buffer->is_late_ = true;
   return buffer;
@@ -41,7 +92,7 @@ Buffer::Extras& Buffer::extras() {
 }
 
 void Buffer::point_at(Buffer& buffer, int64_t offset, int64_t width) {
-  data_ = buffer.data() + offset * size_of(type_);
+  data_ = buffer.data() + (width > 0 || !is_strided_ ? offset * size_of(type_) : 0);
   width_ = width;
   if (parent_ == &buffer.whole()) return;
   BufferRef::adopt(std::exchange(parent_, BufferRef::share(buffer.whole()).detach()));

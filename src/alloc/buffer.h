@@ -1,15 +1,19 @@
-// A typed, flat, reference-counted array: pooled memory, the caller's memory, or a view.
+// A typed, reference-counted array: pooled memory, the caller's memory, or a view.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include <reprise/reprise.h>
 
+#include "graph/axes.h"
 #include "graph/packing.h"
 #include "graph/type.h"
 
@@ -84,11 +88,12 @@ class Buffer {
  public:
   ~Buffer() { delete memory_state_.load(); }
 
-  static BufferRef wrap(Device& device, Type type, void* data, int64_t width,
-                        const rp_wrap_options& options);
+  // The caller has checked the arrangement, whose offset is ignored.
+  static BufferRef wrap(Device& device, Type type, void* data,
+                        const Arrangement<int64_t>& arrangement, const rp_wrap_options& options);
 
   // What an op gives inside a body that is being traced. It has no range, and throws if asked.
-  static BufferRef stand_in(Device& device, Type type);
+  static BufferRef stand_in(Device& device, Type type, size_t rank, bool is_strided);
   bool is_stand_in() const { return is_stand_in_; }
 
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
@@ -102,7 +107,12 @@ class Buffer {
   // It is the reduction of a whole array, or is computed from such values alone.
   bool is_reduced() const { return is_reduced_; }
 
-  // These, down to bytes(), wait if the range is late, and throw if the work that decides it
+  size_t rank() const { return rank_; }
+  bool is_strided() const { return is_strided_; }
+  // It has one axis, and is contiguous.
+  bool is_flat() const { return rank_ == 1 && !is_strided_; }
+
+  // These, down to hull(), wait if the range is late, and throw if the work that decides it
   // failed.
 
   // Where the memory came from, also for a view. Null if it is the caller's.
@@ -125,6 +135,14 @@ class Buffer {
   std::byte* data() { return settled().data_; }
   int64_t width() { return settled().width_; }
   int64_t bytes() { return width() * size_of(type_); }
+  PlainAxis axis(size_t k) { return is_flat() ? PlainAxis{width(), 1} : (*settled().axes_)[k]; }
+  // With an offset of 0.
+  Arrangement<int64_t> arrangement();
+  Strides strides();
+  // Whether it has the very same elements, in the same shape.
+  bool is_alias_of(Buffer& other);
+  // The memory from its lowest element to its highest.
+  std::span<std::byte> hull() { return is_strided_ ? strided_hull() : std::span(data(), bytes()); }
 
   // Unique among all the buffers the process ever makes, unlike an address.
   uint64_t identity();
@@ -141,6 +159,19 @@ class Buffer {
   void mark_reduced() { is_reduced_ = true; }
   void set_packing(std::shared_ptr<const Packing> packing) {
     extras().packing = std::move(packing);
+  }
+  // Returns the axes, for the caller to fill in. It keeps its width.
+  PlainAxis* reshape(size_t rank, bool is_strided) {
+    if (axes_ == nullptr) [[unlikely]] {
+      axes_ = std::make_unique<std::array<PlainAxis, kMaxRank>>();
+    }
+    rank_ = static_cast<uint8_t>(rank);
+    is_strided_ = is_strided;
+    return axes_->data();
+  }
+  // For a late buffer, which has its rank already.
+  void set_axes(std::span<const PlainAxis> axes) {
+    if (!is_flat()) std::ranges::copy(axes, axes_->begin());
   }
   // These two are for a view, which lets go of the memory that it had.
   void point_at(Buffer& buffer, int64_t offset, int64_t width);
@@ -164,6 +195,8 @@ class Buffer {
   };
 
   Extras& extras();
+  void arrange(const Arrangement<int64_t>& arrangement);
+  std::span<std::byte> strided_hull();
   Buffer& settled() {
     if (is_late_.load(std::memory_order_acquire)) [[unlikely]]
       settle();
@@ -184,6 +217,8 @@ class Buffer {
   uint8_t size_class_ = 0;
   bool is_reduced_ = false;
   bool is_stand_in_ = false;
+  uint8_t rank_ = 1;
+  bool is_strided_ = false;
   std::byte* data_ = nullptr;
   int64_t width_ = 0;
   Device* device_ = nullptr;
@@ -195,6 +230,8 @@ class Buffer {
   std::atomic<uint64_t> identity_{0};
   std::atomic<MemoryState*> memory_state_{nullptr};
   std::unique_ptr<Extras> extras_;
+  // Unused while it is flat. It stays with the object in the pool.
+  std::unique_ptr<std::array<PlainAxis, kMaxRank>> axes_;
 };
 
 inline BufferRef BufferRef::share(Buffer& buffer) {
@@ -205,6 +242,9 @@ inline BufferRef BufferRef::share(Buffer& buffer) {
 inline BufferRef::~BufferRef() {
   if (buffer_ != nullptr) buffer_->release();
 }
+
+// Whether the two are sure to share no element.
+bool are_apart(Buffer& a, Buffer& b);
 
 // An rp_buffer is a Buffer.
 inline Buffer* from_handle(rp_buffer* handle) { return reinterpret_cast<Buffer*>(handle); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "alloc/scratch.h"
+#include "graph/arrangement.h"
 #include "graph/error.h"
 #include "graph/limits.h"
 
@@ -46,6 +47,17 @@ Totals& totals() {
 }
 
 }  // namespace
+
+Arrangement<int64_t> checked_arrangement(Type type, const rp_shape& shape) {
+  PlainMath math("the shape");
+  const std::span extents(shape.extents, limits::checked_rank(shape.rank));
+  for (const int64_t extent : extents) {
+    if (extents.size() > 1) Arranger(math).require_not_negative(extent, "an extent");
+  }
+  Arrangement<int64_t> arrangement = Arranger(math).contiguous(extents);
+  checked_bytes(type, arrangement.width);
+  return arrangement;
+}
 
 Pool::Pool(Device& device, std::shared_ptr<Allocator> allocator, Limits limits)
     : allowance_(limits.shared == 0 ? INT64_MAX : 0),
@@ -94,7 +106,7 @@ Buffer* Pool::make(int size_class) {
   return buffer.release();
 }
 
-Buffer* Pool::take(int size_class, Type type, int64_t width) {
+[[gnu::hot]] Buffer* Pool::take(int size_class, Type type, int64_t width) {
   Buffer* buffer = nullptr;
   {
     const std::lock_guard lock(lock_);
@@ -113,6 +125,8 @@ Buffer* Pool::take(int size_class, Type type, int64_t width) {
   buffer->type_ = type;
   buffer->read_only_ = false;
   buffer->is_reduced_ = false;
+  buffer->rank_ = 1;
+  buffer->is_strided_ = false;
   buffer->data_ = buffer->memory_;
   buffer->width_ = width;
   buffer->parent_ = nullptr;
@@ -133,6 +147,12 @@ BufferRef Pool::view(Buffer& buffer, int64_t offset, int64_t width) {
   view->parent_ = buffer.parent_ != nullptr ? buffer.parent_ : &buffer;
   view->parent_->retain();
   return BufferRef::adopt(view);
+}
+
+BufferRef Pool::view(Buffer& buffer, const Arrangement<int64_t>& arrangement) {
+  BufferRef made = view(buffer, arrangement.width > 0 ? arrangement.offset : 0, arrangement.width);
+  made->arrange(arrangement);
+  return made;
 }
 
 Buffer* Pool::evict(int64_t keep) {

@@ -35,12 +35,16 @@ struct MemoryStats {
 // Throws if the width is negative or past the limit on a buffer's bytes.
 inline int64_t checked_bytes(Type type, int64_t width) {
   if (width < 0) fail(RP_ERROR_GUARD, "the width is ", width, " but cannot be negative");
-  if (width > limits::kBufferBytes / 8 && width > limits::kBufferBytes / size_of(type)) {
+  if (width > limits::kBufferBytes / int64_t{limits::kRecordBytes} &&
+      width > limits::kBufferBytes / size_of(type)) {
     fail(RP_ERROR_OVERFLOW, "a buffer of ", width, " ", name_of(type), " would exceed ",
          limits::kBufferBytes, " bytes");
   }
   return width * size_of(type);
 }
+
+// The contiguous axes of a caller's shape. Throws unless a buffer can have it.
+Arrangement<int64_t> checked_arrangement(Type type, const rp_shape& shape);
 
 // Only the stream's thread takes buffers; any thread gives them back. A buffer that comes back is
 // reused at once, which is safe because the stream's work runs in order.
@@ -66,6 +70,7 @@ class alignas(64) Pool {
   BufferRef create(Type type, int64_t width);
   // The caller has checked the range.
   BufferRef view(Buffer& buffer, int64_t offset, int64_t width);
+  BufferRef view(Buffer& buffer, const Arrangement<int64_t>& arrangement);
 
   // Over all pools.
   static void trim_all();

@@ -31,7 +31,7 @@ class Compiler {
   virtual void load() {}
 
   // Compiles the result of signature_source().
-  virtual Signature describe(const std::string& source) = 0;
+  virtual Signature describe(const std::string& source, const KernelSource& kernel) = 0;
   // `step` is any step that runs the pipeline; it matters only if it is a reduction.
   virtual std::string generate(const Pipeline& pipeline, const Step& step) const = 0;
   virtual std::string compile(const std::string& source, bool fast_math) = 0;

@@ -4,6 +4,9 @@
 #include <cstring>
 #include <mutex>
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
 #include "backends/compile_errors.h"
 #include "backends/foreign_code.h"
 #include "backends/kernel_source.h"
@@ -166,29 +169,33 @@ std::shared_ptr<const LoadedCode> load_foreign(Device& device, const ForeignKern
   return loaded;
 }
 
-// In the cache a signature is its layouts, a new line, `raises` and `divides` as bits, and the
-// words of parse_signature().
+// In the cache a signature is a line of layouts, one of names, its flags as bits, and the words of
+// parse_signature().
 std::string encode(const Signature& signature) {
   std::vector<uint32_t> words = signature_words(signature);
-  words.insert(words.begin(), (signature.raises ? 1 : 0) | (signature.divides ? 2 : 0));
-  return (encode_layouts(signature.layouts) + '\n')
+  words.insert(words.begin(), (signature.raises ? 1 : 0) | (signature.divides ? 2 : 0) |
+                                  (signature.prints ? 4 : 0));
+  return (encode_layouts(signature.layouts) + '\n' + absl::StrJoin(signature.names, ",") + '\n')
       .append(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(words[0]));
 }
 
 Signature decode(const std::string& bytes) {
-  const size_t start = bytes.find('\n') + 1;
+  const size_t names = bytes.find('\n') + 1;
+  const size_t start = bytes.find('\n', names) + 1;
   std::vector<uint32_t> words((bytes.size() - start) / sizeof(uint32_t));
   std::memcpy(words.data(), bytes.data() + start, words.size() * sizeof(words[0]));
-  Signature signature =
-      parse_signature(std::span(words).subspan(1), (words[0] & 1) != 0, (words[0] & 2) != 0);
-  signature.layouts = decode_layouts(bytes.substr(0, start));
-  return signature;
+  return parse_signature(std::span(words).subspan(1),
+                         {.raises = (words[0] & 1) != 0,
+                          .divides = (words[0] & 2) != 0,
+                          .layouts = decode_layouts(bytes.substr(0, names)),
+                          .prints = (words[0] & 4) != 0,
+                          .names = absl::StrSplit(bytes.substr(names, start - 1 - names), ',')});
 }
 
 Signature derive_signature(Compiler& compiler, const std::string& text,
                            const KernelSource& source) {
   try {
-    return compiler.describe(text);
+    return compiler.describe(text, source);
   } catch (const Error& error) {
     if (error.status() != RP_ERROR_COMPILE) throw;
     fail(RP_ERROR_COMPILE, in_terms_of_source(error.what(), source));
@@ -212,6 +219,7 @@ std::shared_ptr<const Kernel> check_claim(Compiler& compiler, const Kernel& kern
   const Signature& actual = compiled->signature();
   const Signature& claimed = kernel.signature();
   if (actual.params != claimed.params || (actual.raises && !claimed.raises) ||
+      (actual.prints && !claimed.prints) ||
       (!kernel.lacks_layouts() &&
        !layouts_agree(actual.layouts, claimed.layouts, actual.struct_count()))) {
     fail(RP_ERROR_FORMAT, "kernel ", kernel.source().name, " was saved with a signature that its ",

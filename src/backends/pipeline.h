@@ -7,6 +7,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "backends/kernel_fault.h"
 #include "graph/kernel.h"
 
 namespace reprise {
@@ -21,8 +22,18 @@ struct Port {
     kStruct,
   };
 
+  bool is_in_memory() const { return mode == Mode::kElement && (load || store); }
+
+  Item item() const { return {type, item_rank, item_extent}; }
+
   Mode mode;
   Type type;
+  // Of a span that is a view, or 0.
+  uint8_t rank = 0;
+  // The buffer's width and strides count numbers also where an element is a vector or a matrix. Its
+  // axes leave out those of the item.
+  uint8_t item_rank = 0;
+  uint8_t item_extent = 1;
   // Every load of an element comes before the first stage and every store after the last, because
   // a port that is loaded and one that is stored may be the same memory.
   bool load = false;
@@ -40,20 +51,22 @@ struct Stage {
   absl::InlinedVector<uint32_t, 6> ports;
 };
 
-// A pipeline reports a fault as a code. The codes number, stage by stage, its rp::Span arguments,
-// the reasons below if it raises them, and its divisions if it checks them. The lowest code wins.
-inline constexpr uint32_t kNoFault = UINT32_MAX;
-// As in the kernel prelude. Only a pipeline of one stage raises them.
-enum class Raised : uint32_t { kBadRef, kStackOverflow, kStackUnderflow };
-inline constexpr uint32_t kRaisedCount = 3;
-
 struct Pipeline {
   std::vector<Stage> stages;
   std::vector<Port> ports;
+  // Of the launch's shape, or 0 if every buffer is sure to be contiguous or one element.
+  uint8_t rank = 0;
+
+  // A step's ports go on with axes, each a stride and an extent: those of the views, those of the
+  // launch, and as many as that for each element in memory.
+  uint32_t first_axis(size_t port) const;
+  uint32_t first_shape_axis() const { return first_axis(ports.size()); }
+  uint32_t axis_count() const;
+  // Whether a stage takes rp::Index2 or rp::Index3.
+  bool takes_point() const;
 
   // Equal for pipelines that generate the same source.
   Digest digest() const;
-  uint32_t span_count() const;
   // These hold only for a single stage, as such kernels are not fused.
   bool raises() const { return stages[0].kernel->signature().raises; }
   bool fast_math() const { return stages[0].kernel->source().fast_math; }

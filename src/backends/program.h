@@ -18,6 +18,12 @@ struct Arg {
 };
 
 struct Step {
+  // Of its pipeline.
+  Fault fault_of(const KernelFault& fault) const {
+    return {first_failure + fault.code(), fault.index,
+            Failure::with_line(fault.extent, fault.line())};
+  }
+
   // For a fused step, its last op. Whatever only that kind of op needs is settled in it.
   OpKind op;
   Traits traits;
@@ -28,6 +34,7 @@ struct Step {
 
   // The pipeline that is launched, or that produces the input of a reduction, or kNone.
   uint32_t pipeline = kNone;
+  // Its ports, and then their axes.
   std::vector<Arg> ports;
   // Of a launch; for other steps, of their widest role, to estimate their cost.
   Cell width = 0;

@@ -4,6 +4,7 @@ target_sources(reprise_core PRIVATE
   cache.cpp
   control.cpp
   devices.cpp
+  elements.cpp
   events.cpp
   file.cpp
   foreign.cpp
@@ -12,6 +13,7 @@ target_sources(reprise_core PRIVATE
   ops.cpp
   profile.cpp
   replay.cpp
+  shapes.cpp
   sizes.cpp
   values.cpp)
 target_compile_definitions(reprise_core PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")

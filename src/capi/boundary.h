@@ -7,6 +7,7 @@
 #include <span>
 
 #include "graph/error.h"
+#include "graph/record_type.h"
 
 namespace reprise {
 
@@ -65,6 +66,11 @@ Enum checked_enum(int32_t value, int32_t last, const char* name) {
 
 inline Type checked_type(rp_type type) {
   return checked_enum<Type>(type, kTypeCount - 1, "an rp_type");
+}
+
+// Also takes a record type.
+inline Type checked_element_type(rp_type type) {
+  return is_known_record(static_cast<Type>(type)) ? static_cast<Type>(type) : checked_type(type);
 }
 
 // Returns how much of a struct of `known` bytes the caller's has.

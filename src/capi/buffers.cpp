@@ -4,16 +4,6 @@ using namespace reprise;
 
 namespace {
 
-// Calls `make(stream)` for a buffer to return through `result`.
-template <class Make>
-rp_status return_buffer(rp_stream* stream, rp_buffer** result, const char* name, Make make) {
-  clear(result);
-  return on_stream(stream, [&](Stream& self) {
-    rp_buffer*& to = required(result, name);
-    to = to_handle(make(self).detach());
-  });
-}
-
 void check_data(const void* data, int64_t width) {
   if (width > 0) required(static_cast<const char*>(data), "data");
 }
@@ -21,15 +11,16 @@ void check_data(const void* data, int64_t width) {
 }  // namespace
 
 rp_status rp_buffer_create(rp_stream* stream, rp_type type, rp_size width, rp_buffer** buffer) {
-  return return_buffer(stream, buffer, "buffer",
-                       [&](Stream& self) { return self.create(checked_type(type), width); });
+  return return_buffer(stream, buffer, "buffer", [&](Stream& self) {
+    return self.create(checked_element_type(type), width);
+  });
 }
 
 rp_status rp_buffer_from_host(rp_stream* stream, rp_type type, const void* data, int64_t width,
                               rp_buffer** buffer) {
   return return_buffer(stream, buffer, "buffer", [&](Stream& self) {
     check_data(data, width);
-    BufferRef made = self.create(checked_type(type), rp_size_constant(width));
+    BufferRef made = self.create(checked_element_type(type), rp_size_constant(width));
     self.upload(*made, data, width);
     return made;
   });
@@ -39,24 +30,6 @@ rp_status rp_memcpy_from_host(rp_stream* stream, rp_buffer* out, const void* dat
   return on_stream(stream, [&](Stream& self) {
     check_data(data, width);
     self.upload(required(out, "out"), data, width);
-  });
-}
-
-rp_status rp_buffer_wrap(rp_device* device, rp_type type, void* data, int64_t width,
-                         const rp_wrap_options* options, rp_buffer** buffer) {
-  clear(buffer);
-  return guarded([&] {
-    rp_buffer*& result = required(buffer, "buffer");
-    Device& owner = required(device, "device");
-    const Type element = checked_type(type);
-    const int64_t bytes = checked_bytes(element, width);
-    check_data(data, width);
-    if (bytes > 0 && reinterpret_cast<uintptr_t>(data) % size_of(element) != 0) {
-      fail(RP_ERROR_ARGUMENT, "data is not aligned to the ", size_of(element), " bytes of ",
-           name_of(element));
-    }
-    if (bytes > 0) owner.check_memory(data, bytes);
-    result = to_handle(Buffer::wrap(owner, element, data, width, read_options(options)).detach());
   });
 }
 

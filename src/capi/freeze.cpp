@@ -104,7 +104,10 @@ rp_status rp_recording_input(const rp_recording* recording, size_t index, rp_inp
     write_info(info, "info",
                {0, input.name.c_str(), static_cast<rp_kind>(input.value.kind),
                 static_cast<rp_type>(input.value.type),
-                input.value.is_buffer() && all.slots[input.value.slot].written});
+                input.value.is_buffer() && all.slots[input.value.slot].written,
+                input.rank == kAnyRank    ? -1
+                : input.value.is_buffer() ? input.rank
+                                          : 0});
   });
 }
 
@@ -114,6 +117,7 @@ rp_status rp_recording_output(const rp_recording* recording, size_t index, rp_ou
     const Output& output = item(all.outputs, index, "outputs");
     write_info(info, "info",
                {0, output.name.c_str(), static_cast<rp_type>(output.value.type),
-                all.sizes[output.value.size].stage > 0});
+                depends_on_data(output.value, all.sizes),
+                static_cast<int64_t>(rank_of(output.value, all.sizes))});
   });
 }

@@ -54,6 +54,16 @@ rp_status on_stream(rp_stream* stream, Body body) noexcept {
   return status;
 }
 
+// Calls `make(stream)` for a buffer to return through `result`.
+template <class Make>
+rp_status return_buffer(rp_stream* stream, rp_buffer** result, const char* name, Make make) {
+  clear(result);
+  return on_stream(stream, [&](Stream& self) {
+    rp_buffer*& to = required(result, name);
+    to = to_handle(make(self).detach());
+  });
+}
+
 // Throws unless the value is a buffer, a scalar, a size or, if allowed, rp_value_new().
 void check_value(const rp_value& value, absl::FunctionRef<std::string()> name, bool allow_new);
 

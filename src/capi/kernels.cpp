@@ -31,7 +31,16 @@ rp_status rp_kernel_param(const rp_kernel* kernel, size_t index, rp_param_info* 
   return guarded([&] {
     const Param& param =
         item(base_of(required(kernel, "kernel").kernel).arguments(), index, "parameters");
+    auto kind = static_cast<rp_param_kind>(param.kind);
+    if (param.rank > 0) kind = kind == RP_PARAM_SPAN ? RP_PARAM_VIEW : RP_PARAM_MUTABLE_VIEW;
+    Type type = param.type;
+    if (const auto* own = std::get_if<std::shared_ptr<const Kernel>>(&kernel->kernel)) {
+      const Item& held = (*own)->element(index).item;
+      if (kind == RP_PARAM_STRUCT && held.rank > 0) kind = RP_PARAM_VALUE;
+      if (kind != RP_PARAM_STRUCT) type = held.type;
+    }
     write_info(info, "info",
-               {0, static_cast<rp_param_kind>(param.kind), static_cast<rp_type>(param.type)});
+               {0, kind, static_cast<rp_type>(type), param.rank,
+                base_of(kernel->kernel).argument_name(index).c_str()});
   });
 }

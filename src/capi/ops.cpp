@@ -31,7 +31,7 @@ Arguments launch_arguments(const AnyKernel& kernel, const rp_value* args, size_t
   }
   Arguments all;
   for (const rp_value& arg : required(args, arg_count, "args")) {
-    check_value(arg, [&] { return absl::StrCat("argument ", all.size()); }, true);
+    check_value(arg, [&] { return base_of(kernel).argument_title(all.size()); }, true);
     all.push_back({arg});
   }
   return all;
@@ -132,9 +132,16 @@ rp_value size_or_none(const rp_size* size) {
 }
 
 Reducer checked_reducer(rp_operator op, const auto& options) {
-  Reducer reducer{checked_enum<Operator>(op, RP_OR, "an rp_operator"), options.ignore_nan,
-                  options.type != nullptr};
-  if (reducer.widens) reducer.type = checked_type(*options.type);
+  using enum Reducer::Given;
+  Reducer reducer{checked_enum<Operator>(op, RP_OR, "an rp_operator"), options.ignore_nan};
+  if (options.type != nullptr) {
+    reducer.given = kType;
+    reducer.type = checked_type(*options.type);
+  }
+  if (options.axis != nullptr) {
+    reducer.given = reducer.has_type() ? kBoth : kAxis;
+    reducer.axis = *options.axis;
+  }
   return reducer;
 }
 
@@ -161,7 +168,18 @@ rp_status rp_launch(rp_stream* stream, rp_kernel* kernel, const rp_value* args, 
   return on_stream(stream, [&](Stream& self) {
     const AnyKernel& launched = required(kernel, "kernel").kernel;
     Arguments all = launch_arguments(launched, args, arg_count);
-    all.push_back(optional_size(read_options(options).width, "the width"));
+    const rp_launch_options chosen = read_options(options);
+    if (chosen.shape == nullptr) {
+      all.push_back(optional_size(chosen.width, "the width"));
+    } else if (chosen.width != nullptr || !std::holds_alternative<Launch>(launch_of(launched))) {
+      fail(RP_ERROR_ARGUMENT, chosen.width != nullptr
+                                  ? "a launch takes a width or a shape, not both"
+                                  : "a foreign kernel takes a width, not a shape");
+    } else {
+      for (const rp_size extent : std::span(chosen.shape, limits::checked_rank(chosen.rank))) {
+        all.push_back({rp_value_size(extent), "an extent"});
+      }
+    }
     issue_op(self, launch_of(launched), all);
   });
 }
@@ -222,6 +240,22 @@ rp_status rp_mkperm(rp_stream* stream, rp_value permutation, rp_value offsets, r
   });
 }
 
+rp_status rp_sort(rp_stream* stream, rp_value out, rp_buffer* keys,
+                  const rp_sort_options* options) {
+  clear_results({&out, 1});
+  return on_stream(stream, [&](Stream& self) {
+    issue(self, Sort{{read_options(options).descending}}, {out, rp_value_buffer(keys)});
+  });
+}
+
+rp_status rp_argsort(rp_stream* stream, rp_value out, rp_buffer* keys,
+                     const rp_sort_options* options) {
+  clear_results({&out, 1});
+  return on_stream(stream, [&](Stream& self) {
+    issue(self, Argsort{{read_options(options).descending}}, {out, rp_value_buffer(keys)});
+  });
+}
+
 rp_status rp_aggregate(rp_stream* stream, rp_buffer** aggregate, size_t bytes,
                        const rp_field* fields, size_t field_count) {
   clear(aggregate);
@@ -231,6 +265,7 @@ rp_status rp_aggregate(rp_stream* stream, rp_buffer** aggregate, size_t bytes,
       fail(RP_ERROR_LIMIT, "an aggregate has at most ", limits::kAggregateFields, " fields");
     }
     Aggregate op{bytes};
+    std::vector<BufferRef> copies;
     Arguments args;
     for (const rp_field& field : required(fields, field_count, "fields")) {
       args.push_back({field.value, absl::StrCat("field ", args.size())});
@@ -240,6 +275,13 @@ rp_status rp_aggregate(rp_stream* stream, rp_buffer** aggregate, size_t bytes,
       op.fields.push_back(
           {checked_enum<FieldKind>(field.kind, RP_FIELD_MUTABLE_REF, "an rp_field_kind"),
            field.offset, type});
+      const bool is_only_read = field.kind == RP_FIELD_ADDRESS || field.kind == RP_FIELD_REF;
+      if (is_only_read && field.value.kind == RP_KIND_BUFFER && args.back().buffer().is_strided()) {
+        Buffer& strided = args.back().buffer();
+        const rp_size width = self.width(strided);
+        copies.push_back(self.rearrange({Rearrange::How::kReshape}, strided, {&width, 1}));
+        args.back().value = value_of(*copies.back());
+      }
     }
     result = to_handle(issue_op(self, op, args)[0].detach());
   });

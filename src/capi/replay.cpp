@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "capi/handles.h"
+#include "record/packed_inputs.h"
 
 using namespace reprise;
 
@@ -74,9 +75,13 @@ rp_status rp_freeze_dry_run(const rp_recording* recording, const rp_value* input
     std::optional<Frozen::Lease> lease;
     if (context == nullptr) context = &*lease.emplace(frozen, dry_run_shard());
     Checker& checker = frozen.checker(*context, backend);
-    const int64_t scratch = checker.check(required(inputs, input_count, "inputs"), nullptr);
+    check_packing_is_unseen(frozen.recording(), required(inputs, input_count, "inputs"));
+    const int64_t scratch = checker.check({inputs, input_count}, nullptr);
     for (size_t i = 0; i < widths.size(); ++i) {
       widths[i] = checker.width(checker.plan().outputs[i].extent);
+    }
+    for (size_t i = 0; chosen.output_shapes != nullptr && i < checker.plan().outputs.size(); ++i) {
+      chosen.output_shapes[i] = checker.shape(checker.plan().outputs[i]);
     }
     if (report != nullptr) write_info(report, "report", checker.report(scratch));
   });

@@ -6,6 +6,9 @@ using namespace reprise;
 namespace {
 
 bool is_type(rp_type type) { return type >= 0 && type < kTypeCount; }
+bool is_element_type(rp_type type) {
+  return is_type(type) || is_known_record(static_cast<Type>(type));
+}
 
 rp_value number(rp_kind kind, rp_type type, int64_t bits) {
   return {kind, type, {.size = rp_size_constant(bits)}};
@@ -22,20 +25,22 @@ void reprise::check_value(const rp_value& value, absl::FunctionRef<std::string()
   }
   if (is_new || value.kind == RP_KIND_BUFFER || value.kind == RP_KIND_SIZE) return;
   if (value.kind == RP_KIND_SCALAR && is_type(value.type)) return;
-  const bool is_value = value.kind == RP_KIND_NEW || value.kind == RP_KIND_WIDTH;
+  const bool is_value = value.kind >= RP_KIND_NEW && value.kind <= RP_KIND_SHAPE;
   fail(is_value ? RP_ERROR_TYPE : RP_ERROR_ARGUMENT, name(),
        " is not a buffer, a scalar or a size");
 }
 
-size_t rp_type_size(rp_type type) { return is_type(type) ? size_of(static_cast<Type>(type)) : 0; }
+size_t rp_type_size(rp_type type) {
+  return is_element_type(type) ? size_of(static_cast<Type>(type)) : 0;
+}
 
 const char* rp_type_name(rp_type type) {
-  return is_type(type) ? name_of(static_cast<Type>(type)) : "an unknown type";
+  return is_element_type(type) ? name_of(static_cast<Type>(type)) : "an unknown type";
 }
 
 rp_type_category rp_type_category_of(rp_type type) {
-  if (!is_type(type)) return -1;
-  return static_cast<rp_type_category>(info_of(static_cast<Type>(type)).category);
+  if (!is_element_type(type)) return -1;
+  return static_cast<rp_type_category>(category_of(static_cast<Type>(type)));
 }
 
 rp_type rp_type_find(rp_type_category category, size_t bytes) {

@@ -20,6 +20,7 @@ const char* pick(Enum value, const char* const (&names)[kCount]) {
 
 const char* word_for(Type type) { return name_of(type); }
 const char* word_for(Operator op) { return name_of(op); }
+const char* word_for(Reducer::Given given) { return pick(given, {"", "type", "axis", "both"}); }
 const char* word_for(Kind kind) { return pick(kind, {"", "buffer", "scalar", "size"}); }
 const char* word_for(Slot::Origin origin) {
   return pick(origin, {"input", "constant", "temporary", "carried"});
@@ -45,6 +46,7 @@ struct FieldPrinter {
   void choice(const char* name, auto value, auto /*first*/, auto /*last*/) {
     object[name] = word_for(value);
   }
+  void element_type(const char* name, Type type) { object[name] = word_for(type); }
   void blob(const char* name, const Bytes& bytes) { object[name] = bytes->size(); }
   void kernel(const char* name, const auto& kernel) { object[name] = tables.index_of(*kernel); }
   void list(const char* name, const auto& items, size_t /*limit*/) {
@@ -63,6 +65,9 @@ Json describe_params(const auto& params) {
   Json json = Json::array();
   for (const auto& param : params) {
     json.push_back({{"kind", word_for(param.kind)}, {"type", word_for(param.type)}});
+    if constexpr (requires { param.rank; }) {
+      if (param.rank > 0) json.back()["rank"] = param.rank;
+    }
   }
   return json;
 }
@@ -75,6 +80,16 @@ Json describe_kernel(const Kernel& kernel, bool with_source) {
             {"unchecked", source.unchecked},
             {"params", describe_params(kernel.signature().params)},
             {"source_bytes", source.text.size()}};
+  for (size_t i = 0, arg = 0; i < json["params"].size(); ++i) {
+    Json& param = json["params"][i];
+    param["name"] = kernel.signature().name_of(i);
+    if (kernel.signature().params[i].kind == ParamKind::kIndex) continue;
+    const Item& item = kernel.element(arg++).item;
+    param["type"] = word_for(item.type);
+    if (item.rank == 0) continue;
+    param["element_shape"] = std::vector<int>(item.rank, item.extent);
+    if (param["kind"] == word_for(ParamKind::kStruct)) param["kind"] = word_for(ParamKind::kValue);
+  }
   if (with_source) json["source"] = source.text;
   return json;
 }
@@ -107,12 +122,19 @@ Json describe_code(const Frozen& frozen) {
   return code;
 }
 
+Json describe_axes(const Sizes& sizes, const Axes& axes, ExprId Axis::* part) {
+  Json json = Json::array();
+  for (const Axis& axis : axes) json.push_back(sizes.text(axis.*part));
+  return json;
+}
+
 Json describe_input(const Recording& recording, const Input& input, const std::vector<bool>& used) {
   const Operand& value = input.value;
   return {
       {"name", input.name},
       {"kind", word_for(value.kind)},
       {"type", word_for(value.type)},
+      {"rank", value.is_buffer() && input.rank != kAnyRank ? Json(input.rank) : Json()},
       {"used", value.is_buffer() && used[value.slot]},
       {"written", value.is_buffer() && recording.slots[value.slot].written},
       {"same_as", input.same_as == kNone ? Json() : Json(recording.inputs[input.same_as].name)}};
@@ -123,7 +145,8 @@ Json describe_output(const Recording& recording, const Output& output) {
   return {{"name", output.name},
           {"type", word_for(value.type)},
           {"width", recording.sizes.text(value.size)},
-          {"data_dependent", recording.sizes[value.size].stage > 0}};
+          {"shape", describe_axes(recording.sizes, axes_of(value, recording.sizes), &Axis::extent)},
+          {"data_dependent", depends_on_data(value, recording.sizes)}};
 }
 
 Json describe_buffers(const Recording& recording) {
@@ -161,6 +184,9 @@ Json describe_operand(const Recording& recording, const Operand& operand) {
     json["offset"] = sizes.text(operand.offset);
     json["width"] = sizes.text(operand.size);
   }
+  const Axes axes = axes_of(operand, sizes);
+  if (operand.axes != kFlat) json["shape"] = describe_axes(sizes, axes, &Axis::extent);
+  if (operand.is_strided()) json["strides"] = describe_axes(sizes, axes, &Axis::stride);
   return json;
 }
 
@@ -200,6 +226,10 @@ std::vector<ExprId> sizes_needed(const Recording& recording, const Op& op) {
   for (const Operand& operand : stated_operands(recording, op)) {
     needed.push_back(operand.offset);
     if (operand.size != op.count) needed.push_back(operand.size);
+    if (operand.axes == kFlat) continue;
+    for (const auto [extent, stride] : recording.sizes.axes(operand.axes)) {
+      needed.insert(needed.end(), {extent, stride});
+    }
   }
   if (std::holds_alternative<BeginLoop>(op.kind)) {
     const Region& loop = recording.regions[op.region];
@@ -225,16 +255,23 @@ Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
         walk(printer, kind);
         if constexpr (requires { kind.kernel; }) {
           json["width"] = recording.sizes.text(op.width);
+          if (op.shape != kFlat) {
+            json["shape"] =
+                describe_axes(recording.sizes, recording.sizes.axes(op.shape), &Axis::extent);
+          }
           if constexpr (std::is_same_v<T, ForeignLaunch>)
             take_geometry(frozen, kind, operands, json);
           own_operands = kind.kernel->arguments().size();
           json["addressed"] = Json::array();
         }
+        if constexpr (std::is_same_v<T, Copy>) operands.resize(Copy::kAxes);
         if constexpr (requires { T::kBlock; }) {
           const ExprId block = operands[T::kBlock].size;
-          if (block != kZero) json["fields"]["block"] = recording.sizes.text(block);
+          if (block != kZero && !kind.reducer.has_axis()) {
+            json["fields"]["block"] = recording.sizes.text(block);
+          }
           // These two are left out where they have no effect.
-          json["fields"].erase("widens");
+          json["fields"].erase("given");
           if (!kind.reducer.ignores_nan || !is_float(operands[T::kIn].type)) {
             json["fields"].erase("ignores_nan");
           }
@@ -290,10 +327,11 @@ Json describe_region(const Recording& recording, const Region& region) {
 Json describe_ops(const Frozen& frozen, const Tables& tables, const CountOrigins& counts) {
   const Recording& recording = frozen.recording();
   Json ops = Json::array();
-  for (const Statement& statement : recording.statements) {
-    if (!std::holds_alternative<OpKind>(statement.action)) continue;
-    const Op& op = recording.ops[ops.size()];
-    ops.push_back(describe_op(frozen, tables, op, statement.label));
+  for (const Op& op : recording.ops) {
+    const char* packing =
+        op.operands.empty() || !op.operands[0].is_strided() ? "to pack" : "to unpack";
+    ops.push_back(describe_op(frozen, tables, op,
+                              op.is_packing ? packing : recording.statements[op.statement].label));
     ops.back()["counts_from"] = counts.of(sizes_needed(recording, op));
   }
   return ops;

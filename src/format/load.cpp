@@ -41,6 +41,8 @@ void check_form(const Statement& statement) {
   if (const auto* input = std::get_if<TakeInput>(&statement.action)) {
     check_size_type(input->kind, input->type);
     if (input->kind != Kind::kBuffer) check_no_args();
+    if (input->kind != Kind::kBuffer && is_record(input->type))
+      Reader::malformed("a scalar is a record");
   } else if (const auto* literal = std::get_if<Literal>(&statement.action)) {
     check_size_type(literal->kind, literal->type);
     check_no_args();

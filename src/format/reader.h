@@ -71,6 +71,23 @@ class Reader {
     }
     value = static_cast<Enum>(static_cast<int>(first) + code);
   }
+  void element_type(const char* name, Type& type, size_t depth = 0) {
+    const int code = read<uint8_t>(name);
+    type = static_cast<Type>(code);
+    if (code < kTypeCount) return;
+    if (code != kRecordTag || version_ < 2) malformed(code, " is not a valid ", name);
+    check_record_depth(depth + 1);
+    RecordType record{read<uint32_t>("record's size")};
+    record.fields.resize(count("record's fields", limits::kRecordBytes));
+    for (RecordField& field : record.fields) {
+      field.name = text("field's name");
+      field.offset = read<uint32_t>("field's offset");
+      element_type(name, field.type, depth + 1);
+      field.shape.resize(count("field's shape", RP_MAX_RANK));
+      for (int64_t& extent : field.shape) extent = read<uint32_t>("field's shape");
+    }
+    type = record_type(std::move(record));
+  }
   void text(const char* name, std::string& value, size_t limit) { value = text(name, limit); }
   void bytes(const char* name, std::string& value) { value = bytes(name); }
   void list(const char* name, auto& items, size_t limit) {

@@ -56,6 +56,17 @@ class Writer : private std::streambuf {
   void choice(const char* /*name*/, Enum value, Enum first, Enum /*last*/) {
     archive_(static_cast<uint8_t>(static_cast<int>(value) - static_cast<int>(first)));
   }
+  void element_type(const char* name, Type type) {
+    archive_(is_record(type) ? kRecordTag : static_cast<uint8_t>(type));
+    if (!is_record(type)) return;
+    archive_(static_cast<uint32_t>(size_of(type)));
+    each(record_of(type).fields, [&](const RecordField& field) {
+      text(field.name);
+      archive_(field.offset);
+      element_type(name, field.type);
+      each(field.shape, [&](int64_t extent) { archive_(static_cast<uint32_t>(extent)); });
+    });
+  }
   void text(const char* /*name*/, const std::string& value, size_t /*limit*/) { text(value); }
   void bytes(const char* /*name*/, const std::string& value) { bytes(value); }
   void list(const char* /*name*/, const auto& items, size_t /*limit*/) {

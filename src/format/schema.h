@@ -2,9 +2,13 @@
 #pragma once
 
 #include "graph/limits.h"
+#include "graph/record_type.h"
 #include "graph/statement.h"
 
 namespace reprise::format {
+
+// In place of the type of a number, this is followed by a record type's size and fields.
+inline constexpr uint8_t kRecordTag = 255;
 
 // An op describes itself.
 template <class Op>
@@ -28,7 +32,13 @@ struct Schema<TakeInput> : Tagged<1> {
   static void fields(auto& io, auto& input) {
     io.text("name", input.name, limits::kNameBytes);
     io.choice("kind", input.kind, Kind::kBuffer, Kind::kSize);
-    type_field(io, input.type);
+    io.element_type("type", input.type);
+    if (input.kind != Kind::kBuffer) return;
+    if (has_version(io, 2)) {
+      io.number("rank", input.rank);
+    } else if constexpr (requires { io.version(); }) {
+      input.rank = kAnyRank;
+    }
   }
 };
 
@@ -44,8 +54,11 @@ struct Schema<Literal> : Tagged<2> {
 template <>
 struct Schema<Constant> : Tagged<3> {
   static void fields(auto& io, auto& constant) {
-    type_field(io, constant.type);
+    io.element_type("type", constant.type);
     io.blob("bytes", constant.bytes);
+    if (!has_version(io, 2)) return;
+    io.flag("shaped", constant.is_shaped);
+    if (constant.is_shaped) io.list("extents", constant.extents, kMaxRank);
   }
 };
 
@@ -72,13 +85,32 @@ struct Schema<Guard> : Tagged<6> {
 
 template <>
 struct Schema<Create> : Tagged<7> {
-  static void fields(auto& io, auto& create) { type_field(io, create.type); }
+  static void fields(auto& io, auto& create) { io.element_type("type", create.type); }
 };
 
 template <>
 struct Schema<View> : Tagged<8> {};
 
+template <>
+struct Schema<Rearrange> : Tagged<9> {
+  static void fields(auto& io, auto& change) {
+    io.choice("how", change.how, Rearrange::How::kReshape, Rearrange::How::kPermute);
+    io.number("axis", change.axis);
+    io.number("order", change.order);
+  }
+};
+
+template <>
+struct Schema<Measure> : Tagged<10> {
+  static void fields(auto& io, auto& measure) { io.flag("strides", measure.strides); }
+};
+
 // Parts of statements and kernels.
+
+template <>
+struct Schema<int64_t> {
+  static void fields(auto& io, auto& number) { io.number("number", number); }
+};
 
 template <>
 struct Schema<Variation> {
@@ -86,6 +118,7 @@ struct Schema<Variation> {
     io.flag("buffer", variation.buffer);
     io.flag("offset", variation.offset);
     io.flag("size", variation.size);
+    io.flag("strides", variation.strides);
   }
 };
 
@@ -94,7 +127,7 @@ struct Schema<Field> {
   static void fields(auto& io, auto& field) {
     io.choice("kind", field.kind, FieldKind::kValue, FieldKind::kMutableRef);
     io.number("offset", field.offset);
-    type_field(io, field.type);
+    io.element_type("type", field.type);
   }
 };
 
@@ -105,7 +138,13 @@ struct Schema<Param> {
     type_field(io, param.type);
     io.flag("other_spelling", param.other_spelling);
     io.number("struct_bytes", param.struct_bytes);
+    if (has_version(io, 2)) io.number("rank", param.rank);
   }
+};
+
+template <>
+struct Schema<std::string> {
+  static void fields(auto& io, auto& name) { io.text("name", name, limits::kSourceBytes); }
 };
 
 template <>
@@ -146,6 +185,8 @@ struct Schema<Signature> {
     io.flag("raises", signature.raises);
     if (has_version(io, 2)) io.flag("divides", signature.divides);
     if (has_version(io, 2)) io.list("layouts", signature.layouts, limits::kLayoutEntries);
+    if (has_version(io, 2)) io.flag("prints", signature.prints);
+    if (has_version(io, 2)) io.list("names", signature.names, limits::kKernelParams);
   }
 };
 

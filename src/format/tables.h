@@ -31,6 +31,7 @@ class Tables {
   void number(const auto&...) {}
   void flag(const auto&...) {}
   void choice(const auto&...) {}
+  void element_type(const char*, Type) {}
   void text(const auto&...) {}
   void list(const auto&...) {}
 

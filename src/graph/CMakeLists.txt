@@ -4,7 +4,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${op_headers})
 foreach(header IN LISTS op_headers)
   string(APPEND op_includes "#include \"graph/${header}\"\n")
   file(READ ${header} text)
-  string(REGEX MATCHALL "[A-Za-z]+ {\n  static constexpr const char\\* kName" ops "${text}")
+  string(REGEX MATCHALL "[A-Za-z]+( : [A-Za-z]+)? {\n  static constexpr const char\\* kName" ops "${text}")
   list(TRANSFORM ops REPLACE " .*" "")
   list(APPEND op_names ${ops})
 endforeach()
@@ -16,17 +16,21 @@ target_sources(reprise_core PRIVATE
   aliases.cpp
   arithmetic.cpp
   builder.cpp
+  builder_packing.cpp
   declaration.cpp
   digest.cpp
   error.cpp
   foreign.cpp
   invariants.cpp
+  item.cpp
   kernel.cpp
   layout.cpp
   number.cpp
   ${op_sources}
+  record_type.cpp
   region_builder.cpp
   rewrite.cpp
   size_op.cpp
   sizes.cpp
-  struct_check.cpp)
+  struct_check.cpp
+  views.cpp)

@@ -26,8 +26,8 @@ void add_implied(Recording& recording, Op& op, const Footprint& footprint) {
   op.first_unpassed = std::min<size_t>(op.first_unpassed, op.operands.size());
   for (const auto [id, is_written] : footprint) {
     const Slot& slot = recording.slots[id];
-    op.operands.push_back({.kind = Kind::kBuffer,
-                           .type = slot.type,
+    op.operands.push_back({.type = slot.type,
+                           .kind = Kind::kBuffer,
                            .access = is_written ? Access::kScatter : Access::kRead,
                            .is_implied = true,
                            .slot = id,

@@ -127,7 +127,7 @@ void define_arithmetic(const Arithmetic& arithmetic, Declaration& scope) {
           .because(RP_CAUSE_ARITHMETIC);
     });
   }
-  scope.yield({.kind = computation.result.kind, .type = computation.result.type, .size = result});
+  scope.yield({.type = computation.result.type, .kind = computation.result.kind, .size = result});
 }
 
 Error arithmetic_error(TypedOp typed, int64_t a, int64_t b) {

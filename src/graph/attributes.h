@@ -4,6 +4,7 @@
 //   number(value)               an integer, in its own width
 //   flag(value)                 one byte, 0 or 1
 //   choice(value, first, last)  an enumerator in that range, as one byte that counts from `first`
+//   element_type(value)         a type that may be a record type
 //   text(value, limit)          a string without null bytes
 //   bytes(value)                any string
 //   list(items, limit)          a count, then each item's own attributes

@@ -4,6 +4,7 @@
 #include "graph/arithmetic.h"
 #include "graph/limits.h"
 #include "graph/region_builder.h"
+#include "graph/views.h"
 
 namespace reprise {
 namespace {
@@ -35,26 +36,6 @@ void define(const Guard& guard, const std::string& label, Declaration& scope, Si
   });
 }
 
-void define_view(Declaration& scope) {
-  scope.expect_args(3);
-  Operand view = scope.buffer(0, "the buffer");
-  if (!scope.slot(view).targets.empty()) {
-    scope.fail(RP_ERROR_ARGUMENT, scope.name(view), " holds addresses, so it has no views");
-  }
-  const ExprId offset = scope.size(1, "the offset");
-  const ExprId width = scope.size(2, "the width");
-  scope.require_not_negative(offset, "the offset");
-  scope.require_not_negative(width, "the width");
-  const ExprId end = scope.apply(SizeOp::kAdd, offset, width);
-  scope.require(SizeOp::kRequireLe, end, view.size, [&] {
-    return Failure(RP_ERROR_GUARD, "it ends at ", Blank::kFirst, " but ", scope.name(view),
-                   " has width ", Blank::kSecond);
-  });
-  view.offset = scope.apply(SizeOp::kAdd, view.offset, offset);
-  view.size = width;
-  scope.yield(view);
-}
-
 void check_room(size_t count, size_t limit, const char* what) {
   if (count >= limit) fail(RP_ERROR_LIMIT, "a recording has at most ", limit, " ", what);
 }
@@ -83,8 +64,8 @@ Builder Builder::taking_late_inputs() {
   return builder;
 }
 
-std::string Builder::title_of(const Statement& statement) const {
-  const size_t number = first_number_.value_or(0) + recording_.ops.size();
+std::string Builder::title_of(const Statement& statement, size_t ops_before) const {
+  const size_t number = first_number_.value_or(0) + recording_.ops.size() + ops_before;
   const auto before_op = [&](const char* what) {
     return absl::StrCat(what, " before op ", number);
   };
@@ -107,6 +88,7 @@ std::string Builder::title_of(const Statement& statement) const {
                                },
                                [&](const Create&) { return before_op("the buffer created"); },
                                [&](const View&) { return before_op("view"); },
+                               [&](const Rearrange&) { return before_op("view"); },
                                [](const auto&) { return std::string("value"); }},
                     statement.action);
 }
@@ -130,33 +112,70 @@ Operand Builder::resolve(ValueId id) const {
   return values_[id];
 }
 
-void Builder::add_op(const OpKind& kind, Declaration& scope, std::string& title) {
-  check_room(recording_.ops.size(), limits::kOps, "ops");
-  scope.declared.operands.reserve(scope.arg_count());
+SlotId Builder::first_slot_of_trip() const {
+  SlotId first = 0;
   for (const uint32_t open : open_) {
-    const Region& around = recording_.regions[open];
-    if (around.is_loop) scope.first_slot_of_trip = around.first_slot;
+    if (recording_.regions[open].is_loop) first = recording_.regions[open].first_slot;
   }
+  return first;
+}
+
+void Builder::add_op(const OpKind& kind, Declaration& scope, std::string& title) {
+  scope.declared.operands.reserve(scope.arg_count());
+  scope.first_slot_of_trip = first_slot_of_trip();
   const uint32_t stage = recording_.sizes.stages();
-  uint32_t region = open_.empty() ? kNone : open_.back();
+  uint32_t region = open_region();
+  std::vector<std::pair<Operand, Operand>> copies_after;
   std::visit(
       [&]<class T>(const T& op) {
         if constexpr (ControlOp<T>) {
           region = RegionBuilder(recording_, open_, scope).declare(op);
         } else {
+          if constexpr (!requires { T::kTakesRecords; }) scope.refuse_records();
           op.declare(scope);
         }
       },
       kind);
-  for (const Operand& operand : scope.declared.operands) {
-    if (writes(operand.access)) scope.slot(operand).written = true;
-  }
+  if (!scope.declared.is_control) copies_after = pack_operands(scope, stage);
   std::ranges::move(scope.open_structs, std::back_inserter(recording_.open_structs));
-  recording_.ops.push_back({std::move(scope.declared), kind, std::move(title), stage, region});
+  push_op({std::move(scope.declared), kind, std::move(title), stage, region});
+  for (const auto& [out, in] : copies_after) add_packing_copy(out, in, recording_.sizes.stages());
+}
+
+void Builder::push_op(Op op) {
+  check_room(recording_.ops.size(), limits::kOps, "ops");
+  for (const Operand& operand : op.operands) {
+    if (writes(operand.access)) recording_.slots[operand.slot].written = true;
+  }
+  const uint32_t region = op.region;
+  op.statement = static_cast<uint32_t>(recording_.statements.size());
+  recording_.ops.push_back(std::move(op));
 
   if (recording_.regions.empty() || !open_.empty()) return;
   region != kNone ? resolve_region(recording_, region)
                   : resolve_op(recording_, recording_.ops.back());
+}
+
+Operand Builder::input_axes(const TakeInput& input, Operand buffer, Declaration& scope) {
+  const bool is_strided = input.strides != Strides::kContiguous;
+  if (input.rank == kAnyRank || (input.rank == 1 && !is_strided)) return buffer;
+  const auto leaf = [&](const char* what, size_t axis, bool never_negative) {
+    recording_.sizes.charge(input.name.size());
+    return recording_.sizes.input(absl::StrCat(what, "(", input.name, ")[", axis, "]"),
+                                  never_negative);
+  };
+  Extents extents;
+  for (size_t k = 0; k < input.rank; ++k) {
+    extents.push_back(input.rank == 1 ? buffer.size : leaf("shape", k, true));
+  }
+  Arrangement<ExprId> arrangement = Arranger(scope).contiguous(extents, buffer.size);
+  arrangement.is_strided = is_strided;
+  for (size_t k = 0; is_strided && k < input.rank; ++k) {
+    if (k + 1 < input.rank || input.strides == Strides::kAny) {
+      arrangement.axes[k].stride = leaf("strides", k, false);
+    }
+  }
+  return scope.arranged(buffer, arrangement);
 }
 
 void Builder::define(const TakeInput& input, const Statement& statement, Declaration& scope) {
@@ -168,14 +187,18 @@ void Builder::define(const TakeInput& input, const Statement& statement, Declara
     has_late_inputs_ = true;
   }
 
-  Input added{input.name, {.kind = input.kind, .type = input.type}};
+  Input added{input.name, {.type = input.type, .kind = input.kind}, kNone, input.rank};
   if (!statement.args.empty()) {
     scope.expect_args(1);
     added.value = scope.buffer(0, "the same input", input.type);
     added.same_as = statement.args[0];
+    if (added.same_as < recording_.inputs.size())
+      added.rank = recording_.inputs[added.same_as].rank;
   } else if (input.kind == Kind::kBuffer) {
     added.value.slot = static_cast<SlotId>(recording_.slots.size());
-    added.value.size = recording_.sizes.input("width(" + input.name + ")", true);
+    added.value.size =
+        input.rank == 0 ? kOne : recording_.sizes.input("width(" + input.name + ")", true);
+    added.value = input_axes(input, added.value, scope);
     recording_.slots.push_back({Slot::Origin::kInput, input.type, added.value.size, input.name});
     if (input.type == Type::kU8 && !direct_) {
       set_packing(added.value.slot,
@@ -193,8 +216,14 @@ void Builder::define(const Constant& constant, Declaration& scope) {
   if (bytes % size_of(constant.type) != 0) {
     scope.fail(RP_ERROR_ARGUMENT, "a constant ends inside an element");
   }
-  Slot& slot =
-      scope.slot(scope.new_buffer(constant.type, scope.constant(bytes / size_of(constant.type))));
+  const ExprId width = scope.constant(bytes / size_of(constant.type));
+  Arrangement<ExprId> shape{kZero, width, {{width, kOne}}};
+  if (constant.is_shaped) {
+    Extents extents;
+    for (const int64_t extent : constant.extents) extents.push_back(scope.constant(extent));
+    shape = Arranger(scope).apply({Rearrange::How::kReshape}, shape, extents);
+  }
+  Slot& slot = scope.slot(scope.new_buffer(constant.type, width, scope.arranged({}, shape).axes));
   slot.origin = Slot::Origin::kConstant;
   slot.name = absl::StrCat("constant ", constant_count_++);
   slot.bytes = constant.bytes;
@@ -208,7 +237,14 @@ ValueId Builder::add(Statement statement) {
   for (const ValueId id : statement.args) args.push_back(resolve(id));
 
   const ValueId first_result = value_count();
-  std::string title = title_of(statement);
+  size_t packs = 0;
+  if (std::ranges::any_of(args, &Operand::is_strided)) [[unlikely]] {
+    if (args[0].is_strided() && reshapes(statement.action, rank_of(args[0], recording_.sizes))) {
+      args[0] = packed_to_reshape(args[0], statement);
+    }
+    packs = count_packs(statement, args);
+  }
+  std::string title = title_of(statement, packs);
   Declaration scope(recording_.sizes, recording_.slots, args, title, values_);
   std::visit(
       Overloaded{[&](const OpKind& kind) { add_op(kind, scope, title); },
@@ -217,10 +253,12 @@ ValueId Builder::add(Statement statement) {
                  [&](const Guard& guard) {
                    reprise::define(guard, statement.label, scope, recording_.sizes);
                  },
-                 [&](const View&) { define_view(scope); },
+                 [&](const View& view) { define_view(view, scope); },
+                 [&](const Rearrange& change) { define_view(change, scope); },
+                 [&](const Measure& measure) { define_axes(measure, scope); },
                  [&](const Literal& literal) {
-                   scope.yield({.kind = literal.kind,
-                                .type = literal.type,
+                   scope.yield({.type = literal.type,
+                                .kind = literal.kind,
                                 .size = scope.constant(literal.bits)});
                  },
                  [&](const Width&) {
@@ -283,6 +321,13 @@ void Builder::check_ended() const {
 
 Recording Builder::finish() && {
   check_ended();
+  for (size_t id = 0; !recording_.regions.empty() && id < recording_.slots.size(); ++id) {
+    const Slot& carried = recording_.slots[id];
+    for (const SlotId root : carried.roots) {
+      recording_.slots[root].is_reshaped |= carried.is_reshaped;
+      recording_.slots[root].shows_strides |= carried.shows_strides;
+    }
+  }
   return std::move(recording_);
 }
 

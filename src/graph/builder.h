@@ -37,7 +37,7 @@ class Builder {
   }
 
   // What messages would call the statement if it were added next.
-  std::string title_of(const Statement& statement) const;
+  std::string title_of(const Statement& statement, size_t ops_before = 0) const;
 
   ValueId value_count() const { return static_cast<ValueId>(values_.size()); }
   const Operand& value(ValueId id) const { return values_[id]; }
@@ -62,6 +62,19 @@ class Builder {
   void check_name(const std::string& name, const char* what, HashSet<std::string>& used);
   void check_ended() const;
   void add_op(const OpKind& kind, Declaration& scope, std::string& title);
+  void push_op(Op op);
+  uint32_t open_region() const { return open_.empty() ? kNone : open_.back(); }
+  SlotId first_slot_of_trip() const;
+
+  // Strided buffers, for statements that need them contiguous: builder_packing.cpp.
+  size_t count_packs(const Statement& statement, std::span<const Operand> args);
+  // Returns the pairs of destination and source that are to be copied after the op.
+  std::vector<std::pair<Operand, Operand>> pack_operands(Declaration& scope, uint32_t stage);
+  Operand packed_to_reshape(const Operand& buffer, const Statement& statement);
+  Operand room_to_pack(const Operand& buffer, Declaration& scope);
+  void add_packing_copy(const Operand& out, const Operand& in, uint32_t stage);
+  Operand input_axes(const TakeInput& input, Operand buffer, Declaration& scope);
+
   void define(const TakeInput& input, const Statement& statement, Declaration& scope);
   void define(const Constant& constant, Declaration& scope);
 

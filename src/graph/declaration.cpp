@@ -20,6 +20,14 @@ void Declaration::expect_args(size_t count) const {
   }
 }
 
+void Declaration::refuse_records() const {
+  for (const Operand& arg : args_) {
+    if (arg.is_buffer() && is_record(arg.type)) {
+      fail(RP_ERROR_TYPE, "takes only numbers, but ", name(arg), " holds records");
+    }
+  }
+}
+
 Operand Declaration::buffer(size_t arg, const std::string& role) const {
   if (!args_[arg].is_buffer()) {
     fail(RP_ERROR_TYPE, role, " must be a buffer but is ", name_of(kind(arg)));
@@ -62,7 +70,7 @@ Operand Declaration::number(size_t arg, const std::string& role, Type type) {
                    name_of(type))
         .showing(found.type);
   });
-  return {.kind = Kind::kScalar, .type = type, .size = converted};
+  return {.type = type, .kind = Kind::kScalar, .size = converted};
 }
 
 Operand Declaration::destination(size_t arg, const std::string& role, Type type, ExprId width) {
@@ -75,14 +83,57 @@ Operand Declaration::destination(size_t arg, const std::string& role, Type type,
   return given;
 }
 
-Operand Declaration::new_buffer(Type type, ExprId width) {
-  const Operand made{.kind = Kind::kBuffer,
-                     .type = type,
+Operand Declaration::new_buffer(Type type, ExprId width, AxesId shape) {
+  const Operand made{.type = type,
+                     .kind = Kind::kBuffer,
                      .slot = static_cast<SlotId>(slots_.size()),
-                     .size = width};
+                     .size = width,
+                     .axes = shape};
   slots_.push_back({Slot::Origin::kTemporary, type, width, absl::StrCat("the result of ", title_)});
   yield(made);
   return made;
+}
+
+Operand Declaration::new_scratch(Type type, ExprId width) {
+  const auto slot = static_cast<SlotId>(slots_.size());
+  slots_.push_back(
+      {Slot::Origin::kTemporary, type, width, absl::StrCat("the scratch of ", title_)});
+  return {.type = type, .kind = Kind::kBuffer, .slot = slot, .size = width};
+}
+
+Operand Declaration::new_buffer(Type type, const Extents& extents) {
+  const Operand shape = arranged({}, Arranger(*this).contiguous(extents));
+  return new_buffer(type, shape.size, shape.axes);
+}
+
+AxesId Declaration::shape_of(const Operand& buffer) {
+  if (!buffer.is_strided()) return buffer.axes;
+  return arranged({}, Arranger(*this).contiguous(extents_of(buffer, sizes_), buffer.size)).axes;
+}
+
+Operand Declaration::arranged(Operand buffer, const Arrangement<ExprId>& arrangement) {
+  const bool is_flat = arrangement.axes.size() == 1 && !arrangement.is_strided;
+  buffer.offset = arrangement.offset;
+  buffer.size = arrangement.width;
+  buffer.axes = is_flat ? kFlat : sizes_.axes_id(arrangement.axes);
+  if (buffer.is_strided() != arrangement.is_strided) {
+    buffer.spacing = arrangement.is_strided ? Spacing::kStrided : Spacing::kContiguous;
+  }
+  return buffer;
+}
+
+void Declaration::require_shape(const Operand& buffer, const Extents& extents) {
+  const Extents own = extents_of(buffer, sizes_);
+  if (own.size() <= 1 || extents.size() <= 1) return;
+  for (size_t back = 1; back <= std::max(own.size(), extents.size()); ++back) {
+    require(SizeOp::kRequireEq, extent_from_end(own, back), extent_from_end(extents, back), [&] {
+      Failure failure(RP_ERROR_GUARD, name(buffer), " has shape ");
+      sizes_.show_shape(own, failure);
+      failure.add(" but is to be written with shape ");
+      sizes_.show_shape(extents, failure);
+      return failure;
+    });
+  }
 }
 
 ExprId Declaration::new_count(ExprId bound, bool never_negative) {
@@ -157,13 +208,34 @@ void Declaration::require_width_at_most(const Operand& buffer, int64_t limit) {
 }
 
 void Declaration::require_apart(const Operand& a, const Operand& b, bool or_identical) {
+  const Arranger arranger(*this);
+  const bool are_ranges = !a.is_strided() && !b.is_strided();
   if (a.slot != b.slot) {
     if (slot(a).origin != Slot::Origin::kCarried && slot(b).origin != Slot::Origin::kCarried)
       return;
     charge(sizeof(Rivals));
-    return declared.rivals.push_back({a, b, or_identical});
+    const auto hull = [&](const Operand& buffer) {
+      const auto [offset, width] = arranger.hull_of(arrangement_of(buffer, sizes_));
+      return std::pair(offset, width);
+    };
+    std::optional<ExprId> difference;
+    if (or_identical) {
+      difference = are_ranges || a.axes == b.axes
+                       ? kZero
+                       : arranger.difference(arrangement_of(a, sizes_), arrangement_of(b, sizes_));
+    }
+    return declared.rivals.push_back({a, b, difference, {hull(a), hull(b)}});
   }
   if (or_identical && a.same_range(b)) return;
+  const auto overlap = [&] {
+    return Failure(RP_ERROR_GUARD, "writes a range of ", slots_[a.slot].name,
+                   " that overlaps another of its arguments");
+  };
+  if (!are_ranges) {
+    const ExprId distance =
+        arranger.distance(arrangement_of(a, sizes_), arrangement_of(b, sizes_), or_identical);
+    return require(SizeOp::kRequireGt, distance, kZero, overlap);
+  }
   const ExprId a_end = apply(SizeOp::kAdd, a.offset, a.size);
   const ExprId b_end = apply(SizeOp::kAdd, b.offset, b.size);
   const ExprId start = apply(SizeOp::kMax, a.offset, b.offset);
@@ -174,10 +246,7 @@ void Declaration::require_apart(const Operand& a, const Operand& b, bool or_iden
     const ExprId hull = apply(SizeOp::kSub, apply(SizeOp::kMax, a_end, b_end), first);
     shared = apply(SizeOp::kMin, shared, apply(SizeOp::kSub, hull, shared));
   }
-  require(SizeOp::kRequireLe, shared, kZero, [&] {
-    return Failure(RP_ERROR_GUARD, "writes a range of ", slots_[a.slot].name,
-                   " that overlaps another of its arguments");
-  });
+  require(SizeOp::kRequireLe, shared, kZero, overlap);
 }
 
 }  // namespace reprise

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/arrangement.h"
 #include "graph/attributes.h"
 #include "graph/operand.h"
 #include "graph/role.h"
@@ -25,6 +26,8 @@ struct Traits {
   bool can_fault = false;
   // It indexes memory with no check, so it must not run once an earlier op has failed.
   bool is_unchecked = false;
+  // It writes to the standard output, so it keeps its order with the others that do.
+  bool prints = false;
   // It needs scratch of its own, of a size that the back end gives.
   bool needs_workspace = false;
   // It marks a region, and no work crosses it.
@@ -37,8 +40,10 @@ struct Declared : Traits {
   std::vector<Operand> operands;
   // From this one on they are reached through addresses, and so are not passed. kNone if none is.
   uint32_t first_unpassed = kNone;
-  // For a launch: how many elements it runs over.
+  // How many elements it runs over, for a launch, or if its last buffer does not tell.
   ExprId width = kNone;
+  // A launch's, as contiguous axes.
+  AxesId shape = kFlat;
   // The run-time count that the op produces.
   ExprId count = kNone;
   // What a built-in op reports when its data is bad.
@@ -56,6 +61,8 @@ struct Placement {
 
 class Declaration {
  public:
+  using Number = ExprId;
+
   // `title` opens every message. New values are appended to `results`.
   Declaration(Sizes& sizes, Slots& slots, std::span<const Operand> args, const std::string& title,
               std::vector<Operand>& results)
@@ -63,6 +70,8 @@ class Declaration {
 
   // Arguments, checked for their kind. `role` names one in a message.
   void expect_args(size_t count) const;
+  // The builder calls this for an op that does not declare `kTakesRecords`.
+  void refuse_records() const;
   size_t arg_count() const { return args_.size(); }
   Kind kind(size_t arg) const { return args_[arg].kind; }
   const Operand& argument(size_t arg) const { return args_[arg]; }
@@ -75,11 +84,21 @@ class Declaration {
   Operand destination(size_t arg, const std::string& role, Type type, ExprId width);
 
   // Results.
-  Operand new_buffer(Type type, ExprId width);
+  Operand new_buffer(Type type, ExprId width, AxesId shape = kFlat);
+  Operand new_buffer(Type type, const Extents& extents);
   ExprId new_count(ExprId bound, bool never_negative);
   void yield(const Operand& result) { results_.push_back(result); }
 
+  // The axes of a contiguous buffer with the shape of this one.
+  AxesId shape_of(const Operand& buffer);
+  // The buffer with its elements elsewhere in its slot.
+  Operand arranged(Operand buffer, const Arrangement<ExprId>& arrangement);
+  // Guards a destination to a shape. One with a single axis needs only the width.
+  void require_shape(const Operand& buffer, const Extents& extents);
+
   // Operands.
+  // A temporary that only this op uses.
+  Operand new_scratch(Type type, ExprId width);
   void use(Operand buffer, Access access, bool per_element = false);
   void use(const Operand& number) { declared.operands.push_back(number); }
   void use_size(ExprId size) { use({.kind = Kind::kSize, .size = size}); }

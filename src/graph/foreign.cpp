@@ -14,7 +14,7 @@ void check_params(const std::vector<ForeignParam>& params) {
   limits::check_param_count(params.size());
   for (size_t i = 0; i < params.size(); ++i) {
     const auto [kind, type] = params[i];
-    if (kind > ForeignKind::kEnd || type > Type::kF64) {
+    if (kind > ForeignKind::kEnd || static_cast<int>(type) >= kTypeCount) {
       fail(RP_ERROR_ARGUMENT, "parameter ", i, " has an unknown kind or type");
     }
     if (!params[i].takes_argument() && (type < Type::kI32 || type > Type::kU64)) {
@@ -50,11 +50,15 @@ ForeignKernel::ForeignKernel(ForeignSource source) : source_(std::move(source)) 
     if (!param.takes_argument()) continue;
     arguments_.push_back({kKinds[static_cast<int>(param.kind)],
                           param.kind == ForeignKind::kStruct ? Type::kU8 : param.type});
+    argument_titles_.push_back(Signature().title_of(&param - params.data()));
   }
-  digest_ = digest_of(
-      {code,
-       name,
-       {reinterpret_cast<const char*>(params.data()), params.size() * sizeof(params[0])}});
+  argument_names_.resize(arguments_.size());
+  // Field by field, as the struct has padding.
+  std::string declared;
+  for (const auto [kind, type] : params) {
+    declared += {static_cast<char>(kind), static_cast<char>(type)};
+  }
+  digest_ = digest_of({code, name, declared});
 }
 
 }  // namespace reprise

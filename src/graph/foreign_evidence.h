@@ -48,8 +48,8 @@ struct Evidence {
     if (param.kind == ForeignKind::kStruct || is_raw) return false;
     if (element_sizes != 0 && ((element_sizes | access_sizes) & size_of(param.type)) == 0)
       return true;
-    // Many languages have only an integer for an f16.
-    if (param.type == Type::kF16 || holds_floats == holds_integers) return false;
+    // Many languages have only an integer for a 16-bit float.
+    if (is_16_bit_float(param.type) || holds_floats == holds_integers) return false;
     return holds_floats != is_float(param.type);
   }
 
@@ -67,7 +67,7 @@ struct Evidence {
                                                         : "integers";
       refuse_parameter(source, index, "a buffer of ",
                        has_size ? absl::StrCat(8 * element_sizes, "-bit ") : "other ", what,
-                       " but is declared as ", name_of(param.type));
+                       " but is declared as ", info_of(param.type).name);
     }
     if (param.kind == ForeignKind::kOut && is_read && !may_be_assigned) {
       refuse_parameter(source, index, "read before it is written but is declared as an output; ",

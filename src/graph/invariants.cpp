@@ -15,10 +15,11 @@ bool widen_variation(BeginLoop& loop, const Statement& end, const Builder& build
   if (end.args.size() != loop.state.size()) return false;
   bool has_changed = false;
   for (size_t i = 0; i < loop.state.size(); ++i) {
-    const Variation found = difference(builder.resolve(end.args[i]), builder.innermost().state[i]);
+    const Variation found = difference(builder.resolve(end.args[i]), builder.innermost().state[i],
+                                       builder.recording().sizes);
     Variation& parts = loop.state[i];
     const Variation wider{parts.buffer || found.buffer, parts.offset || found.offset,
-                          parts.size || found.size};
+                          parts.size || found.size, parts.strides || found.strides};
     has_changed |= std::exchange(parts, wider) != wider;
   }
   return has_changed;
@@ -34,6 +35,7 @@ ValueId end_with_invariants(Builder& builder, const Builder::Mark& begin, Statem
   for (Statement& statement : statements) {
     if (auto* loop = op_if<BeginLoop>(statement)) {
       std::ranges::fill(loop->state, Variation{false, false, false});
+      loop->is_draft = false;
     }
   }
 

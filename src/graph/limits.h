@@ -27,12 +27,15 @@ inline constexpr size_t kForeignBytes = 64 << 20;
 inline constexpr size_t kKernelParams = 128;
 // The types that a kernel's structs reach, and the members of each.
 inline constexpr size_t kLayoutEntries = 1 << 16;
+inline constexpr size_t kRecordBytes = 1024;
+// Records inside each other.
+inline constexpr size_t kRecordDepth = 16;
 inline constexpr size_t kAggregateBytes = 1 << 20;
 inline constexpr size_t kAggregateFields = 4096;
 // Buffers that one aggregate addresses, directly or through others.
 inline constexpr size_t kAggregateTargets = 4096;
 inline constexpr int64_t kBufferBytes = int64_t{1} << 48;
-// Of compress and mkperm, whose results are u32.
+// Of compress, mkperm and the sorts, which count positions in u32.
 inline constexpr int64_t kIndexedWidth = UINT32_MAX;
 inline constexpr int64_t kBuckets = INT32_MAX;
 
@@ -40,6 +43,12 @@ inline void check_name(std::string_view name) {
   if (name.size() > kNameBytes) {
     fail(RP_ERROR_LIMIT, "a name or label has at most ", kNameBytes, " bytes");
   }
+}
+
+inline size_t checked_rank(int64_t rank) {
+  if (rank < 0) fail(RP_ERROR_ARGUMENT, "the rank is ", rank, " but cannot be negative");
+  if (rank > RP_MAX_RANK) fail(RP_ERROR_LIMIT, "a buffer has at most ", RP_MAX_RANK, " axes");
+  return rank;
 }
 
 inline void check_nesting(size_t depth) {

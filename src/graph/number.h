@@ -27,12 +27,16 @@ constexpr int64_t extend_number(Type type, int64_t bits) {
 
 // Integers and floats become floats, and integers and bools become integers. Nothing else converts.
 constexpr bool is_convertible(Type from, Type to) {
+  if (is_record(from) || is_record(to)) return false;
   return from == to || (is_float(to) && from != Type::kBool) || (is_integer(to) && !is_float(from));
 }
 
 constexpr bool can_become_infinite(Type from, Type to) {
-  return to == Type::kF16 ? size_of(from) > 2 || from == Type::kU16
-                          : to == Type::kF32 && from == Type::kF64;
+  switch (to) {
+    case Type::kF16: return size_of(from) > 2 || from == Type::kU16 || from == Type::kBF16;
+    case Type::kBF16: return from == Type::kF32 || from == Type::kF64;
+    default: return to == Type::kF32 && from == Type::kF64;
+  }
 }
 
 RP_HOST_DEVICE inline float half_to_float(uint16_t bits) {
@@ -55,11 +59,40 @@ RP_HOST_DEVICE inline uint16_t round_to_half(double value) {
 #endif
 }
 
+RP_HOST_DEVICE inline float bfloat16_to_float(uint16_t bits) {
+  return std::bit_cast<float>(uint32_t{bits} << 16);
+}
+
+// To nearest, with ties to even.
+RP_HOST_DEVICE inline uint16_t round_to_bfloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+// It goes by way of a float whose last bit says if anything was cut off, and so rounds only once.
+RP_HOST_DEVICE inline uint16_t round_to_bfloat16(double value) {
+  const auto nearest = static_cast<float>(value);
+  auto bits = std::bit_cast<uint32_t>(nearest);
+  if (std::fabs(static_cast<double>(nearest)) > std::fabs(value)) --bits;
+  if (nearest != value) bits |= 1;
+  return round_to_bfloat16(std::bit_cast<float>(bits));
+}
+
+// An integer as a double whose low bits, where it cannot keep them all, say only if any was set.
+RP_HOST_DEVICE inline double sticky_double(Type from, int64_t bits) {
+  constexpr uint64_t kCut = 0xfff;
+  const bool is_negative = bits < 0 && from != Type::kU64;
+  uint64_t magnitude = is_negative ? -static_cast<uint64_t>(bits) : bits;
+  if (magnitude >> 53 != 0 && (magnitude & kCut) != 0) magnitude = (magnitude & ~kCut) | (kCut + 1);
+  return is_negative ? -static_cast<double>(magnitude) : static_cast<double>(magnitude);
+}
+
 // A number of any type as the nearest float or double.
 template <class Float>
 RP_HOST_DEVICE Float to_float(Type from, int64_t bits) {
   switch (from) {
     case Type::kF16: return Float(half_to_float(static_cast<uint16_t>(bits)));
+    case Type::kBF16: return Float(bfloat16_to_float(static_cast<uint16_t>(bits)));
     case Type::kF32: return Float(std::bit_cast<float>(static_cast<uint32_t>(bits)));
     case Type::kF64: return Float(std::bit_cast<double>(bits));
     case Type::kU64: return Float(static_cast<uint64_t>(bits));
@@ -79,6 +112,9 @@ RP_HOST_DEVICE inline bool convert_number(Type from, Type to, int64_t bits, int6
   const auto wide = to_float<double>(from, bits);
   switch (to) {
     case Type::kF16: result = round_to_half(wide); break;
+    case Type::kBF16:
+      result = round_to_bfloat16(is_float(from) ? wide : sticky_double(from, bits));
+      break;
     case Type::kF32: result = std::bit_cast<uint32_t>(to_float<float>(from, bits)); break;
     default: result = std::bit_cast<int64_t>(wide);
   }

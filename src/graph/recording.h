@@ -17,6 +17,9 @@ struct Op : Declared {
   uint32_t stage = 0;
   // The innermost that it is in or marks, or kNone.
   uint32_t region = kNone;
+  uint32_t statement = 0;
+  // It is no call of the user's, but copies a strided buffer for that statement.
+  bool is_packing = false;
 };
 
 struct Input {
@@ -24,6 +27,8 @@ struct Input {
   Operand value;
   // An earlier input that was the same buffer when recording and so must be again, or kNone.
   uint32_t same_as = kNone;
+  // As in TakeInput.
+  uint8_t rank = 1;
 };
 
 struct Output {
@@ -51,6 +56,13 @@ struct Recording {
   // The checks of structs that wait for an input or for a compiler.
   std::vector<StructUse> open_structs;
 };
+
+// The last op that was issued, and not added to pack or unpack.
+inline size_t issued_op(const Recording& recording) {
+  size_t op = recording.ops.size() - 1;
+  while (recording.ops[op].is_packing) --op;
+  return op;
+}
 
 // For a call that gives `input` another buffer than its `same_as`.
 inline Error not_the_same(const Recording& recording, size_t input) {

@@ -23,10 +23,14 @@ struct Region {
   // Those that were made inside it, with a loop's state.
   SlotId first_slot = 0;
   SlotId end_slot = kNone;
+  // Likewise the first size. Those before it are not the region's to assign.
+  ExprId first_size = 0;
   // Of a loop. The first operands of its first and last op are assigned to these.
   std::vector<Operand> state;
   // For each entry of the state, or kNone.
   std::vector<ExprId> bounds;
+  // Likewise of the first extent, for an entry that has several axes.
+  std::vector<ExprId> row_bounds;
   // The number of the trip, from 0.
   ExprId trip = kNone;
   ExprId trip_limit = kNone;

@@ -1,6 +1,7 @@
 // Declares the ops that mark regions, for Builder.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,12 @@ class RegionBuilder {
   Operand take(size_t arg, const std::string& role);
   void take_condition();
   void require_within(const Operand& value, ExprId bound, const std::string& role);
-  Operand vary(Operand value, Variation parts, Bound bound, const std::string& name);
+  void require_same_rows(const Operand& state, const Operand& next, ExprId most_rows,
+                         const std::string& role);
+  ExprId bound_on_rows(const Operand& value, ExprId bound);
+  // `extent_bounds` has a bound for each of the first extents, unless that one stays.
+  Operand vary(Operand value, Variation parts, Bound bound,
+               std::span<const std::optional<Bound>> extent_bounds, const std::string& name);
   std::vector<Operand> vary_state(const Region& region, std::span<const Operand> values,
                                   const BeginLoop& loop, const std::string& name);
 
@@ -49,11 +55,12 @@ class RegionBuilder {
 };
 
 // The parts in which two values of one kind differ.
-Variation difference(const Operand& a, const Operand& b);
+Variation difference(const Operand& a, const Operand& b, const Sizes& sizes);
 
 // For messages, which a loop on the host words alike.
-std::string description_of(Kind kind, Type type);
+std::string description_of(Kind kind, Type type, size_t rank);
 std::string entry_name(size_t index);
 Failure past_bound(const std::string& role, Kind kind);
+Failure changed_extent(const std::string& role, size_t axis);
 
 }  // namespace reprise

@@ -13,7 +13,7 @@ std::vector<ValueId> add_inputs(const Recording& recording, std::span<const Rewr
   for (const Rewritten& each : inputs) {
     if (each.fixed) continue;
     const Input& input = recording.inputs[each.input];
-    Statement statement{TakeInput{input.name, input.value.kind, input.value.type}};
+    Statement statement{TakeInput{input.name, input.value.kind, input.value.type, input.rank}};
     if (input.value.is_buffer()) {
       const auto [first, is_new] =
           first_in_slot.try_emplace(input.value.slot, builder.value_count());

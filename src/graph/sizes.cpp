@@ -175,14 +175,23 @@ void Sizes::assume(SizeOp guard, ExprId a, ExprId b, Wording wording) {
   apply_in(is_decided ? 0 : scope(), {guard}, a, b, wording);
 }
 
+AxesId Sizes::axes_id(const Axes& axes) {
+  if (const auto known = known_axes_.find(axes); known != known_axes_.end()) return known->second;
+  charge(4 * (sizeof(Axes) + axes.size() * sizeof(Axis)));
+  axes_.push_back(axes);
+  return known_axes_[axes] = static_cast<AxesId>(axes_.size());
+}
+
 Sizes::Mark Sizes::mark() const {
-  return {exprs_.size(), names_.size(), failures_.size(), scopes_.size(), stages_, effort_};
+  return {exprs_.size(), names_.size(), failures_.size(), scopes_.size(),
+          axes_.size(),  stages_,       effort_};
 }
 
 void Sizes::roll_back(const Mark& mark) {
   for (; exprs_.size() > mark.exprs; exprs_.pop_back()) {
     if (exprs_.back().typed.op <= SizeOp::kConstant) known_.erase(key_of(exprs_.back()));
   }
+  for (; axes_.size() > mark.axes; axes_.pop_back()) known_axes_.erase(axes_.back());
   names_.resize(mark.names);
   while (failures_.size() > mark.failures) failures_.pop_back();
   scopes_.resize(mark.scopes);
@@ -207,6 +216,14 @@ void Sizes::print(ExprId id, Type type, int outer_precedence, int depth, std::st
     print(expr.b, expr.typed.right_type(), precedence == 0 ? 0 : precedence + 1, depth - 1, out);
   }
   if (parenthesised) out += ')';
+}
+
+void Sizes::show_shape(const Extents& extents, Failure& failure) const {
+  spell_shape(
+      extents, [&](const char* part) { failure.add(part); },
+      [&](ExprId id) {
+        exprs_[id].stage == 0 ? failure.add(Shown{id, text(id)}) : failure.add(text(id));
+      });
 }
 
 std::string Sizes::text(ExprId id, Type type) const {

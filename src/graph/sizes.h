@@ -9,6 +9,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "graph/axes.h"
 #include "graph/error.h"
 #include "graph/hash_map.h"
 #include "graph/size_op.h"
@@ -19,6 +20,19 @@ using ExprId = uint32_t;
 inline constexpr ExprId kZero = 0;
 inline constexpr ExprId kOne = 1;
 inline constexpr uint32_t kNone = UINT32_MAX;
+
+using Axis = AxisOf<ExprId>;
+using Axes = AxesOf<ExprId>;
+using Extents = ExtentsOf<ExprId>;
+// Equal axes share an id.
+using AxesId = uint32_t;
+// One contiguous axis, of whatever width goes with it.
+inline constexpr AxesId kFlat = 0;
+
+// Shapes line up at their ends, where `back` is 1, and go on with extents of 1.
+inline ExprId extent_from_end(const Extents& extents, size_t back) {
+  return back <= extents.size() ? extents[extents.size() - back] : kOne;
+}
 
 struct Expr {
   // Inside a region, what the inputs decide is still worked out by the dry run, but may fail only
@@ -67,6 +81,9 @@ class Sizes {
   // A guard on what the inputs decide, which holds whether or not the region runs.
   void assume(SizeOp guard, ExprId a, ExprId b, Wording wording);
 
+  AxesId axes_id(const Axes& axes);
+  const Axes& axes(AxesId id) const { return axes_[id - 1]; }
+
   // A scope is work that may not run: a predicate, a body or a branch. It begins a stage, by which
   // it is known.
   void enter_scope() { scopes_.push_back(begin_stage()); }
@@ -78,7 +95,7 @@ class Sizes {
   }
 
   struct Mark {
-    size_t exprs, names, failures, scopes;
+    size_t exprs, names, failures, scopes, axes;
     uint32_t stages;
     uint64_t effort;
   };
@@ -94,6 +111,9 @@ class Sizes {
 
   // As in "width(x) - 1". Very long expressions are cut short. Only a constant needs `type`.
   std::string text(ExprId id, Type type = Type::kI64) const;
+
+  // Adds "(2, 3)" to a message.
+  void show_shape(const Extents& extents, Failure& failure) const;
 
   // Counts what deriving a recording costs beyond a fixed amount for each argument, in units of
   // about a byte or 16 comparisons. Throws past the limit, which only loading a file sets.
@@ -114,6 +134,8 @@ class Sizes {
   std::vector<std::string> names_;
   std::vector<Failure> failures_;
   HashMap<std::tuple<uint64_t, int64_t>, ExprId> known_;
+  std::vector<Axes> axes_;
+  HashMap<Axes, AxesId> known_axes_;
   std::vector<uint32_t> scopes_;
   uint32_t stages_ = 0;
   uint64_t effort_ = 0;

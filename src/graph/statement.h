@@ -6,6 +6,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "graph/arrangement.h"
 #include "graph/op_kind.h"
 
 namespace reprise {
@@ -28,7 +29,13 @@ struct TakeInput {
   std::string name;
   Kind kind;
   Type type;
+  uint8_t rank = 1;
+  // Only a direct call's input may be strided.
+  Strides strides = Strides::kContiguous;
 };
+
+// The rank of an input that takes any shape, and sees it as one axis.
+inline constexpr uint8_t kAnyRank = UINT8_MAX;
 
 // A scalar or a size.
 struct Literal {
@@ -40,10 +47,18 @@ struct Literal {
 struct Constant {
   Type type;
   Bytes bytes;
+  // Otherwise it has one axis, and needs no extents.
+  bool is_shaped = false;
+  std::vector<int64_t> extents;
 };
 
 // Takes a buffer.
 struct Width {};
+
+// Takes a buffer, and gives the extent or the stride of each axis.
+struct Measure {
+  bool strides;
+};
 
 // Takes one number or two. graph/arithmetic.h has the rules.
 struct Arithmetic {
@@ -69,8 +84,8 @@ struct Create {
 // Takes a buffer, an offset and a width.
 struct View {};
 
-using Action =
-    std::variant<OpKind, TakeInput, Literal, Constant, Width, Arithmetic, Guard, Create, View>;
+using Action = std::variant<OpKind, TakeInput, Literal, Constant, Width, Arithmetic, Guard, Create,
+                            View, Rearrange, Measure>;
 
 struct Statement {
   Action action;

@@ -1,5 +1,7 @@
 #include "graph/struct_check.h"
 
+#include <span>
+
 #include <absl/container/inlined_vector.h>
 
 #include "graph/hash_map.h"
@@ -139,9 +141,17 @@ class StructCheck {
                     "; make the field mutable or the member's elements const");
     }
     const TypeLayout& element = types_[type.element];
+    splits_ref_ = field.holds_width() && type.kind == kPointer;
+    if (is_record(field.type) && element.kind != kUnknown) {
+      const std::string why = record_misfit(types_, type.element, field.type);
+      return why.empty() ||
+             object("addresses records that do not fit ", the_member(type), ": ", why);
+    }
     // An rp::Ref takes its buffer's width for the number of its own elements.
     const bool counts_rightly = type.kind != kRef || element.bytes == size_of(field.type);
-    const bool is_plain = counts_rightly && consists_of(element, field.type);
+    // But it knows how many numbers a vector or a matrix takes.
+    const bool is_plain =
+        (counts_rightly || element.kind == kArray) && consists_of(element, field.type);
     const bool is_packed = counts_rightly && field.type == Type::kU8 &&
                            (field.target != nullptr || element.kind != kNumber);
     if (!is_plain && !is_packed) {
@@ -156,7 +166,6 @@ class StructCheck {
         pointees_.push_back({type.element, target, member_name()});
       }
     }
-    splits_ref_ = field.holds_width() && type.kind == kPointer;
     return true;
   }
 

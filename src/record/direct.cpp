@@ -18,7 +18,7 @@ class DirectCall {
     // Inputs come before all other values.
     for (size_t i = 0; i < args.size(); ++i) {
       if (args[i].value.kind != RP_KIND_BUFFER) continue;
-      statement.args[i] = take_with_targets(args[i].buffer(), name_of(args[i], i));
+      statement.args[i] = take_with_targets(args[i].buffer(), name_of(args[i], i, &op));
     }
     for (size_t i = 0; i < args.size(); ++i) {
       if (args[i].value.kind != RP_KIND_BUFFER) statement.args[i] = literal(args[i].value);
@@ -33,13 +33,16 @@ class DirectCall {
  private:
   // Buffers over the very same range share a slot, which is what lets an op work in place.
   ValueId take(Buffer& buffer, std::string name) {
-    Statement statement{TakeInput{std::move(name), Kind::kBuffer, buffer.type()}};
-    const auto [same, is_new] =
-        by_range_.try_emplace({buffer.data(), buffer.width(), buffer.type()}, inputs_.size());
-    if (is_new || buffer.width() == 0) {
+    Statement statement{direct_input(std::move(name), buffer)};
+    std::vector<ValueId>& candidates = by_address_[buffer.data()];
+    const auto same = std::ranges::find_if(candidates, [&](ValueId input) {
+      return buffer.width() > 0 && buffer.is_alias_of(*from_handle(inputs_[input].as.buffer));
+    });
+    if (same == candidates.end()) {
+      candidates.push_back(static_cast<ValueId>(inputs_.size()));
       slot_buffers_.push_back(&buffer);
     } else {
-      statement.args = {same->second};
+      statement.args = {*same};
     }
     inputs_.push_back(value_of(buffer));
     const ValueId id = builder_.add(std::move(statement));
@@ -79,7 +82,7 @@ class DirectCall {
       Replayer(recording, prepared, /*reused=*/false)
           .run(executor, inputs_, nullptr, outputs.data());
     } catch (const Error& error) {
-      throw with_title(error, recording.ops[0].title);
+      throw with_title(error, recording.ops[issued_op(recording)].title);
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       results[i] = BufferRef::adopt(from_handle(outputs[i]));
@@ -103,13 +106,14 @@ class DirectCall {
   Builder builder_;
   absl::InlinedVector<rp_value, 8> inputs_;
   absl::InlinedVector<Buffer*, 8> slot_buffers_;
-  HashMap<std::tuple<const std::byte*, int64_t, Type>, ValueId> by_range_;
+  HashMap<const std::byte*, std::vector<ValueId>> by_address_;
 };
 
 }  // namespace
 
 Plan plan_direct(const Recording& recording, const Executor& executor) {
-  const bool inputs_overlap = std::holds_alternative<Copy>(recording.ops[0].kind);
+  const bool inputs_overlap =
+      std::holds_alternative<Copy>(recording.ops[issued_op(recording)].kind);
   return make_plan(recording, executor.device.backend(), {RP_PASS_ALL, inputs_overlap});
 }
 

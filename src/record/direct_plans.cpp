@@ -40,12 +40,7 @@ bool is_input(const Argument& arg) {
 size_t first_alias(std::span<const Argument> args, size_t index) {
   Buffer& buffer = args[index].buffer();
   for (size_t i = 0; buffer.width() > 0 && i < index; ++i) {
-    if (args[i].value.kind != RP_KIND_BUFFER) continue;
-    Buffer& other = args[i].buffer();
-    if (other.data() == buffer.data() && other.width() == buffer.width() &&
-        other.type() == buffer.type()) {
-      return i;
-    }
+    if (args[i].value.kind == RP_KIND_BUFFER && buffer.is_alias_of(args[i].buffer())) return i;
   }
   return index;
 }
@@ -99,9 +94,10 @@ class Form {
     put(static_cast<uint8_t>(value.kind));
     if (value.kind == RP_KIND_SCALAR) put(static_cast<uint8_t>(value.type));
     if (value.kind != RP_KIND_BUFFER) return;
-    const Buffer& buffer = args[index].buffer();
+    Buffer& buffer = args[index].buffer();
     is_rare_ |= buffer.holds_addresses() || buffer.packing() != nullptr;
     put(buffer.type());
+    put(static_cast<uint8_t>(buffer.rank() | static_cast<size_t>(buffer.strides()) << 4));
     put(static_cast<uint16_t>(first_alias(args, index)));
   }
 
@@ -137,9 +133,10 @@ Recording record_form(const OpCall& call) {
       continue;
     }
     const bool is_buffer = arg.value.kind == RP_KIND_BUFFER;
-    Statement input{TakeInput{call.has_blanks() ? blank_name(i) : name_of(arg, i),
-                              static_cast<Kind>(arg.value.kind),
-                              is_buffer ? arg.buffer().type() : literal_of(arg.value).type}};
+    std::string name = call.has_blanks() ? blank_name(i) : name_of(arg, i, &call.op);
+    Statement input{is_buffer ? direct_input(std::move(name), arg.buffer())
+                              : TakeInput{std::move(name), static_cast<Kind>(arg.value.kind),
+                                          literal_of(arg.value).type}};
     if (const size_t first = is_buffer ? first_alias(call.args, i) : i; first != i) {
       input.args = {statement.args[first]};
     }
@@ -165,7 +162,7 @@ class FormPlan {
   // Returns false, with nothing written, for a call that run_direct() has to make.
   bool run(const OpCall& call, const Executor& executor, Results& results) {
     // An error that comes after the call has returned could not get its blanks filled.
-    const Op& op = recording_.ops[0];
+    const Op& op = recording_.ops[issued_op(recording_)];
     if (executor.defers_work && call.has_blanks() && (op.can_fault || op.count != kNone)) {
       return false;
     }
@@ -206,9 +203,11 @@ class FormPlan {
   Error filled_in(const Error& error, const OpCall& call) const {
     if (!call.has_blanks()) return error;
     std::vector<std::pair<std::string, std::string>> words = {
-        {recording_.ops[0].title, call.title()}};
+        {recording_.ops[issued_op(recording_)].title, call.title()}};
     const Arguments args = call.recorded->renamed_args();
-    for (size_t i = 0; i < args.size(); ++i) words.emplace_back(blank_name(i), name_of(args[i], i));
+    for (size_t i = 0; i < args.size(); ++i) {
+      words.emplace_back(blank_name(i), name_of(args[i], i, &call.op));
+    }
     return {error.status(), absl::StrReplaceAll(error.what(), words), error.cause()};
   }
 

@@ -23,6 +23,7 @@ bool holds(Stream& stream, const OwnedValue& condition, const std::string& title
     if (!is_float(condition.type())) return plain_number(condition.get()) != 0;
     fail(RP_ERROR_TYPE, title, ": the condition is a float; compare it with something");
   }
+  if (is_record(condition.type())) fail(RP_ERROR_TYPE, title, ": the condition holds records");
   if (const int64_t width = condition.buffer().width(); width != 1) {
     fail(RP_ERROR_GUARD, title, ": the condition is one element but has width ", width);
   }
@@ -109,13 +110,23 @@ class HostLoop {
            next.size());
     }
     for (size_t i = 0; i < next.size(); ++i) {
-      if (next[i].kind() == state_[i].kind() && next[i].type() == state_[i].type()) continue;
+      if (next[i].kind() == state_[i].kind() && next[i].type() == state_[i].type() &&
+          next[i].rank() == state_[i].rank())
+        continue;
       fail(RP_ERROR_TYPE, title_, ": ", entry_name(i), " is ",
-           description_of(state_[i].kind(), state_[i].type()), " but the body gives ",
-           description_of(next[i].kind(), next[i].type()));
+           description_of(state_[i].kind(), state_[i].type(), state_[i].rank()),
+           " but the body gives ", description_of(next[i].kind(), next[i].type(), next[i].rank()));
     }
     check_carried(next, title_);
     check_bounds(next);
+    for (size_t i = 0; i < next.size(); ++i) {
+      for (size_t k = 1; k < next[i].rank(); ++k) {
+        PlainMath(title_.c_str())
+            .require(SizeOp::kRequireEq, state_[i].buffer().axis(k).extent,
+                     next[i].buffer().axis(k).extent,
+                     [&] { return changed_extent(entry_name(i), k); });
+      }
+    }
   }
 
   bool take_trip(int64_t trip, int64_t limit) {

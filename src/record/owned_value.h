@@ -22,6 +22,7 @@ class OwnedValue {
   Buffer& buffer() const { return *from_handle(value_.as.buffer); }
   Kind kind() const { return static_cast<Kind>(value_.kind); }
   Type type() const { return is_buffer() ? buffer().type() : literal_of(value_).type; }
+  size_t rank() const { return is_buffer() ? buffer().rank() : 1; }
   // The caller takes over its reference.
   rp_value release() {
     owner_.detach();

@@ -33,7 +33,8 @@ rp_value Recorder::add_input(const rp_input& input, bool is_shared) {
   if (buffer.holds_addresses()) {
     fail(RP_ERROR_ARGUMENT, name, " holds addresses, which cannot enter a recording");
   }
-  Statement statement{TakeInput{name, Kind::kBuffer, buffer.type()}};
+  Statement statement{
+      TakeInput{name, Kind::kBuffer, buffer.type(), static_cast<uint8_t>(buffer.rank())}};
   if (const auto same = inputs_.find(buffer.identity()); same != inputs_.end()) {
     statement.args = {same->second};
   } else if (buffers_.contains(buffer.identity())) {
@@ -89,8 +90,10 @@ Statement Recorder::statement_of(Action action, std::span<const Argument> args,
   Statement statement{std::move(action), {}, label};
   statement.args.reserve(args.size());
   for (size_t i = 0; i < args.size(); ++i) {
-    const ValueId id = find(
-        args[i].value, [&] { return builder_.title_of(statement) + ": " + name_of(args[i], i); });
+    const ValueId id = find(args[i].value, [&] {
+      return builder_.title_of(statement) + ": " +
+             name_of(args[i], i, std::get_if<OpKind>(&statement.action));
+    });
     statement.args.push_back(id);
     if (region_start_ && id < kNewValue) keep_if_real(args[i].value, id);
   }
@@ -135,18 +138,19 @@ bool Recorder::may_lack_contents(Buffer& buffer) const {
                                      : !buffers_.contains(buffer.identity());
 }
 
-void Recorder::capture(Buffer& buffer, Bytes bytes, bool may_change) {
+void Recorder::capture(Buffer& buffer, const Constant& contents, bool may_change) {
   ValueId* const known = buffers_.find(buffer.identity());
   if (known == nullptr) {
-    buffers_.add(buffer.identity(), add_constant({buffer.type(), std::move(bytes)}));
-  } else if (*recording().slots[value(*known).slot].bytes != *bytes) {
-    *known = add_constant({buffer.type(), std::move(bytes)});
+    buffers_.add(buffer.identity(), add_constant(contents));
+  } else if (*recording().slots[value(*known).slot].bytes != *contents.bytes) {
+    *known = add_constant(contents);
   }
   captured_[buffer.identity()] = may_change ? -1 : pauses_;
 }
 
 ValueId Recorder::add_constant(const Constant& constant) {
-  const auto [entry, is_new] = constants_.try_emplace({*constant.bytes, constant.type});
+  const auto [entry, is_new] = constants_.try_emplace(
+      {*constant.bytes, constant.type, constant.is_shaped, constant.extents});
   if (is_new) entry->second = builder_.add({constant});
   return entry->second;
 }

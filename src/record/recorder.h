@@ -44,7 +44,7 @@ class Recorder {
   // other gives what a direct run would.
   bool may_lack_contents(Buffer& buffer) const;
   // From here on the buffer stands for these contents.
-  void capture(Buffer& buffer, Bytes bytes, bool may_change);
+  void capture(Buffer& buffer, const Constant& contents, bool may_change);
   void pause();
   void resume() { reservations_.set_paused(false); }
   // Constants with equal contents are one value.
@@ -56,7 +56,7 @@ class Recorder {
   const Recording& recording() const { return builder_.recording(); }
   ValueId value_count() const { return builder_.value_count(); }
   const Operand& value(ValueId id) const { return builder_.value(id); }
-  size_t op_count() const { return builder_.recording().ops.size(); }
+  size_t last_op() const { return issued_op(builder_.recording()); }
   // For running its ops. They go with it, as a kernel of a nested replay may have no handle.
   DirectPlans& plans() { return plans_; }
 
@@ -74,7 +74,7 @@ class Recorder {
   DirectPlans plans_;
   IdentityMap<ValueId> buffers_;
   HashMap<uint64_t, ValueId> inputs_;
-  HashMap<std::pair<std::string_view, Type>, ValueId> constants_;
+  HashMap<std::tuple<std::string_view, Type, bool, std::vector<int64_t>>, ValueId> constants_;
   // For each captured buffer, the last value of `pauses_` at which its contents were known to hold.
   HashMap<uint64_t, int64_t> captured_;
   int64_t pauses_ = 0;

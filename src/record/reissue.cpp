@@ -148,6 +148,16 @@ class Reissuer {
   void issue(const Guard& guard) { stream_.guard(guard, arg(0), arg(1)); }
   void issue(const Create& create) { yield(stream_.create(create.type, size(0))); }
   void issue(const View&) { yield(stream_.view(buffer(0), size(1), size(2))); }
+  void issue(const Rearrange& change) {
+    absl::InlinedVector<rp_size, kMaxRank> sizes;
+    for (size_t i = 1; i < statement_->args.size(); ++i) sizes.push_back(size(i));
+    yield(stream_.rearrange(change, buffer(0), sizes));
+  }
+  void issue(const Measure& what) {
+    std::array<rp_size, kMaxRank> sizes{};
+    stream_.measure(buffer(0), what, sizes.data());
+    for (const rp_size size : std::span(sizes).first(buffer(0).rank())) yield(size);
+  }
 
   Stream& stream_;
   const Recording& recording_;

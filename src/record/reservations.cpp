@@ -18,10 +18,7 @@ AllReservations& all_reservations() {
   return all;
 }
 
-bool share_memory(Buffer& a, Buffer& b) {
-  return &a.device() == &b.device() &&
-         std::max(a.data(), b.data()) < std::min(a.data() + a.bytes(), b.data() + b.bytes());
-}
+bool share_memory(Buffer& a, Buffer& b) { return &a.device() == &b.device() && !are_apart(a, b); }
 
 }  // namespace
 

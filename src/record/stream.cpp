@@ -16,6 +16,17 @@ Pool::Limits pool_limits(const rp_stream_options& options, const Device& device)
   return {static_cast<int64_t>(std::min<uint64_t>(options.pool_bytes, INT64_MAX)), 0};
 }
 
+// Only a copy between contiguous buffers is a memmove by itself.
+bool copies_within_strided(const OpKind& op, const Arguments& args) {
+  const auto is_buffer = [](const Argument& arg) { return arg.value.kind == RP_KIND_BUFFER; };
+  if (!std::holds_alternative<Copy>(op) || args.size() != 2 ||
+      !std::ranges::all_of(args, is_buffer))
+    return false;
+  Buffer& out = args[Copy::kOut].buffer();
+  Buffer& in = args[Copy::kIn].buffer();
+  return out.is_strided() != in.is_strided() && !are_apart(out, in);
+}
+
 }  // namespace
 
 Stream::Stream(Device& device, const rp_stream_options& options)
@@ -60,9 +71,15 @@ Results Stream::issue(const OpKind& op, const Arguments& args) {
 }
 
 Results Stream::run(const OpKind& op, const Arguments& args, const std::string& label) {
+  if (copies_within_strided(op, args)) [[unlikely]] {
+    const Arguments aside = {{{.kind = RP_KIND_NEW}}, args[Copy::kIn]};
+    const BufferRef source = plans_.run(executor_, op, aside, label, nullptr)[0];
+    const Arguments back = {args[Copy::kOut], {value_of(*source), args[Copy::kIn].name}};
+    return plans_.run(executor_, op, back, label, nullptr);
+  }
   if (!is_recording()) return plans_.run(executor_, op, args, label, nullptr);
   const auto renamed_args = [&] { return recorder_->renamed(args); };
-  const DirectPlans::Recorded recorded{recorder_->op_count() - 1, renamed_args};
+  const DirectPlans::Recorded recorded{recorder_->last_op(), renamed_args};
   return recorder_->plans().run(executor_, op, args, label, &recorded);
 }
 
@@ -86,27 +103,6 @@ BufferRef Stream::create(Type type, rp_size width) {
   return buffer;
 }
 
-BufferRef Stream::view(Buffer& buffer, rp_size offset, rp_size width) {
-  check_device(buffer);
-  Arguments args = {{value_of(buffer), "the buffer"},
-                    {rp_value_size(offset), "the offset"},
-                    {rp_value_size(width), "the width"}};
-  if (is_tracing()) return trace(View{}, std::move(args))[0];
-  const ValueId id = record(View{}, args);
-  require_value(offset);
-  require_value(width);
-  if (buffer.holds_addresses()) {
-    fail(RP_ERROR_ARGUMENT, "the buffer holds addresses, so it has no views");
-  }
-  if (offset.bits_ < 0 || width.bits_ < 0 || width.bits_ > buffer.width() - offset.bits_) {
-    fail(RP_ERROR_GUARD, "a view at offset ", offset.bits_, " with width ", width.bits_,
-         " does not fit in a buffer of width ", buffer.width());
-  }
-  BufferRef view = pool_->view(buffer, offset.bits_, width.bits_);
-  if (is_recording()) recorder_->track(*view, id);
-  return view;
-}
-
 void Stream::read(Buffer& buffer, void* data, int64_t width) {
   refuse_while_recording("read a buffer on the host", kBufferAdvice);
   check_device(buffer);
@@ -118,7 +114,7 @@ void Stream::read(Buffer& buffer, void* data, int64_t width) {
     fail(RP_ERROR_GUARD, "the buffer has width ", buffer.width(), " but is read with width ",
          width);
   }
-  queue_->read(data, buffer);
+  queue_->read(data, *packed(buffer));
 }
 
 void* Stream::address(Buffer& buffer) {

@@ -35,9 +35,16 @@ class alignas(64) Stream {
 
   // Buffers.
   BufferRef create(Type type, rp_size width);
-  BufferRef view(Buffer& buffer, rp_size offset, rp_size width);
   void read(Buffer& buffer, void* data, int64_t width);
   void* address(Buffer& buffer);
+
+  // Views and axes: stream_views.cpp.
+  BufferRef view(Buffer& buffer, rp_size offset, rp_size width);
+  BufferRef rearrange(const Rearrange& change, Buffer& buffer, std::span<const rp_size> sizes);
+  // Writes a size for each axis.
+  void measure(Buffer& buffer, Measure what, rp_size* sizes);
+  // The buffer if it is contiguous, or else a copy that no recording sees.
+  BufferRef packed(Buffer& buffer);
 
   std::unique_ptr<Event> record_event(bool is_timed);
   void follow(const Event& event);
@@ -69,7 +76,8 @@ class alignas(64) Stream {
   // As rp_freeze_replay. `context` and `into` may be null.
   void replay(const Frozen& frozen, Context* context, std::span<const rp_value> inputs,
               rp_buffer* const* into, rp_buffer** outputs) {
-    if (is_recording() || into != nullptr || traced_depth_ > 0) [[unlikely]] {
+    if (is_recording() || into != nullptr || traced_depth_ > 0 || has_strided(inputs))
+        [[unlikely]] {
       return replay_with_copies(frozen, context, inputs, into, outputs);
     }
     label_.clear();
@@ -84,6 +92,15 @@ class alignas(64) Stream {
   }
 
  private:
+  static bool has_strided(std::span<const rp_value> inputs) {
+    return std::ranges::any_of(inputs, [](const rp_value& input) {
+      return input.kind == RP_KIND_BUFFER && input.as.buffer != nullptr &&
+             from_handle(input.as.buffer)->is_strided();
+    });
+  }
+  void replay_strided(const Recording& recording, Replayer& replayer,
+                      std::span<const rp_value> inputs, rp_buffer* const* into,
+                      rp_buffer** outputs);
   void replay_with_copies(const Frozen& frozen, Context* context, std::span<const rp_value> inputs,
                           rp_buffer* const* into, rp_buffer** outputs);
   void replay_nested(const Frozen& frozen, Context& context, std::span<const rp_value> inputs,
@@ -91,7 +108,7 @@ class alignas(64) Stream {
   void check_writes(const Recording& recording, std::span<const rp_value> inputs,
                     rp_buffer* const* into) const;
   std::shared_ptr<const Frozen> prepare(Recording recording, uint32_t disabled_passes);
-  Bytes contents(Buffer& buffer);
+  Constant contents(Buffer& buffer);
   BufferRef copy_into(Buffer& out, Buffer& result, bool may_be_wider);
   // Whether calls are being recorded into a body, and so do not run.
   bool is_tracing() const { return traced_depth_ > 0 && is_recording(); }

@@ -23,8 +23,9 @@ OwnedValues Stream::stand_ins(ValueId first) {
   for (ValueId id = first; id < recorder_->value_count(); ++id) {
     const Operand& value = recorder_->value(id);
     if (value.is_buffer()) {
-      recorder_->track(values.emplace_back(Buffer::stand_in(executor_.device, value.type)).buffer(),
-                       id);
+      const size_t rank = rank_of(value, recorder_->recording().sizes);
+      values.emplace_back(Buffer::stand_in(executor_.device, value.type, rank, value.is_strided()));
+      recorder_->track(values.back().buffer(), id);
     } else {
       values.emplace_back(rp_value{static_cast<rp_kind>(value.kind),
                                    static_cast<rp_type>(value.type),
@@ -76,7 +77,7 @@ OwnedValues Stream::run_traced(ValueId first) {
   for (OwnedValue& result : results) {
     rp_value value = result.get();
     if (result.is_buffer()) {
-      result = OwnedValue(pool_->view(result.buffer(), 0, result.buffer().width()));
+      result = OwnedValue(pool_->view(result.buffer(), result.buffer().arrangement()));
       recorder_->track(result.buffer(), first++, /*is_new=*/false);
     } else {
       value.as.size = recorder_->tracked(value.as.size.bits_, first++);
@@ -125,7 +126,8 @@ OwnedValues Stream::loop(const LoopCall& call) {
     args.insert(args.begin(), {rp_value_size(call.limit), "the limit on trips"});
     for (const rp_value& bound : call.bounds) args.push_back({bound, "a bound"});
     const OwnedValues state = stand_ins(recorder_->begin_region(
-        BeginLoop{call.is_counted, std::vector<Variation>(call.initial.size())}, args, label));
+        BeginLoop{call.is_counted, std::vector<Variation>(call.initial.size()), /*is_draft=*/true},
+        args, label));
     Arguments test;
     const OwnedValues condition = call.is_counted ? OwnedValues() : predicate(state);
     if (!call.is_counted) test.push_back({only_condition(condition).get(), "the condition"});

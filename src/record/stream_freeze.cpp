@@ -2,6 +2,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "graph/rewrite.h"
+#include "record/packed_inputs.h"
 #include "record/reissue.h"
 #include "record/stream.h"
 
@@ -14,6 +15,11 @@ void check_kind(const Input& input, const rp_value& value) {
       OwnedValue(value).type() != input.value.type) {
     fail(RP_ERROR_TYPE, input.name, " must be ", name_of(input.value.kind), " of ",
          name_of(input.value.type));
+  }
+  if (value.kind != RP_KIND_BUFFER || input.rank == kAnyRank) return;
+  if (const size_t rank = from_handle(value.as.buffer)->rank(); rank != input.rank) {
+    fail(RP_ERROR_TYPE, input.name, " has rank ", rank, " but was recorded with rank ",
+         int{input.rank});
   }
 }
 
@@ -53,21 +59,25 @@ void Stream::add_input(rp_input& input, bool is_shared) {
   input.value = recorder_->add_input(input, is_shared);
 }
 
-Bytes Stream::contents(Buffer& buffer) {
+Constant Stream::contents(Buffer& buffer) {
   check_device(buffer);
   if (buffer.holds_addresses()) {
     fail(RP_ERROR_ARGUMENT, "the buffer holds addresses, which cannot enter a recording");
   }
   auto bytes = std::make_shared<std::string>(buffer.bytes(), '\0');
-  queue_->read(bytes->data(), buffer);
-  return bytes;
+  queue_->read(bytes->data(), *packed(buffer));
+  Constant constant{buffer.type(), std::move(bytes), buffer.rank() != 1};
+  for (size_t k = 0; constant.is_shaped && k < buffer.rank(); ++k) {
+    constant.extents.push_back(buffer.axis(k).extent);
+  }
+  return constant;
 }
 
 void Stream::constant(Buffer& buffer) {
   if (recorder_ == nullptr || !recorder_->may_lack_contents(buffer)) return;
-  Bytes bytes = contents(buffer);
+  const Constant captured = contents(buffer);
   try {
-    recorder_->capture(buffer, std::move(bytes), /*may_change=*/pauses_ > 0);
+    recorder_->capture(buffer, captured, /*may_change=*/pauses_ > 0);
   } catch (...) {
     // Even while paused: the builder is spent.
     drop(RP_ERROR_STATE, "a constant could not be added");
@@ -79,6 +89,10 @@ BufferRef Stream::constant(const Constant& constant) {
   const int64_t bytes = std::ssize(*constant.bytes);
   BufferRef buffer = pool_->create(constant.type, bytes / size_of(constant.type));
   queue_->write(*buffer, constant.bytes->data());
+  if (constant.is_shaped) {
+    PlainMath math("constant");
+    buffer = pool_->view(*buffer, Arranger(math).contiguous(constant.extents));
+  }
   recorder_->track(*buffer, recorder_->add_constant(constant));
   return buffer;
 }
@@ -152,8 +166,12 @@ std::shared_ptr<const Frozen> Stream::bind(const Frozen& frozen, std::span<const
     if (buffer != nullptr && recording.slots[input.value.slot].written) {
       fail(RP_ERROR_ARGUMENT, input.name, " is written, so it cannot be a constant");
     }
-    inputs[index].fixed =
-        buffer != nullptr ? Action(Constant{buffer->type(), contents(*buffer)}) : literal_of(value);
+    if (buffer == nullptr) {
+      inputs[index].fixed = literal_of(value);
+      continue;
+    }
+    const Constant fixed = contents(*buffer);
+    inputs[index].fixed = input.rank == kAnyRank ? Constant{fixed.type, fixed.bytes} : fixed;
   }
   return prepare(with_inputs(recording, inputs), frozen.disabled_passes());
 }
@@ -161,6 +179,11 @@ std::shared_ptr<const Frozen> Stream::bind(const Frozen& frozen, std::span<const
 BufferRef Stream::copy_into(Buffer& out, Buffer& result, bool may_be_wider) {
   BufferRef range =
       may_be_wider ? view(out, rp_size_constant(0), width(result)) : BufferRef::share(out);
+  if (range->is_flat() && result.rank() != 1) {
+    std::array<rp_size, kMaxRank> extents{};
+    measure(result, {.strides = false}, extents.data());
+    range = rearrange({Rearrange::How::kReshape}, *range, std::span(extents).first(result.rank()));
+  }
   issue(Copy{}, {{value_of(*range), "the supplied buffer"}, {value_of(result), "the output"}});
   return range;
 }
@@ -181,7 +204,21 @@ void Stream::replay_nested(const Frozen& frozen, Context& context, std::span<con
       throw not_the_same(inner, i);
     }
   }
-  std::vector<BufferRef> results = reissue(*this, inner, inputs, label);
+  std::vector<rp_value> seen(inputs.begin(), inputs.end());
+  std::vector<BufferRef> flattened;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = inner.inputs[i];
+    if (input.rank != kAnyRank || from_handle(inputs[i].as.buffer)->rank() == 1) continue;
+    Buffer& buffer = *from_handle(inputs[i].as.buffer);
+    if (buffer.is_strided() && inner.slots[input.value.slot].written) {
+      fail(RP_ERROR_ARGUMENT, input.name, " is written as one axis, so it must be contiguous");
+    }
+    seen[i] =
+        input.same_as != kNone
+            ? seen[input.same_as]
+            : value_of(*flattened.emplace_back(view(buffer, rp_size_constant(0), width(buffer))));
+  }
+  std::vector<BufferRef> results = reissue(*this, inner, seen, label);
   for (size_t i = 0; i < results.size(); ++i) outputs[i] = to_handle(results[i].detach());
 }
 
@@ -200,6 +237,28 @@ void Stream::check_writes(const Recording& recording, std::span<const rp_value> 
   }
 }
 
+void Stream::replay_strided(const Recording& recording, Replayer& replayer,
+                            std::span<const rp_value> inputs, rp_buffer* const* into,
+                            rp_buffer** outputs) {
+  check_packing_is_unseen(recording, inputs);
+  replayer.check(executor_, inputs, into);
+  PackedInputs packed(*this, recording, replayer.plan(), inputs);
+  try {
+    replayer.run(executor_, packed.inputs(), into, outputs);
+  } catch (const Error& error) {
+    // The ops before the one that failed have taken effect.
+    if (error.status() == RP_ERROR_DATA) packed.unpack();
+    throw;
+  }
+  const std::span results(outputs, recording.outputs.size());
+  absl::Cleanup release_results = [&] {
+    for (rp_buffer* result : results) from_handle(result)->release();
+  };
+  packed.unpack();
+  packed.restore_views(results);
+  std::move(release_results).Cancel();
+}
+
 void Stream::replay_with_copies(const Frozen& frozen, Context* context,
                                 std::span<const rp_value> inputs, rp_buffer* const* into,
                                 rp_buffer** outputs) {
@@ -216,7 +275,8 @@ void Stream::replay_with_copies(const Frozen& frozen, Context* context,
     check_direct({});
     if (Reservations::any()) check_writes(frozen.recording(), inputs, into);
     Replayer& used = frozen.replayer(*context, executor_);
-    used.run(executor_, inputs, into, outputs);
+    has_strided(inputs) ? replay_strided(frozen.recording(), used, inputs, into, outputs)
+                        : used.run(executor_, inputs, into, outputs);
     replayer = &used;
   }
 

@@ -126,7 +126,9 @@ rp_size Stream::size_from_element(Buffer& buffer, rp_size index, rp_size bound) 
   run(ReadCount{}, args, label);
   queue_->wait(position);
   int64_t element = 0;
-  queue_->read(&element, *pool_->view(buffer, index.bits_, 1));
+  PlainMath math(ReadCount::kName);
+  const int64_t offset = Arranger(math).offset_of(buffer.arrangement(), index.bits_);
+  queue_->read(&element, *pool_->view(buffer, offset, 1));
   return derived(load_number(buffer.type(), &element), id);
 }
 

@@ -4,6 +4,7 @@ target_sources(reprise_core PRIVATE
   flow_lowering.cpp
   frame_layout.cpp
   frozen.cpp
+  kernel_failures.cpp
   open_structs.cpp
   passes/dead_ops.cpp
   passes/elide_copies.cpp
@@ -17,6 +18,7 @@ target_sources(reprise_core PRIVATE
   reduced_values.cpp
   replayer.cpp
   sparse_results.cpp
+  strided_inputs.cpp
   wiring.cpp)
 
 find_package(nlohmann_json REQUIRED)

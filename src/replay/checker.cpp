@@ -11,6 +11,7 @@ constexpr size_t kPaddingCells = 8;
 
 const char* kind_name(rp_kind kind) {
   if (kind == RP_KIND_WIDTH) return "a width";
+  if (kind == RP_KIND_SHAPE) return "a shape";
   return kind >= 0 && kind < RP_KIND_WIDTH ? name_of(static_cast<Kind>(kind)) : "not a value";
 }
 
@@ -20,6 +21,41 @@ Checker::Checker(const Recording& recording, const Plan& plan)
     : recording_(recording), plan_(plan), lows_(plan.bounds.size()) {
   frame_.reserve(plan.program->initial_frame.size() + kPaddingCells);
   frame_ = plan.program->initial_frame;
+}
+
+inline void Checker::take_axes(size_t index, size_t rank, auto axis) {
+  const Plan::Input& input = plan_.inputs[index];
+  if (rank != input.rank) [[unlikely]] {
+    if (input.rank == kAnyRank) return;
+    refuse(RP_ERROR_TYPE, index, " has rank ", rank, " but was recorded with rank ",
+           int{input.rank});
+  }
+  for (size_t k = 0; k < input.axes.size(); ++k) {
+    const auto [extent, stride] = axis(k);
+    const Arg cells = input.axes[k];
+    if (input.same_as != kNone) [[unlikely]] {
+      if (frame_[cells.width] != extent) throw not_the_same(recording_, index);
+      continue;
+    }
+    frame_[cells.width] = extent;
+    if (cells.value != kNone) frame_[cells.value] = stride;
+  }
+}
+
+// Returns its width.
+int64_t Checker::take_stand_in(size_t index, const rp_value& value) {
+  const Type type = plan_.inputs[index].type;
+  if (value.kind == RP_KIND_WIDTH) {
+    const int64_t width = value.as.size.bits_;
+    if (width < 0) refuse(RP_ERROR_ARGUMENT, index, " has the negative width ", width);
+    checked_bytes(type, width);
+    take_axes(index, 1, [&](size_t) { return PlainAxis{width, 1}; });
+    return width;
+  }
+  if (value.as.shape == nullptr) refuse(RP_ERROR_ARGUMENT, index, " is a null shape");
+  const Arrangement<int64_t> given = checked_arrangement(type, *value.as.shape);
+  take_axes(index, given.axes.size(), [&](size_t k) { return given.axes[k]; });
+  return given.width;
 }
 
 [[gnu::hot]] inline void Checker::take_buffer(size_t index, const rp_value& value,
@@ -40,7 +76,9 @@ Checker::Checker(const Recording& recording, const Plan& plan)
     }
     if (input.written && buffer->read_only()) {
       throw Error(RP_ERROR_ARGUMENT,
-                  recording_.inputs[index].name + " is read-only but would be written",
+                  recording_.inputs[index].name + " is read-only" +
+                      (buffer->is_strided() ? ", or has elements that share memory," : "") +
+                      " but would be written",
                   RP_CAUSE_READ_ONLY);
     }
     if (buffer->holds_addresses() &&
@@ -53,10 +91,11 @@ Checker::Checker(const Recording& recording, const Plan& plan)
       refuse(RP_ERROR_GUARD, index, " is read as a struct, so its address must be a multiple of ",
              kStructAlignment);
     }
-  } else if (value.kind == RP_KIND_WIDTH && device == nullptr) {
-    width = value.as.size.bits_;
-    if (width < 0) refuse(RP_ERROR_ARGUMENT, index, " has the negative width ", width);
-    checked_bytes(input.type, width);
+    if (!buffer->is_flat() || input.rank != 1) {
+      take_axes(index, buffer->rank(), [&](size_t k) { return buffer->axis(k); });
+    }
+  } else if ((value.kind == RP_KIND_WIDTH || value.kind == RP_KIND_SHAPE) && device == nullptr) {
+    width = take_stand_in(index, value);
   } else {
     refuse(RP_ERROR_TYPE, index, " must be a buffer but is ", kind_name(value.kind));
   }
@@ -113,7 +152,7 @@ void Checker::bound_sizes() {
   }
 }
 
-inline int64_t Checker::bytes(const Plan::Extent& extent) const {
+[[gnu::hot]] inline int64_t Checker::bytes(const Plan::Extent& extent) const {
   if (width(extent) > limits::kBufferBytes && !recording_.regions.empty() &&
       extent.width >= plan_.program->first_counted_cell) [[unlikely]] {
     fail(RP_ERROR_OVERFLOW, "a buffer's width may be as much as ", width(extent),
@@ -157,7 +196,7 @@ inline int64_t Checker::bytes(const Plan::Extent& extent) const {
   for (const Instruction& size : plan_.checks) {
     if (!evaluate(size.typed, frame[size.a], frame[size.b], frame[size.result])) [[unlikely]] {
       if (size.failure != kNone)
-        throw plan_.program->failures[size.failure].error(frame[size.a], frame[size.b]);
+        throw plan_.program->failures[size.failure].error(frame[size.a], frame[size.b], frame);
       frame[size.result] = 0;
     }
   }
@@ -166,6 +205,13 @@ inline int64_t Checker::bytes(const Plan::Extent& extent) const {
   if (!plan_.bounds.empty()) bound_sizes();
   for (const Plan::Allocation& allocation : plan_.allocations) bytes(allocation.extent);
   return lay_out_scratch();
+}
+
+rp_shape Checker::shape(const Plan::Output& output) const {
+  if (output.is_flat) return {1, {width(output.extent)}};
+  rp_shape shape{};
+  for (const Arg& axis : output.axes) shape.extents[shape.rank++] = width({axis.width});
+  return shape;
 }
 
 rp_dry_run_report Checker::report(int64_t scratch_bytes) const {

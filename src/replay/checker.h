@@ -23,15 +23,20 @@ class Checker {
   int64_t width(const Plan::Extent& extent) const {
     return std::max<int64_t>(frame_[extent.width], 0);
   }
+  rp_shape shape(const Plan::Output& output) const;
   rp_dry_run_report report(int64_t scratch_bytes) const;
 
   const Recording& recording() const { return recording_; }
   const Plan& plan() const { return plan_; }
   OpenStructs& open_structs() { return open_structs_; }
   int64_t* frame() { return frame_.data(); }
+  const int64_t* frame() const { return frame_.data(); }
 
  private:
   void take_buffer(size_t index, const rp_value& value, const Device* device);
+  int64_t take_stand_in(size_t index, const rp_value& value);
+  // `axis(k)` gives a PlainAxis.
+  void take_axes(size_t index, size_t rank, auto axis);
   void take_number(size_t index, const rp_value& value);
   void defer_failures();
   void bound_sizes();

@@ -23,6 +23,7 @@ struct Group {
   absl::InlinedVector<Node, 2> nodes;
   // What the launches run over, or kNone.
   ExprId width = kNone;
+  AxesId shape = kFlat;
   // Why the first op was not fused into the step that follows from it, or null.
   const char* unfused = nullptr;
 };

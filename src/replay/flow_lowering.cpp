@@ -62,22 +62,28 @@ void FlowLowering::check_rivals(const Node& node) {
     return result;
   };
   // A pass may have given the operand another slot.
-  const auto range = [&](const Operand& rival) {
+  const auto range = [&](const Operand& rival, std::pair<ExprId, ExprId> hull) {
     const auto original = std::ranges::find_if(op.operands, [&](const Operand& each) {
       return each.is_buffer() && each.same_range(rival);
     });
-    const Arg arg = arg_for(node.operands[original - op.operands.begin()]);
+    Operand placed = node.operands[original - op.operands.begin()];
+    std::tie(placed.offset, placed.size) = hull;
+    const Arg arg = arg_for(placed);
     return std::pair(arg.value, add({SizeOp::kAddress, rival.type}, arg.value, arg.width));
   };
   for (const Rivals& rivals : op.rivals) {
-    const auto [a, a_end] = range(rivals.a);
-    const auto [b, b_end] = range(rivals.b);
+    const auto [a, a_end] = range(rivals.a, rivals.hulls[0]);
+    const auto [b, b_end] = range(rivals.b, rivals.hulls[1]);
     const Cell start = add({SizeOp::kMax}, a, b);
     Cell shared = add({SizeOp::kSub}, add({SizeOp::kMin}, a_end, b_end), start);
-    if (rivals.or_identical) {
+    if (rivals.difference) {
       const Cell first = add({SizeOp::kMin}, a, b);
       const Cell hull = add({SizeOp::kSub}, add({SizeOp::kMax}, a_end, b_end), first);
-      shared = add({SizeOp::kMin}, shared, add({SizeOp::kSub}, hull, shared));
+      Cell unlike = add({SizeOp::kSub}, hull, shared);
+      if (*rivals.difference != kZero) {
+        unlike = add({SizeOp::kMax}, unlike, layout_.cell(*rivals.difference));
+      }
+      shared = add({SizeOp::kMin}, shared, unlike);
     }
     const auto failure = static_cast<uint32_t>(program_.failures.size());
     program_.failures.emplace_back(RP_ERROR_DATA, op.title, ": ",
@@ -110,12 +116,24 @@ void FlowLowering::add_moves(std::vector<Move> moves, List& list) {
   for (const Move& move : moves) list.push_back(move_instruction(move.to, move.from));
 }
 
-void FlowLowering::assign(std::span<const Operand> to, std::span<const Operand> from, List& list) {
+void FlowLowering::assign(const Region& region, std::span<const Operand> to,
+                          std::span<const Operand> from, List& list) {
+  const Sizes& sizes = recording_.sizes;
   std::vector<Move> moves;
+  const auto move_if_varies = [&](ExprId part, ExprId value) {
+    if (part < region.first_size || sizes[part].typed.op <= SizeOp::kInput) return;
+    moves.push_back({layout_.cell(part), layout_.cell(value)});
+  };
   for (size_t i = 0; i < to.size(); ++i) {
     moves.push_back({layout_.cell(to[i].size), layout_.cell(from[i].size)});
     if (!to[i].is_buffer()) continue;
     moves.push_back({layout_.cell(to[i].offset), layout_.cell(from[i].offset)});
+    const Axes given = axes_of(from[i], sizes);
+    for (size_t k = 0; to[i].axes != kFlat && k < given.size(); ++k) {
+      const Axis& axis = sizes.axes(to[i].axes)[k];
+      if (given.size() > 1) move_if_varies(axis.extent, given[k].extent);
+      if (to[i].is_strided()) move_if_varies(axis.stride, given[k].stride);
+    }
     if (draft_.slot(to[i]).origin != Slot::Origin::kCarried) continue;
     moves.push_back({pointer(to[i].slot), pointer(from[i].slot)});
   }
@@ -130,16 +148,16 @@ void FlowLowering::lower_loop(uint32_t index, const std::array<const Node*, 3>& 
   append(head, take_stage(*nodes[Region::kBegin]));
 
   List& enter = program_.steps[flow.begin].then = std::move(ring_starts_[index]);
-  assign(region.state, nodes[Region::kBegin]->operands, enter);
+  assign(region, region.state, nodes[Region::kBegin]->operands, enter);
   enter.push_back(move_instruction(trip, kZeroCell));
   append(enter, head);
   List& again = program_.steps[flow.end].then;
-  assign(region.state, nodes[Region::kEnd]->operands, again);
+  assign(region, region.state, nodes[Region::kEnd]->operands, again);
   again.push_back({{SizeOp::kAdd}, trip, trip, layout_.cell(kOne), kNone});
   append(again, head);
 
   flow.if_true = take_stage(*nodes[Region::kMiddle]);
-  assign(region.results, region.state, flow.if_false);
+  assign(region, region.results, region.state, flow.if_false);
   append(flow.if_false, take_stage(*nodes[Region::kEnd]));
   flow.trip_export = static_cast<uint32_t>(program_.exports.size());
   program_.exports.push_back(trip);
@@ -152,7 +170,8 @@ void FlowLowering::lower_branches(uint32_t index, const std::array<const Node*, 
   const List after = take_stage(*nodes[Region::kEnd]);
   for (const int part : {Region::kMiddle, Region::kEnd}) {
     List& leave = program_.steps[part == Region::kMiddle ? flow.middle : flow.end].then;
-    assign(recording_.regions[index].results, nodes[part]->operands, leave);
+    assign(recording_.regions[index], recording_.regions[index].results, nodes[part]->operands,
+           leave);
     append(leave, after);
   }
 }

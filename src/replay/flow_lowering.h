@@ -28,7 +28,8 @@ class FlowLowering {
 
   void check_rivals(const Node& node);
   Cell condition_of(const Operand& condition, Step& branch);
-  void assign(std::span<const Operand> to, std::span<const Operand> from, List& list);
+  void assign(const Region& region, std::span<const Operand> to, std::span<const Operand> from,
+              List& list);
   void add_moves(std::vector<Move> moves, List& list);
   Cell pointer(SlotId slot) const;
   void lower_loop(uint32_t index, const std::array<const Node*, 3>& nodes);

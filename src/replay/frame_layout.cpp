@@ -33,6 +33,7 @@ FrameLayout::FrameLayout(const Sizes& sizes, Plan& plan, Program& program)
     if (expr.note != kNone) {
       instruction.failure = static_cast<uint32_t>(program.failures.size());
       program.failures.push_back(sizes.failure(id));
+      program.failures.back().locate(cells_);
       failure_scopes_.push_back(expr.scope);
     }
     if (expr.role == Expr::Role::kDeferred) {

@@ -7,6 +7,7 @@
 #include "replay/flow_lowering.h"
 #include "replay/frame_layout.h"
 #include "replay/passes/passes.h"
+#include "replay/strided_inputs.h"
 #include "replay/wiring.h"
 
 namespace reprise {
@@ -60,7 +61,7 @@ class Lowering {
     place_scratch(policy);
     FlowLowering flows(draft_, bases_, layout_, *program_);
     for (size_t i = 0; i < groups.size(); ++i)
-      assign_cells(program_->steps[i], operands_[i], flows);
+      assign_cells(program_->steps[i], groups[i], operands_[i], flows);
     flows.run(groups);
     order_steps();
     order_after_faults(groups);
@@ -173,9 +174,9 @@ class Lowering {
     absl::InlinedVector<Touch, 16> touches;
     const auto touch = [&](const Operand& operand, bool written) {
       if (!operand.is_buffer()) return;
-      const bool elementwise = operand.per_element &&
-                               step.traits.fusion == Traits::Fusion::kElements &&
-                               draft_.is_whole(operand) && operand.size == group.width;
+      const bool elementwise =
+          operand.per_element && step.traits.fusion == Traits::Fusion::kElements &&
+          draft_.is_whole(operand) && operand.size == group.width && operand.item_rank == 0;
       touches.push_back({operand.slot, written, elementwise});
     };
     for (const Operand& operand : operands.args) touch(operand, writes(operand.access));
@@ -205,6 +206,7 @@ class Lowering {
   void bind_inputs() {
     const std::vector<bool> used = used_slots(recording_);
     const std::vector<Effect> effects = effects_on_slots(recording_);
+    const std::vector<Strides> accepted = find_accepted_strides(draft_);
     plan_.inputs.reserve(recording_.inputs.size());
     for (const Input& input : recording_.inputs) {
       const Operand& value = input.value;
@@ -219,11 +221,59 @@ class Lowering {
           bound.effect = effects[value.slot];
         }
         bound.cells = {bases_[value.slot], layout_.cell(value.size)};
+        bound.rank = input.rank;
+        bind_axes(value, value.is_strided() ? Strides::kAny : accepted[value.slot], bound);
         bound.written = slot.written;
         bound.read_as_struct = slot.read_as_struct;
         plan_.writes_inputs |= slot.written;
       }
-      plan_.inputs.push_back(bound);
+      plan_.inputs.push_back(std::move(bound));
+    }
+  }
+
+  void bind_axes(const Operand& value, Strides accepted, Plan::Input& bound) {
+    if (value.axes == kFlat) return;
+    bound.accepted = accepted;
+    for (const auto [extent, stride] : recording_.sizes.axes(value.axes)) {
+      Cell cell = kNone;
+      if (value.is_strided() && stride != kOne) cell = layout_.cell(stride);
+      if (!value.is_strided() && accepted != Strides::kContiguous && bound.same_as == kNone) {
+        cell = layout_.new_cell();
+      }
+      bound.axes.push_back({cell, layout_.cell(extent)});
+    }
+  }
+
+  // For each, the cells of its stride and its extent.
+  absl::InlinedVector<Arg, 4> axis_cells(const Operand& buffer) const {
+    absl::InlinedVector<Arg, 4> cells;
+    for (const auto [extent, stride] : axes_of(buffer, recording_.sizes)) {
+      cells.push_back({layout_.cell(stride), layout_.cell(extent)});
+    }
+    if (buffer.slot != kNone && draft_.slot(buffer).origin == Slot::Origin::kInput &&
+        !buffer.is_strided()) {
+      const Plan::Input& input = plan_.inputs[sources_.at(buffer.slot)];
+      if (input.accepted != Strides::kContiguous)
+        cells.assign(input.axes.begin(), input.axes.end());
+    }
+    return cells;
+  }
+
+  // In the order that Pipeline gives.
+  void add_axis_cells(Step& step, const Group& group, std::span<const Operand> ports) const {
+    const Pipeline& pipeline = program_->pipelines[step.pipeline];
+    const auto add = [&](const Operand& buffer, size_t rank) {
+      if (rank == 0) return;
+      auto cells = axis_cells(buffer);
+      cells.resize(cells.size() - buffer.item_rank);
+      step.ports.insert(step.ports.end(), rank - std::min(rank, cells.size()),
+                        {kZeroCell, layout_.cell(kOne)});
+      step.ports.insert(step.ports.end(), cells.end() - std::min(rank, cells.size()), cells.end());
+    };
+    for (size_t k = 0; k < ports.size(); ++k) add(ports[k], pipeline.ports[k].rank);
+    add({.size = group.width, .axes = group.shape}, pipeline.rank);
+    for (size_t k = 0; k < ports.size(); ++k) {
+      if (pipeline.ports[k].is_in_memory()) add(ports[k], pipeline.rank);
     }
   }
 
@@ -247,18 +297,44 @@ class Lowering {
                           layout_.cell(value.offset),
                           {layout_.cell(value.size), value.type},
                           sizes[value.size].stage > 0};
+      output.is_flat = value.axes == kFlat;
+      output.is_strided = value.is_strided();
+      if (!output.is_flat) {
+        const auto cells = axis_cells(value);
+        output.axes.assign(cells.begin(), cells.end());
+        output.shape_is_bound = std::ranges::any_of(
+            extents_of(value, sizes), [&](ExprId extent) { return sizes[extent].stage > 0; });
+      }
       // A guard on a count may be all that keeps a view within its slot.
-      if (output.width_is_bound || (!output.whole && sizes.stages() > 0)) {
+      const bool is_late = depends_on_data(value, sizes);
+      if (is_late || (!output.whole && sizes.stages() > 0)) {
         output.first_export = static_cast<uint32_t>(program_->exports.size());
         program_->exports.insert(program_->exports.end(), {output.offset, output.extent.width});
-        output.is_range_known = !output.width_is_bound && sizes[value.offset].stage == 0;
+        for (const Arg& axis : output.axes) {
+          program_->exports.insert(program_->exports.end(), {axis.width, axis.value});
+        }
+        output.is_range_known = !is_late && !output.is_strided && sizes[value.offset].stage == 0;
       }
       if (output.whole && !output.from_input) {
         uint32_t& whole_output = plan_.allocations[output.source].whole_output;
         whole_output = std::min(whole_output, static_cast<uint32_t>(plan_.outputs.size()));
       }
       if (!output.from_input) ++plan_.allocations[output.source].output_count;
-      plan_.outputs.push_back(output);
+      plan_.outputs.push_back(std::move(output));
+    }
+    for (size_t i = 0; i < plan_.outputs.size(); ++i) {
+      Plan::Output& output = plan_.outputs[i];
+      const AxesId axes = draft_.outputs[i].axes;
+      const auto is_source = [&] {
+        if (output.from_input) return recording_.inputs[output.source].value.axes == axes;
+        const Plan::Allocation& allocation = plan_.allocations[output.source];
+        return draft_.outputs[allocation.whole_output].axes == axes;
+      };
+      output.is_source = output.whole && is_source();
+      if (output.is_source && !output.from_input && !output.is_flat &&
+          output.first_export == kNone) {
+        plan_.allocations[output.source].is_shaped = true;
+      }
     }
   }
 
@@ -297,12 +373,14 @@ class Lowering {
     }
   }
 
-  void assign_cells(Step& step, const StepOperands& operands, FlowLowering& flows) {
+  void assign_cells(Step& step, const Group& group, const StepOperands& operands,
+                    FlowLowering& flows) {
     for (size_t i = 0; i < operands.args.size(); ++i) {
       if (operands.args[i].is_buffer()) step.args[i] = flows.arg_for(operands.args[i]);
     }
     step.ports.reserve(operands.ports.size());
     for (const Operand& operand : operands.ports) step.ports.push_back(flows.arg_for(operand));
+    if (step.pipeline != kNone) add_axis_cells(step, group, operands.ports);
     if (operands.workspace != kNone) step.workspace = bases_[operands.workspace];
   }
 
@@ -313,7 +391,8 @@ class Lowering {
     const auto counts = static_cast<uint32_t>(program_->initial_frame.size());
     // And this one, which the steps that control flows write.
     const uint32_t control = counts + 1;
-    Hazards hazards(control + 1);
+    const uint32_t standard_output = control + 1;
+    Hazards hazards(standard_output + 1);
     uint32_t barrier = 0;
     std::vector<Touch> touches;
     for (uint32_t i = 0; i < touches_.size(); ++i) {
@@ -325,6 +404,7 @@ class Lowering {
       if (makes_count) hazards.forget_readers(counts);
       touches.push_back({counts, makes_count});
       if (!program_->flows.empty()) touches.push_back({control, step.traits.is_control});
+      if (step.traits.prints) touches.push_back({standard_output, true});
       step.after = hazards.add(touches);
       step.after.erase(step.after.begin(), std::ranges::lower_bound(step.after, barrier));
       if (step.traits.is_control) barrier = i;

@@ -22,6 +22,11 @@ struct Plan {
     Effect effect = Effect::kNone;
     uint32_t same_as;
     Arg cells;
+    uint8_t rank = 1;
+    // The strides that a replay follows. It takes no others.
+    Strides accepted = Strides::kContiguous;
+    // Empty if it is flat. A stride's cell is kNone unless the input decides it.
+    std::vector<Arg> axes;
   };
 
   struct Extent {
@@ -47,6 +52,8 @@ struct Plan {
     std::shared_ptr<const Packing> packing;
     std::optional<IfReduced> is_reduced;
     uint32_t output_count = 0;
+    // It takes the axes of `whole_output`, which the dry run knows.
+    bool is_shaped = false;
   };
 
   struct Constant {
@@ -67,6 +74,14 @@ struct Plan {
     uint32_t first_export = kNone;
     // The dry run knows the range, though perhaps not that it lies within its buffer.
     bool is_range_known = false;
+    // It has only a bound on some extent.
+    bool shape_is_bound = false;
+    bool is_flat = true;
+    bool is_strided = false;
+    // It is all of its source, in that shape. An allocation has that of its `whole_output`.
+    bool is_source = false;
+    // Empty if it is flat. Their exports follow those of the range.
+    std::vector<Arg> axes;
   };
 
   const Backend* backend;

@@ -12,7 +12,8 @@ BufferRef place_constant(const Plan::Constant& constant, const Executor& executo
   char* const data = const_cast<char*>(constant.bytes->data());
   if (executor.device.uses_host_memory() && bytes >= kSharedConstantBytes) {
     static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= kStructAlignment);
-    return Buffer::wrap(executor.device, constant.type, data, width, {.read_only = true});
+    return Buffer::wrap(executor.device, constant.type, data, {0, width, {{width, 1}}},
+                        {.read_only = true});
   }
   BufferRef buffer = executor.pool.create(constant.type, width);
   executor.queue.write(*buffer, data);

@@ -36,15 +36,16 @@ ReducedValues find_reduced_values(const Recording& recording) {
   }
 
   HashSet<IfReduced> checked;
-  uint32_t count = 0;
-  for (const Statement& statement : recording.statements) {
-    if (!std::holds_alternative<OpKind>(statement.action)) continue;
-    const Op& op = recording.ops[count++];
+  for (uint32_t number = 0; number < recording.ops.size(); ++number) {
+    const Op& op = recording.ops[number];
+    if (op.is_packing) continue;
+    const Statement& statement = recording.statements[op.statement];
     const auto* launch = std::get_if<Launch>(&op.kind);
     std::optional<IfReduced> when;
-    if (launch != nullptr && statement.args.back() == kAbsentValue) {
+    if (launch != nullptr && !statement.args.empty() && statement.args.back() == kAbsentValue) {
       when = when_all_reduced(op, statement, recording, values);
-    } else if (std::holds_alternative<Reduce>(op.kind) &&
+    } else if (const auto* reduce = std::get_if<Reduce>(&op.kind);
+               reduce != nullptr && !reduce->reducer.has_axis() &&
                statement.args[Reduce::kBlock] == kAbsentValue) {
       when = IfReduced();
     }
@@ -52,7 +53,7 @@ ReducedValues find_reduced_values(const Recording& recording) {
     // One that no input decides was refused when it was recorded, unless by the first release.
     if (launch != nullptr && launch->kernel->uses_index() && !when->empty() &&
         checked.insert(*when).second) {
-      values.launches.push_back({*when, count - 1});
+      values.launches.push_back({*when, number});
     }
     for (size_t i = 0; i < statement.args.size(); ++i) {
       if (statement.args[i] == kNewValue) values.slots[op.operands[i].slot] = when;

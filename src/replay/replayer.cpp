@@ -21,7 +21,7 @@ Buffer* stand_in(const Plan::Allocation& allocation, rp_buffer* const* into) {
   Buffer* given = supplied(into, allocation.whole_output);
   const bool misaligned = given != nullptr && allocation.read_as_struct &&
                           reinterpret_cast<int64_t>(given->data()) % kStructAlignment != 0;
-  return misaligned ? nullptr : given;
+  return misaligned || (given != nullptr && given->is_strided()) ? nullptr : given;
 }
 
 bool are_reduced(const IfReduced& which, std::span<const rp_value> inputs) {
@@ -72,49 +72,85 @@ void Replayer::check_supplied(size_t index, Buffer& buffer) const {
     refuse(RP_ERROR_GUARD, " has width ", buffer.width(), " but must have ",
            output.width_is_bound ? "at least " : "", width);
   }
+  if (buffer.is_flat()) return;
+  if (output.width_is_bound || (output.shape_is_bound && buffer.rank() > 1)) {
+    refuse(RP_ERROR_ARGUMENT,
+           " must be contiguous and have one axis, as the shape depends on data");
+  }
+  const rp_shape shape = checker_.shape(output);
+  const std::span extents(shape.extents, shape.rank);
+  if (shape.rank <= 1 || buffer.rank() <= 1 ||
+      std::ranges::equal(extents, extents_of(buffer.arrangement().axes)))
+    return;
+  refuse(RP_ERROR_GUARD, " has shape ", shape_text(extents_of(buffer.arrangement().axes)),
+         " but must have ", shape_text(extents));
 }
 
 // The plan took distinct slots for distinct memory, which matters as soon as one is written.
-void Replayer::check_overlap(rp_buffer* const* into) {
-  const int64_t* frame = checker_.frame();
+void Replayer::check_overlap(std::span<const rp_value> inputs, rp_buffer* const* into) {
   const auto input_count = static_cast<uint32_t>(plan_.inputs.size());
+  const auto add = [&](Buffer& buffer, bool written, uint32_t owner) {
+    const std::span<std::byte> hull = buffer.hull();
+    const auto begin = reinterpret_cast<int64_t>(hull.data());
+    if (!hull.empty())
+      ranges_.push_back({begin, begin + std::ssize(hull), written, owner, &buffer});
+  };
   ranges_.clear();
   for (uint32_t i = 0; i < input_count; ++i) {
     const Plan::Input& input = plan_.inputs[i];
-    if (!input.used || frame[input.cells.width] == 0) continue;
-    const int64_t begin = frame[input.cells.value];
-    const int64_t bytes = frame[input.cells.width] * size_of(input.type);
-    ranges_.push_back({begin, begin + bytes, input.written, i});
+    if (input.used) add(*from_handle(inputs[i].as.buffer), input.written, i);
   }
   for (uint32_t i = 0; i < plan_.outputs.size(); ++i) {
     Buffer* buffer = supplied(into, i);
     if (buffer == nullptr) continue;
     check_supplied(i, *buffer);
-    const auto begin = reinterpret_cast<int64_t>(buffer->data());
-    if (buffer->width() > 0)
-      ranges_.push_back({begin, begin + buffer->bytes(), true, input_count + i});
+    add(*buffer, true, input_count + i);
   }
 
   std::ranges::sort(ranges_, {}, &Range::begin);
-  const Range* furthest = nullptr;
-  const Range* last_written = nullptr;
+  int64_t end = 0;
+  int64_t written_end = 0;
   for (const Range& range : ranges_) {
-    const Range* rival = range.written ? furthest : last_written;
-    if (rival != nullptr && rival->end > range.begin) [[unlikely]] {
-      const auto name = [&](const Range& of) {
-        const Recording& recording = checker_.recording();
-        return of.owner < input_count
-                   ? recording.inputs[of.owner].name
-                   : "the buffer supplied for " + recording.outputs[of.owner - input_count].name;
-      };
+    if ((range.written ? end : written_end) > range.begin) [[unlikely]] {
+      return check_pairs();
+    }
+    end = std::max(end, range.end);
+    if (range.written) written_end = std::max(written_end, range.end);
+  }
+}
+
+// Strided buffers may interleave.
+void Replayer::check_pairs() const {
+  const Recording& recording = checker_.recording();
+  const auto name = [&](const Range& of) {
+    return of.owner < recording.inputs.size()
+               ? recording.inputs[of.owner].name
+               : "the buffer supplied for " +
+                     recording.outputs[of.owner - recording.inputs.size()].name;
+  };
+  for (auto first = ranges_.begin(); first != ranges_.end(); ++first) {
+    for (auto next = first + 1; next != ranges_.end() && next->begin < first->end; ++next) {
+      if ((!first->written && !next->written) || are_apart(*first->buffer, *next->buffer)) continue;
       throw Error(RP_ERROR_GUARD,
-                  name(range.written ? range : *rival) + " is written but overlaps " +
-                      name(range.written ? *rival : range),
+                  name(next->written ? *next : *first) + " is written but overlaps " +
+                      name(next->written ? *first : *next),
                   RP_CAUSE_OVERLAP);
     }
-    if (furthest == nullptr || range.end > furthest->end) furthest = &range;
-    if (range.written) last_written = &range;
   }
+}
+
+void Replayer::check(const Executor& executor, std::span<const rp_value> inputs,
+                     rp_buffer* const* into) {
+  checker_.check(inputs, &executor.device);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const uint32_t first = plan_.inputs[i].same_as;
+    if (first == kNone) continue;
+    Buffer& buffer = *from_handle(inputs[i].as.buffer);
+    if (buffer.width() > 0 && !buffer.is_alias_of(*from_handle(inputs[first].as.buffer))) {
+      throw not_the_same(checker_.recording(), i);
+    }
+  }
+  check_overlap(inputs, into);
 }
 
 void Replayer::bind_scratch(const Executor& executor, int64_t bytes) {
@@ -142,6 +178,12 @@ bool Replayer::writes_directly(size_t output, rp_buffer* const* into) const {
         are_reduced(*allocation.is_reduced, inputs)) {
       allocations_.back()->mark_reduced();
     }
+    if (allocation.is_shaped && given == nullptr) {
+      const std::vector<Arg>& cells = plan_.outputs[allocation.whole_output].axes;
+      PlainAxis* axis = allocations_.back()->reshape(cells.size(), /*is_strided=*/false);
+      for (const Arg& each : cells)
+        *axis++ = {checker_.frame()[each.width], checker_.frame()[each.value]};
+    }
     checker_.frame()[allocation.address] = reinterpret_cast<int64_t>(allocations_.back()->data());
     if (allocation.packing != nullptr && given == nullptr) [[unlikely]] {
       const std::optional<uint32_t> input = allocation.packing->input;
@@ -156,6 +198,20 @@ Buffer& Replayer::source_of(const Plan::Output& output, std::span<const rp_value
                            : *allocations_[output.source];
 }
 
+PlainAxes Replayer::axes_of(const Plan::Output& output) const {
+  const int64_t* frame = checker_.frame();
+  PlainAxes axes;
+  for (const Arg& axis : output.axes) axes.push_back({frame[axis.width], frame[axis.value]});
+  return axes;
+}
+
+[[gnu::noinline]] BufferRef Replayer::view_for(const Executor& executor, const Plan::Output& output,
+                                               Buffer& source, ResultRange range) const {
+  if (output.is_flat) return executor.pool.view(source, range.offset, range.width);
+  return executor.pool.view(source,
+                            {range.offset, range.width, axes_of(output), output.is_strided});
+}
+
 // A range that depends on data starts as a handle of its own at offset 0, to be narrowed later.
 [[gnu::hot]] void Replayer::prepare_results(const Executor& executor,
                                             std::span<const rp_value> inputs) {
@@ -168,12 +224,12 @@ Buffer& Replayer::source_of(const Plan::Output& output, std::span<const rp_value
     };
     if (output.first_export != kNone && !fits()) {
       late_results_.push_back(static_cast<uint32_t>(results_.size()));
-      results_.push_back(executor.pool.view(source, 0, 0));
-    } else if (output.whole) {
+      results_.push_back(view_for(executor, output, source, {0, 0}));
+    } else if (output.is_source && source.rank() == (output.is_flat ? 1 : output.axes.size())) {
       results_.push_back(BufferRef::share(source));
     } else {
       results_.push_back(
-          executor.pool.view(source, frame[output.offset], frame[output.extent.width]));
+          view_for(executor, output, source, {frame[output.offset], frame[output.extent.width]}));
     }
   }
 }
@@ -185,8 +241,11 @@ void Replayer::list_uses(const Executor& executor, std::span<const rp_value> inp
   };
   uses_.clear();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].kind == RP_KIND_BUFFER)
-      add(*from_handle(inputs[i].as.buffer), plan_.inputs[i].effect);
+    if (inputs[i].kind != RP_KIND_BUFFER) continue;
+    Buffer& buffer = *from_handle(inputs[i].as.buffer);
+    // What lies between a strided buffer's elements stays.
+    const Effect effect = plan_.inputs[i].effect;
+    add(buffer, effect == Effect::kOverwrite && buffer.is_strided() ? Effect::kUpdate : effect);
   }
   // They were in place before any run, and never change.
   for (const BufferRef& constant : prepared_.constants) add(*constant, Effect::kNone);
@@ -207,14 +266,19 @@ void Replayer::narrow_now(const Executor& executor, std::span<const uint32_t> re
   if (may_move) move_if_sparse(memory, late_ranges_, &executor);
   for (size_t k = 0; k < results.size(); ++k) {
     results_[results[k]]->point_at(*memory, late_ranges_[k].offset, late_ranges_[k].width);
+    const Plan::Output& output = plan_.outputs[results[k]];
+    if (!output.is_flat) results_[results[k]]->set_axes(axes_of(output));
   }
 }
 
 void Replayer::narrow_later(const std::shared_ptr<LateSizes>& exports,
                             std::span<const uint32_t> results, BufferRef memory, bool may_move) {
-  std::vector<uint32_t> places;
+  std::vector<LateResults::Exports> places;
   places.reserve(results.size());
-  for (const uint32_t i : results) places.push_back(plan_.outputs[i].first_export);
+  for (const uint32_t i : results) {
+    places.push_back(
+        {plan_.outputs[i].first_export, static_cast<uint32_t>(plan_.outputs[i].axes.size())});
+  }
   const auto late =
       std::make_shared<LateResults>(std::move(memory), may_move, exports, std::move(places));
   exports->finish_later(late);
@@ -231,9 +295,11 @@ void Replayer::narrow_results(const Executor& executor, std::span<const rp_value
     const Plan::Output& output = plan_.outputs[*next];
     const std::span group(next, std::ranges::upper_bound(late_results_, source(*next), {}, source));
     next += std::ssize(group);
-    const bool may_move = !output.from_input &&
-                          group.size() == plan_.allocations[output.source].output_count &&
-                          stand_in(plan_.allocations[output.source], into) == nullptr;
+    const bool may_move =
+        !output.from_input &&
+        std::ranges::none_of(group, [&](uint32_t i) { return plan_.outputs[i].is_strided; }) &&
+        group.size() == plan_.allocations[output.source].output_count &&
+        stand_in(plan_.allocations[output.source], into) == nullptr;
     BufferRef memory = BufferRef::share(source_of(output, inputs));
     if (exports == nullptr) {
       narrow_now(executor, group, std::move(memory), may_move);
@@ -249,7 +315,7 @@ void Replayer::narrow_results(const Executor& executor, std::span<const rp_value
   for (const WidthlessLaunch& launch : plan_.widthless_launches) {
     if (are_reduced(launch.inputs, inputs)) ask_for_width(checker_.recording().ops[launch.op]);
   }
-  if (plan_.writes_inputs || into != nullptr) check_overlap(into);
+  if (plan_.writes_inputs || into != nullptr) check_overlap(inputs, into);
 
   const absl::Cleanup forget_buffers = [this] {
     results_.clear();

@@ -25,6 +25,11 @@ class alignas(64) Replayer {
   void run(const Executor& executor, std::span<const rp_value> inputs, rp_buffer* const* into,
            rp_buffer** outputs);
 
+  // Throws what run() would before it runs anything. It also takes strided inputs that run()
+  // cannot.
+  void check(const Executor& executor, std::span<const rp_value> inputs, rp_buffer* const* into);
+  const Plan& plan() const { return plan_; }
+
   // Whether run() computes an output in the buffer that `into` has for it.
   bool writes_directly(size_t output, rp_buffer* const* into) const;
 
@@ -35,10 +40,15 @@ class alignas(64) Replayer {
     bool written;
     // An input, or the number of inputs plus an output.
     uint32_t owner;
+    Buffer* buffer;
   };
 
   void check_supplied(size_t output, Buffer& buffer) const;
-  void check_overlap(rp_buffer* const* into);
+  void check_overlap(std::span<const rp_value> inputs, rp_buffer* const* into);
+  void check_pairs() const;
+  PlainAxes axes_of(const Plan::Output& output) const;
+  BufferRef view_for(const Executor& executor, const Plan::Output& output, Buffer& source,
+                     ResultRange range) const;
   void bind_scratch(const Executor& executor, int64_t bytes);
   void allocate_outputs(const Executor& executor, std::span<const rp_value> inputs,
                         rp_buffer* const* into);

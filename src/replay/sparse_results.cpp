@@ -42,7 +42,14 @@ void move_if_sparse(BufferRef& memory, std::span<ResultRange> ranges,
 void LateResults::find_ranges() {
   if (sizes_ == nullptr) return;
   ranges_.clear();
-  for (const uint32_t at : exports_) ranges_.push_back({sizes_->get(at), sizes_->get(at + 1)});
+  axes_.clear();
+  for (const auto [first, axes] : exports_) {
+    ranges_.push_back({sizes_->get(first), sizes_->get(first + 1)});
+    axes_.emplace_back();
+    for (uint32_t at = first + 2; at < first + 2 + 2 * axes; at += 2) {
+      axes_.back().push_back({sizes_->get(at), sizes_->get(at + 1)});
+    }
+  }
   sizes_.reset();
   if (may_move_) move_if_sparse(memory_, ranges_, nullptr);
 }
@@ -51,6 +58,7 @@ void LateResults::place(Buffer& result, uint32_t index) {
   const std::lock_guard lock(mutex_);
   find_ranges();
   result.point_at(*memory_, ranges_[index].offset, ranges_[index].width);
+  result.set_axes(axes_[index]);
 }
 
 void LateResults::finish(bool has_succeeded) noexcept {

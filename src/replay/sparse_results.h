@@ -23,9 +23,14 @@ void move_if_sparse(BufferRef& memory, std::span<ResultRange> ranges,
 
 class LateResults final : public LateMemory {
  public:
-  // For each result, `exports` says where `sizes` has its offset, and then its width.
+  // Where `sizes` has a result's offset, its width, and then the extent and stride of each axis.
+  struct Exports {
+    uint32_t first;
+    uint32_t axes;
+  };
+
   LateResults(BufferRef memory, bool may_move, std::shared_ptr<LateSizes> sizes,
-              std::vector<uint32_t> exports)
+              std::vector<Exports> exports)
       : memory_(std::move(memory)),
         may_move_(may_move),
         sizes_(std::move(sizes)),
@@ -43,8 +48,9 @@ class LateResults final : public LateMemory {
   const bool may_move_;
   // Null once the ranges are known.
   std::shared_ptr<LateSizes> sizes_;
-  const std::vector<uint32_t> exports_;
+  const std::vector<Exports> exports_;
   std::vector<ResultRange> ranges_;
+  std::vector<PlainAxes> axes_;
 };
 
 }  // namespace reprise

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "replay/kernel_failures.h"
+
 namespace reprise {
 namespace {
 
@@ -9,14 +11,6 @@ Port::Mode mode_of(const Param& param, const Operand& operand) {
   if (!operand.is_buffer()) return Port::Mode::kValue;
   if (operand.per_element) return Port::Mode::kElement;
   return param.kind == ParamKind::kStruct ? Port::Mode::kStruct : Port::Mode::kSpan;
-}
-
-// In the order of Raised.
-void add_raised_failures(const std::string& title, std::vector<Failure>& failures) {
-  for (const char* reason : {"an index into an rp::Ref is out of range", "an rp::Stack overflowed",
-                             "an empty rp::Stack was read"}) {
-    failures.emplace_back(RP_ERROR_DATA, title, ": ", reason);
-  }
 }
 
 // Keeps in registers what no later step needs.
@@ -28,9 +22,11 @@ void trim_memory_traffic(const Draft& draft, const Group& group,
     Port& port = wiring.pipeline.ports[k];
     Operand& binding = wiring.bindings[k];
     if (port.mode != Port::Mode::kElement) continue;
-    port.feeds_reduction = reduces && binding.same_range(last.operands[Reduce::kIn]);
+    port.feeds_reduction =
+        reduces && binding.item_rank == 0 && binding.same_range(last.operands[Reduce::kIn]);
     port.store = port.store && needed_later(binding.slot);
-    port.may_broadcast = port.load && !port.store && binding.size != group.width;
+    port.may_broadcast =
+        port.load && !port.store && (binding.size != group.width || binding.item_rank > 0);
     if (!port.load && !port.store) binding = {};
   }
 }
@@ -45,11 +41,14 @@ void wire(const Draft& draft, const Group& group, absl::FunctionRef<bool(SlotId)
   const Sizes& sizes = draft.recording.sizes;
   wiring.pipeline.stages.clear();
   wiring.pipeline.ports.clear();
+  const size_t rank = rank_of({.axes = group.shape}, sizes);
+  wiring.pipeline.rank = static_cast<uint8_t>(rank > 1 ? rank : 0);
   wiring.bindings.clear();
   wiring.failures.clear();
   std::vector<Port>& ports = wiring.pipeline.ports;
   // For each port of a fused kernel, whose size is bounded, what its operands have in common.
-  absl::InlinedVector<std::tuple<SlotId, ExprId, ExprId, Port::Mode, Type>, 16> shared;
+  absl::InlinedVector<std::tuple<SlotId, ExprId, ExprId, AxesId, Port::Mode, Item, uint8_t>, 16>
+      shared;
 
   for (const Node& node : group.nodes) {
     const Op& op = draft.op(node);
@@ -60,19 +59,17 @@ void wire(const Draft& draft, const Group& group, absl::FunctionRef<bool(SlotId)
     stage.ports.reserve(params.size());
     for (size_t arg = 0; arg < params.size(); ++arg) {
       const Operand& operand = node.operands[arg];
-      Port port{mode_of(params[arg], operand), operand.type};
+      Port port{mode_of(params[arg], operand), operand.type, params[arg].rank, operand.item_rank};
+      if (operand.item_rank > 0) port.item_extent = launch->kernel->element(arg).item.extent;
+      if (rank == 1 && operand.per_element && operand.is_strided()) wiring.pipeline.rank = 1;
       auto k = static_cast<uint32_t>(ports.size());
       if (fused) {
-        const std::tuple key{operand.slot, operand.size, operand.offset, port.mode, port.type};
+        const std::tuple key{operand.slot, operand.size, operand.offset, operand.axes,
+                             port.mode,    port.item(),  port.rank};
         k = static_cast<uint32_t>(std::ranges::find(shared, key) - shared.begin());
         if (k == shared.size()) shared.push_back(key);
       }
       stage.ports.push_back(k);
-      if (port.mode == Port::Mode::kSpan) {
-        wiring.failures.emplace_back(RP_ERROR_DATA, op.title, ": an index into ",
-                                     name_of(op.operands[arg], draft.recording.slots),
-                                     " is out of range");
-      }
       if (k < ports.size()) continue;
       if (fused && compile_literals && !operand.is_buffer() && sizes.is_constant(operand.size)) {
         port.mode = Port::Mode::kLiteral;
@@ -94,11 +91,7 @@ void wire(const Draft& draft, const Group& group, absl::FunctionRef<bool(SlotId)
       port.store |= node.operands[arg].per_element && writes(node.operands[arg].access);
       port.may_broadcast = port.load && !port.store;
     }
-    if (launch->kernel->signature().raises) add_raised_failures(op.title, wiring.failures);
-    if (launch->kernel->checks_divisions()) {
-      wiring.failures.emplace_back(RP_ERROR_DATA, op.title,
-                                   ": an integer was divided by zero, or the lowest one by -1");
-    }
+    add_kernel_failures(op, *launch->kernel, draft.recording.slots, wiring.failures);
     wiring.pipeline.stages.push_back(std::move(stage));
   }
   if (fused) trim_memory_traffic(draft, group, needed_later, wiring);

@@ -130,7 +130,7 @@ TEST_F(Aggregate, OneWithoutAddressesIsAnOrdinaryBuffer) {
 
 TEST_F(Aggregate, AStructTakesNothingElse) {
   const Buffer x = ints({0});
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 0...must be an aggregate, but it holds i32",
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter t...must be an aggregate, but it holds i32",
                  look_up(x, x));
   EXPECT_REFUSED(RP_ERROR_TYPE, "must be an aggregate, but it is a scalar",
                  stream.launch(kernel(kSource, "look_up"), {1, x}));

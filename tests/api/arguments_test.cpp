@@ -123,7 +123,7 @@ TEST_F(Arguments, Buffers) {
   void* data = nullptr;
   EXPECT_BAD(rp_buffer_create(nullptr, RP_I32, one, &made));
   EXPECT_BAD(rp_buffer_create(s, RP_I32, one, nullptr));
-  for (const rp_type unknown : {-1, 12, 256}) {
+  for (const rp_type unknown : {-1, 13, 256}) {
     EXPECT_BAD(rp_buffer_create(s, unknown, one, &made));
     EXPECT_BAD(rp_buffer_from_host(s, unknown, host, 1, &made));
     EXPECT_BAD(rp_buffer_wrap(d, unknown, nullptr, 0, nullptr, &made));
@@ -246,7 +246,7 @@ TEST_F(Arguments, AFailedCallClearsTheHandlesItWouldHaveReturned) {
       [&] { return rp_memcpy(s, out, nullptr); },
       [&] { return rp_memcpy(nullptr, out, x); },
       [&] { return rp_reduce(s, -1, out, x, nullptr); },
-      [&] { return rp_prefix_reduce(s, RP_ADD, out, mask.get(), nullptr); },
+      [&] { return rp_prefix_reduce(s, -1, out, mask.get(), nullptr); },
       [&] { return rp_compress(s, &made, x); },
       [&] { return rp_mkperm(s, in, out, x, two); },
       [&] { return rp_aggregate(s, &made, 8, nullptr, 1); },
@@ -359,10 +359,10 @@ TEST(Types, ACategoryAndASizeNameEachOne) {
   rp_type type = 0;
   for (; rp_type_size(type) > 0; ++type) {
     const rp_type_category category = rp_type_category_of(type);
-    EXPECT_EQ(rp_type_name(type)[0], "biuf"[category]);
+    EXPECT_EQ(rp_type_name(type)[0], "biufb"[category]);
     EXPECT_EQ(rp_type_find(category, rp_type_size(type)), type);
   }
-  EXPECT_EQ(type, RP_F64 + 1);
+  EXPECT_EQ(type, RP_BF16 + 1);
   EXPECT_EQ(rp_type_category_of(type), -1);
   EXPECT_EQ(rp_type_category_of(-1), -1);
   EXPECT_EQ(rp_type_find(RP_CATEGORY_FLOAT, 1), -1);

@@ -296,7 +296,7 @@ TEST_F(Control, AFaultNamesItsOpAndTrips) {
     return x;
   };
   expect_data_error(program, {{0, 0, 0, 0}, 1, {1, 1, 1, 0}}, Ints(7), 5,
-                    "launch scatter...out of range, on trip 1 of ...loop row...on trip 2 of");
+                    "launch scatter...out of range..., on trip 1 of ...loop row...on trip 2 of");
 }
 
 TEST_F(Control, NothingRunsAfterAFault) {

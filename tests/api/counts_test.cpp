@@ -148,6 +148,16 @@ TEST_F(Counts, InASecondCompress) {
          });
 }
 
+TEST_F(Counts, AsTheWidthOfTheSorts) {
+  expect(
+      [&](const Buffer& x, Size) { return stream.sort(x); },
+      [](const Ints& x) { return on_array(x, [](auto& a) { return reference::sort(a, false); }); });
+  expect([&](const Buffer& x, Size) { return stream.argsort(x, {.descending = true}); },
+         [](const Ints& x) {
+           return on_array(x, [](auto& a) { return reference::argsort(a, true); });
+         });
+}
+
 TEST_F(Counts, AsTheWidthAndBucketCountOfMkperm) {
   expect([&](const Buffer& x, Size) { return stream.mkperm(x, 7).indices; },
          [](const Ints& x) {

@@ -32,7 +32,7 @@ TEST_F(Direct, EachCallIsCheckedForOverlap) {
   const Buffer low = stream.view(x, 0, 2);
   for (int round = 0; round < 2; ++round) {
     run("accumulate", {low, stream.view(x, 2, 2)});
-    EXPECT_REFUSED(RP_ERROR_GUARD, "launch accumulate: argument 1 is written but overlaps",
+    EXPECT_REFUSED(RP_ERROR_GUARD, "launch accumulate: parameter x is written but overlaps",
                    run("accumulate", {low, stream.view(x, 1, 2)}));
     run("accumulate", {low, stream.view(x, 0, 2)});
   }
@@ -49,7 +49,7 @@ TEST_F(Direct, AFaultHasTheCallsOwnLabel) {
   const Buffer x = ints({1, 2});
   const Buffer at = ints({2});
   for (const std::string label : {"first", "second", "first"}) {
-    EXPECT_DATA_ERROR("launch " + label + ": an index into argument 0 is out of range",
+    EXPECT_DATA_ERROR("launch " + label + ": an index into parameter x is out of range",
                       stream.label(label).launch(kernel("gather"), {x, at}));
   }
 }

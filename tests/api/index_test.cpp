@@ -62,6 +62,27 @@ TEST_F(Indices, MkpermAtManyBucketCounts) {
   }
 }
 
+TEST_F(Indices, MkpermTakesEveryIntegerType) {
+  for (const rp_type type : {RP_I8, RP_U8, RP_I16, RP_U16, RP_I64, RP_U64}) {
+    Conformance op = mkperm(type);
+    expect_grouped(op, keys(type, scaled(70'001, 300), 20), 20);
+    const int64_t values = type == RP_I8 ? 128 : type == RP_U8 ? 256 : 300;
+    expect_grouped(op, keys(type, scaled(70'001, 5'700), values), 300);
+  }
+}
+
+TEST_F(Indices, ABadKeyIsShownInItsOwnType) {
+  const auto group = [&](rp_type type, Bits key, int64_t buckets) {
+    return stream.mkperm(upload(stream, {type, {1, key, 0}}), buckets);
+  };
+  EXPECT_DATA_ERROR("key -128 but the bucket count is 300", group(RP_I8, 128, 300));
+  EXPECT_DATA_ERROR("key 255 but the bucket count is 255", group(RP_U8, 255, 255));
+  EXPECT_DATA_ERROR("key -1 but the bucket count is 65536", group(RP_I16, 65'535, 65'536));
+  EXPECT_DATA_ERROR("key 4294967297 but", group(RP_I64, (Bits{1} << 32) + 1, 2));
+  EXPECT_DATA_ERROR("key -4294967296 but", group(RP_I64, ~Bits{0} << 32, 2));
+  EXPECT_DATA_ERROR("key 18446744073709551615 but", group(RP_U64, ~Bits{0}, 2));
+}
+
 TEST_F(Indices, AKeyOutOfRangeIsAnError) {
   EXPECT_DATA_ERROR("mkperm...key 3...count is 3", stream.mkperm(ints({0, 3, 1}), 3));
   EXPECT_DATA_ERROR("key -1", stream.mkperm(ints({0, -1}), 3));
@@ -74,8 +95,9 @@ TEST_F(Indices, AKeyOutOfRangeIsAnError) {
 
 TEST_F(Indices, MkpermRefusesBadArguments) {
   const Buffer x = stream.from_host<uint32_t>({0, 1});
-  EXPECT_REFUSED(RP_ERROR_TYPE, "u32 or i32...u64",
-                 stream.mkperm(upload(stream, {RP_U64, {0}}), 1));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "integers...f32", stream.mkperm(upload(stream, {RP_F32, {0}}), 1));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "integers...bool",
+                 stream.mkperm(upload(stream, {RP_BOOL, {0}}), 1));
   EXPECT_REFUSED(RP_ERROR_GUARD, "bucket count...-1", stream.mkperm(x, -1));
   EXPECT_REFUSED(RP_ERROR_LIMIT, "bucket count", stream.mkperm(x, int64_t{1} << 31));
   const auto into = [&](const Buffer& permutation, const Buffer& offsets) {

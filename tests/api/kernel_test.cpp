@@ -122,7 +122,7 @@ TEST_F(Kernels, WhatIsNoKernelIsRefused) {
   EXPECT_REFUSED(RP_ERROR_COMPILE, "returns void", compile("int f(int x) { return x; }"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "a buffer holds", compile("void f(rp::Span<int*> x) {}"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "is a pointer", compile("void f(int* x) {}"));
-  EXPECT_REFUSED(RP_ERROR_COMPILE, "const reference", compile("struct S {}; void f(S& s) {}"));
+  EXPECT_REFUSED(RP_ERROR_COMPILE, "needs a field", compile("struct S {}; void f(S& s) {}"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(rp::Out<int> y, int& x) { x = y; }"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "", compile("void f(rp::Span<const int> x) { x[0] = 1; }"));
   EXPECT_REFUSED(RP_ERROR_COMPILE, "vector", compile("#include <vector>\nvoid f(int&) {}"));
@@ -137,10 +137,10 @@ TEST_F(Kernels, OrdinaryMistakesGetOneLineInTheSourcesTerms) {
       {"template <class T> void f(T) {}", "f: ...a template needs its arguments"},
       {"void ff(int) {}", "the source has no function named f"},
       {"int f(int x) { return x; }", "f: a kernel returns void"},
-      {"void f(int, const float* __restrict x) {}", "f: parameter 1 is a pointer...rp::Span<T>"},
-      {"void f(float x, rp::Out<float>& y) { y = x; }", "f: parameter 1...drop the &"},
-      {"void f(rp::Span<const float>& x) {}", "f: parameter 0...drop the &"},
-      {"void f(int&& x) {}", "f: parameter 0 has a type that cannot be passed"},
+      {"void f(int, const float* __restrict x) {}", "f: parameter x is a pointer...rp::Span<T>"},
+      {"void f(float x, rp::Out<float>& y) { y = x; }", "f: parameter y...drop the &"},
+      {"void f(rp::Span<const float>& x) {}", "f: parameter x...drop the &"},
+      {"void f(int&& x) {}", "f: parameter x has a type that cannot be passed"},
       {"struct S { S(const S&) {} }; void f(S) {}", "f: parameter 0...plain data"},
       {"int h(float); void f(int& x) { x = h(x); }", "f: h(float) is used but not defined"},
       {"void h(); void f() { h(); }", "f: h() is used but not defined"},

@@ -111,12 +111,12 @@ TEST_F(Launch, RefusesArgumentsOfTheWrongKindOrType) {
   const Buffer x = ints({1});
   const Buffer floats = stream.from_host<float>({1});
   rp_buffer* made = nullptr;
-  EXPECT_REFUSED(RP_ERROR_TYPE, "launch add...argument 1...i32...f32", run("add", {x, floats}));
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 1...i32...f64", run("add", {x, 0.5}));
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 1...buffer", run("accumulate", {x, 1}));
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 0...buffer", run("gather", {1, x}));
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 1", run("accumulate", {x, rp_value_new(&made)}));
-  EXPECT_REFUSED(RP_ERROR_OVERFLOW, "argument 1...2147483648...i32",
+  EXPECT_REFUSED(RP_ERROR_TYPE, "launch add...parameter b...i32...f32", run("add", {x, floats}));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter b...i32...f64", run("add", {x, 0.5}));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter x...buffer", run("accumulate", {x, 1}));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter x...buffer", run("gather", {1, x}));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter x", run("accumulate", {x, rp_value_new(&made)}));
+  EXPECT_REFUSED(RP_ERROR_OVERFLOW, "parameter b...2147483648...i32",
                  run("add", {x, Size(int64_t{1} << 31)}));
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "takes 2 arguments but was given 1", run("accumulate", {x}));
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "takes 2 arguments but was given 3",

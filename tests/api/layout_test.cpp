@@ -33,8 +33,9 @@ class StructLayout : public Fixture {
   void expect_refusal(const std::string& pattern, const Kernel& f, size_t bytes,
                       const std::function<Fields()>& fields) {
     const auto body = [&] { return launch(f, stream.aggregate(bytes, fields())); };
-    EXPECT_REFUSED(RP_ERROR_TYPE, "launch f: argument 0: ..." + pattern, body());
-    EXPECT_REFUSED(RP_ERROR_TYPE, "(launch f): argument 0: ..." + pattern, record(inputs(), body));
+    EXPECT_REFUSED(RP_ERROR_TYPE, "launch f: parameter ...: ..." + pattern, body());
+    EXPECT_REFUSED(RP_ERROR_TYPE, "(launch f): parameter ...: ..." + pattern,
+                   record(inputs(), body));
     stream.freeze_abort();
   }
 

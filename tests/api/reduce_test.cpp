@@ -7,12 +7,12 @@
 namespace rp::test {
 namespace {
 
-struct Shape {
+struct BlockShape {
   int64_t width;
   int64_t block;
 };
 
-std::vector<Shape> block_shapes() {
+std::vector<BlockShape> block_shapes() {
   const int64_t large = scaled(70'001, 2'051);
   return {{0, 3},           {1, 1},
           {40, 1},          {100, 7},
@@ -95,7 +95,7 @@ std::string name_of(const testing::TestParamInfo<Reduction>& info) {
   return std::string(rp_type_name(info.param.type)) + kNames[info.param.op];
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Reduce, testing::ValuesIn(all_reductions()), name_of);
+INSTANTIATE_TEST_SUITE_P(All, Reduce, testing::ValuesIn(native_reductions()), name_of);
 
 using Reductions = Fixture;
 
@@ -177,14 +177,33 @@ TEST_F(Reductions, WidenToEveryTypeThatHoldsTheInputsValues) {
                        stream.reduce({RP_ADD, to}, upload(stream, in)));
         continue;
       }
-      // The sums of floats would depend on the order.
-      const Reducer by(is_float(from) ? RP_MAX : RP_ADD, to);
+      // The sums of floats would depend on the order, and those of a byte may not fit.
+      const Reducer by(is_float(from) || to == RP_I8 || to == RP_I16 ? RP_MAX : RP_ADD, to);
       Conformance wide(stream, {in.slice(0, 2)}, [&](const Buffers& x, Size) {
         return Buffers{stream.reduce(by, x[0]), stream.reduce(by, x[0], 1),
                        stream.prefix_reduce(by, x[0], {true, true, 100})};
       });
       wide.expect({in}, {reference::reduce(by, in, 0), reference::reduce(by, in, 1),
                          reference::prefix_reduce(by, in, 100, true, true)});
+    }
+  }
+}
+
+TEST_F(Reductions, SmallTypesAreComputedIn32Bits) {
+  Random random;
+  for (const Reduction reduction : converted_reductions()) {
+    const rp_operator op = reduction.op;
+    SCOPED_TRACE(testing::Message() << rp_type_name(reduction.type) << ", operator " << op);
+    const PrefixOptions options{op % 2 == 0, reduction.type % 2 == 0, 70};
+    Conformance small(stream, {exact_input(reduction, 2, random)}, [&](const Buffers& x, Size) {
+      return Buffers{stream.reduce(op, x[0]), stream.reduce(op, x[0], 3),
+                     stream.prefix_reduce(op, x[0], options, x[0])};
+    });
+    for (const int64_t width : {int64_t{0}, int64_t{9}, scaled(20'001, 301)}) {
+      const Array in = exact_input(reduction, width, random);
+      small.expect({in},
+                   {reference::reduce(op, in, 0), reference::reduce(op, in, 3),
+                    reference::prefix_reduce(op, in, 70, options.exclusive, options.reverse)});
     }
   }
 }
@@ -208,20 +227,20 @@ TEST_F(Reductions, AnyByteButZeroIsTrue) {
   EXPECT_EQ(download(stream, stream.prefix_reduce(RP_AND, mask)).elements,
             (std::vector<Bits>{1, 1, 1, 0}));
   EXPECT_EQ(read(stream.reduce({RP_ADD, RP_I32}, mask)), Ints{3});
+  EXPECT_TRUE(same(download(stream, stream.reduce(RP_ADD, mask)), {RP_I64, {3}}));
   EXPECT_EQ(read(stream.compress(mask)), (Ints{0, 1, 2}));
 }
 
 TEST_F(Reductions, RefuseOtherTypesAndOperators) {
-  const std::vector<Reduction> valid = all_reductions();
-  for (const rp_type type : kAllTypes) {
+  for (const rp_type type : {RP_F16, RP_BF16, RP_F32, RP_F64}) {
     const Buffer x = upload(stream, {type, {0, 0}});
-    for (rp_operator op = RP_ADD; op <= RP_OR; ++op) {
-      if (std::ranges::any_of(valid, [&](auto r) { return r.type == type && r.op == op; }))
-        continue;
+    for (const rp_operator op : {RP_AND, RP_OR}) {
       EXPECT_REFUSED(RP_ERROR_TYPE, rp_type_name(type), stream.reduce(op, x));
       EXPECT_REFUSED(RP_ERROR_TYPE, rp_type_name(type), stream.prefix_reduce(op, x));
     }
   }
+  EXPECT_REFUSED(RP_ERROR_TYPE, "holds bool...by add",
+                 stream.reduce({RP_ADD, RP_BOOL}, upload(stream, {RP_BOOL, {1}})));
 }
 
 TEST_F(Reductions, RefuseBadBlocksAndDestinations) {

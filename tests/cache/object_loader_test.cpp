@@ -13,13 +13,13 @@ namespace {
 // It has constants, addresses in data, and calls of SLEEF, the C library and rp_raise.
 constexpr const char* kSource = R"(
   extern "C" double rp_math_sin(double);
-  extern "C" void rp_raise(unsigned);
+  extern "C" unsigned rp_raise(unsigned, long, long);
   double sine(double x) { return rp_math_sin(x); }
   double half(double x) { return x * 0.5; }
   double (*const functions[])(double) = {sine, half};
   extern "C" double rp_entry(int which, double x, char* text, unsigned long length) {
     __builtin_memset(text, 'x', length);
-    rp_raise(which + 1);
+    rp_raise(which + 1, 7, 5);
     return functions[which](x) + 100;
   })";
 
@@ -28,9 +28,6 @@ const std::string& object() {
   return compiled;
 }
 
-uint32_t last_raised = 0;
-void note_raised(uint32_t reason) { last_raised = reason; }
-
 void expect_to_work(const Module& module) {
   const auto entry =
       reinterpret_cast<double (*)(int, double, char*, size_t)>(module.symbol("rp_entry"));
@@ -38,16 +35,15 @@ void expect_to_work(const Module& module) {
   EXPECT_DOUBLE_EQ(entry(0, 2, text, 2), std::sin(2.0) + 100);
   EXPECT_EQ(entry(1, 3, text, 0), 101.5);
   EXPECT_STREQ(text, "xxc");
+  EXPECT_EQ(take_fault(0), (KernelFault{1, 7, 5}));
 }
 
 TEST(ObjectLoader, LinksAsOrcDoes) {
   expect_to_work(*jit().load(object()));
-  EXPECT_EQ(take_raised(), 1);
 #ifdef __x86_64__
-  const std::unique_ptr<Module> module = load_plain_object(object(), note_raised);
+  const std::unique_ptr<Module> module = load_plain_object(object(), callbacks());
   ASSERT_NE(module, nullptr);
   expect_to_work(*module);
-  EXPECT_EQ(last_raised, 2);
   EXPECT_THROW(module->symbol("absent"), Error);
 #endif
 }
@@ -55,10 +51,10 @@ TEST(ObjectLoader, LinksAsOrcDoes) {
 TEST(ObjectLoader, StaysWithinADamagedObject) {
   size_t declined = 0;
   for (size_t i = 0; i < object().size(); ++i) {
-    ASSERT_EQ(load_plain_object(object().substr(0, i), note_raised), nullptr) << i;
+    ASSERT_EQ(load_plain_object(object().substr(0, i), callbacks()), nullptr) << i;
     std::string damaged = object();
     damaged[i] ^= '\xa0';
-    declined += load_plain_object(damaged, note_raised) == nullptr ? 1 : 0;
+    declined += load_plain_object(damaged, callbacks()) == nullptr ? 1 : 0;
   }
   EXPECT_GT(declined, 0);
 }

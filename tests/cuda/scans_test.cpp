@@ -121,7 +121,7 @@ TEST_F(Scans, RestartAtEveryKindOfEdge) {
 
 TEST_F(Scans, CarryEveryOperatorFromTileToTile) {
   int mode = 0;
-  for (const Reduction reduction : all_reductions()) {
+  for (const Reduction reduction : native_reductions()) {
     const Array in = exact_input(reduction, 2 * kTileOf32 + 99, random);
     expect_scan(*this, {++mode % 4, 0, reduction.op}, in);
     expect_scan(*this, {(mode + 2) % 4, 5000, reduction.op}, in);

@@ -141,6 +141,22 @@ TEST_F(Shapes, OneMkpermGraphServesEveryNumberOfPasses) {
                     stream.replay(recording, {ints(keys), Size(300)}));
 }
 
+// Tiles have their full length from about 650,000 keys on.
+TEST_F(Shapes, OneSortGraphServesEveryLengthOfTile) {
+  const Buffer first = upload(stream, {RP_F32, {0}});
+  stream.freeze_start({{"keys", first}});
+  const Recording recording =
+      stream.freeze_stop({{"sorted", stream.sort(first)}, {"indices", stream.argsort(first)}});
+  std::vector<int64_t> widths = {5632, 5633, 1024, 9216};
+  if (!is_simulated()) widths.insert(widths.end(), {131'073, 400'000, 655'361, tiled_width()});
+  for (const int64_t width : widths) {
+    const Array keys = random_array(RP_F32, width, random);
+    const auto out = stream.replay(recording, {shifted(keys, width % 2)});
+    EXPECT_TRUE(holds(out[0], reference::sort(keys, false))) << width;
+    EXPECT_TRUE(holds(out[1], reference::argsort(keys, false))) << width;
+  }
+}
+
 TEST_F(Wide, MkpermInFourPasses) {
   constexpr int32_t kBuckets = (1 << 24) + 1;
   const Permutation groups = stream.mkperm(ints({kBuckets - 1, 1 << 15, 1 << 7}), kBuckets);

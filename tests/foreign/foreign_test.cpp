@@ -191,8 +191,8 @@ TEST_P(Foreign, DeclarationsAreCheckedAgainstTheFunction) {
 
 TEST_P(Foreign, ArgumentsAreCheckedAgainstTheDeclarations) {
   const Kernel kernel = square();
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 0 must be a buffer", stream.launch(kernel, {1}, 1));
-  EXPECT_REFUSED(RP_ERROR_TYPE, "argument 0 must hold i32",
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 2 must be a buffer", stream.launch(kernel, {1}, 1));
+  EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 2 must hold i32",
                  stream.launch(kernel, {stream.from_host(std::vector{1.0F})}));
   EXPECT_REFUSED(RP_ERROR_GUARD, "has width 1 but the launch has width 2",
                  stream.launch(kernel, {ints({1})}, 2));

@@ -175,7 +175,7 @@ TEST_F(Loader, TrustsNoIndexOrEnumerator) {
   EXPECT_INVALID("no blob 7", after_input({statement(kConstant, u8(RP_I32) + u32(7))}));
   EXPECT_INVALID("value 1 is used before", after_input({statement(kCopy, "", {kNew, 1})}));
   EXPECT_INVALID("output 0: value 5", Payload{.outputs = {text("out") + u32(5)}}.file());
-  EXPECT_INVALID("12 is not a valid type", after_input({buffer_input("y", 12)}));
+  EXPECT_INVALID("13 is not a valid type", after_input({buffer_input("y", 13)}));
   EXPECT_INVALID("valid kind", after_input({statement(kInput, text("y") + u8(3) + u8(0))}));
   EXPECT_INVALID("valid operator", after_input({statement(kReduce, u8(6), {kNew, 0, kAbsent})}));
   EXPECT_INVALID("valid operation",
@@ -213,10 +213,11 @@ TEST_F(Loader, ChecksEachStatementAgain) {
 TEST_F(Loader, ChecksTheOperandsOfScalarArithmetic) {
   const auto arithmetic = [](const std::string& fields, const std::vector<uint32_t>& args,
                              uint32_t version = 2) {
-    return Payload{.statements = {buffer_input("x"), size_input("n"),
-                                  statement(kInput, text("t") + u8(1) + u8(RP_F32)),
-                                  statement(kArithmetic, fields, args)},
-                   .version = version}
+    return Payload{
+        .statements = {version == 1 ? buffer_input("x") : shaped_input("x"), size_input("n"),
+                       statement(kInput, text("t") + u8(1) + u8(RP_F32)),
+                       statement(kArithmetic, fields, args)},
+        .version = version}
         .file();
   };
   const auto scalar_op = [](rp_scalar_op op) { return u8(11 + op) + u8(0); };
@@ -229,6 +230,28 @@ TEST_F(Loader, ChecksTheOperandsOfScalarArithmetic) {
   EXPECT_INVALID("must be bool", arithmetic(scalar_op(RP_SCALAR_NOT), {2}));
   EXPECT_INVALID("must be a size", arithmetic(u8(RP_SIZE_POW), {1, 2}));
   EXPECT_INVALID("f32 does not convert to u8", arithmetic(u8(35) + u8(0) + u8(RP_U8), {2}));
+}
+
+TEST_F(Loader, ChecksTheAxesOfViews) {
+  enum : uint8_t { kReshape, kRange, kSlice, kSelect, kAddAxis, kPermute };
+  const auto view = [](uint8_t rank, uint8_t how, uint8_t axis, uint32_t order,
+                       const std::vector<uint32_t>& args) {
+    return Payload{.statements = {shaped_input("x", rank), size_input("n"),
+                                  statement(kRearrange, u8(how) + u8(axis) + u32(order), args)},
+                   .version = 2}
+        .file();
+  };
+  load_memory(view(2, kPermute, 2, 0x01, {0}));
+  EXPECT_INVALID("named once", view(2, kPermute, 2, 0x11, {0}));
+  EXPECT_INVALID("named once", view(2, kPermute, 2, 0x02, {0}));
+  EXPECT_INVALID("named once", view(2, kPermute, 3, 0x210, {0}));
+  EXPECT_INVALID("the axis is 2 but the rank is 2", view(2, kSelect, 2, 0, {0, 1}));
+  EXPECT_INVALID("takes 3 sizes", view(2, kSlice, 0, 0, {0, 1, 1}));
+  EXPECT_INVALID("must be a size", view(2, kRange, 0, 0, {0, 0, 1}));
+  EXPECT_INVALID("takes 1 arguments", view(2, kReshape, 255, 0, {}));
+  EXPECT_INVALID("valid how", view(2, kPermute + 1, 0, 0, {0}));
+  EXPECT_PAST_LIMIT("at most 8 axes", view(8, kAddAxis, 0, 0, {0}));
+  EXPECT_PAST_LIMIT("at most 8 axes", view(9, kSelect, 0, 0, {0, 1}));
 }
 
 TEST_F(Loader, SignatureThatIsNotTheSourcesIsRefusedBeforeItRuns) {
@@ -291,12 +314,12 @@ TEST_F(Loader, SignatureHoldsLayoutsThatAreCheckedLikeTheRest) {
     return u8(kind) + u32(4) + u8(type) + u32(0) + u8(0) + list(members);
   };
   const auto file = [&](rp_type field, const std::vector<std::string>& layouts) {
-    const std::string kernel =
-        kernel_entry("struct S { float gain; }; void f(S s, rp::Out<int> y) { y = s.gain; }",
-                     {param(RP_PARAM_STRUCT, RP_U8, 4), param(RP_PARAM_OUT, RP_I32)});
+    const std::string kernel = kernel_entry(
+        "struct S { float gain; }; void f(S s, rp::Out<int> y) { y = s.gain; }",
+        {param(RP_PARAM_STRUCT, RP_U8, 4) + u8(0), param(RP_PARAM_OUT, RP_I32) + u8(0)});
     return seal(
         u8(1) + text("cpu") + u32(0) + text("") + list({}) +
-            list({kernel + u8(0) + list(layouts)}) +
+            list({kernel + u8(0) + list(layouts) + u8(0) + list({text("s"), text("y")})}) +
             list({statement(kLiteral, u8(0) + u8(field) + u64(std::bit_cast<uint32_t>(2.0F))),
                   statement(kAggregate, u64(4) + list({u8(RP_FIELD_VALUE) + u32(0) + u8(field)}),
                             {0}),

@@ -28,7 +28,7 @@ class Script {
   uint32_t copy(uint32_t from) { return add(statement(kCopy, "", {kNew, from})); }
   uint32_t loop(const Values& state, uint8_t varies = kAll, bool is_counted = true,
                 uint32_t bound = kAbsent) {
-    const std::string flags = u8(varies & 1) + u8(varies >> 1 & 1) + u8(varies >> 2);
+    const std::string flags = u8(varies & 1) + u8(varies >> 1 & 1) + u8(varies >> 2) + u8(0);
     Values args = {kN};
     args.insert(args.end(), state.begin(), state.end());
     args.insert(args.end(), state.size(), bound);
@@ -56,7 +56,7 @@ class Script {
   }
   void output(uint32_t value) { payload.outputs.push_back(text("out") + u32(value)); }
 
-  Payload payload{.statements = {buffer_input("x"), size_input("n")}, .version = 2};
+  Payload payload{.statements = {shaped_input("x"), size_input("n")}, .version = 2};
 
  private:
   uint32_t count_ = 2;
@@ -186,7 +186,7 @@ TEST_F(RegionsInFiles, ArgumentsOfMarksAreChecked) {
   EXPECT_INVALID("bound of entry 0...must be a size",
                  file_of([](Script& s) { s.repeat({kX}, kAll, kX); }));
   EXPECT_INVALID("takes 3 arguments", file_of([](Script& s) {
-                   s.add(statement(kLoop, u8(1) + list({std::string(3, '\1')}), {kN, kX}));
+                   s.add(statement(kLoop, u8(1) + list({std::string(4, '\1')}), {kN, kX}));
                  }));
   EXPECT_INVALID("takes 1 arguments", file_of([](Script& s) {
                    s.loop({}, kAll, /*is_counted=*/false);
@@ -197,7 +197,7 @@ TEST_F(RegionsInFiles, ArgumentsOfMarksAreChecked) {
   EXPECT_INVALID("which may be constant 0", file_of([](Script& s) {
                    s.payload.blobs = {bytes(u32(7))};
                    const uint32_t either =
-                       s.either(kX, s.add(statement(kConstant, u8(RP_I32) + u32(0))));
+                       s.either(kX, s.add(statement(kConstant, u8(RP_I32) + u32(0) + u8(0))));
                    s.add(statement(kFill, "", {either, kN}), 0);
                  }));
 }
@@ -243,8 +243,9 @@ TEST_F(RegionsInFiles, ASmallFileCannotDemandGreatEffort) {
       },
       // Every two arguments of each launch need a check of their addresses, and its message.
       [](Script& s) {
-        s.payload.kernels = {kernel_entry("", std::vector(128, param(RP_PARAM_IN_OUT, RP_I32))) +
-                             u8(0) + list({})};
+        s.payload.kernels = {
+            kernel_entry("", std::vector(128, param(RP_PARAM_IN_OUT, RP_I32) + u8(0))) + u8(0) +
+            list({}) + u8(0) + list({})};
         Values args = from(s.repeat(Values(128, kX), kBuffer), 128);
         const Values state = args;
         args.push_back(kAbsent);

@@ -344,6 +344,7 @@ const std::vector<Sample>& samples() {
       scalars_sample(),
       reducers_sample(),
       layouts_sample(),
+      shapes_sample(),
       {"foreign", record_foreign, check_foreign, Sample::Needs::kCpu},
       {"ptx", record_ptx, check_ptx, Sample::Needs::kCuda}};
   return all;

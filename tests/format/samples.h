@@ -27,6 +27,7 @@ Sample control_sample();
 Sample scalars_sample();
 Sample reducers_sample();
 Sample layouts_sample();
+Sample shapes_sample();
 
 const std::vector<Sample>& samples();
 const Sample& sample(const std::string& name);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <reprise/control.hpp>
+#include <reprise/shapes.hpp>
 
 #include "format/samples.h"
 #include "support/fixture.h"
@@ -172,11 +173,54 @@ void check_layouts(Stream& s, const Recording& recording) {
   EXPECT_REFUSED(RP_ERROR_DATA, "divi", s.replay(recording, {x, 0}); s.wait());
 }
 
+constexpr const char* kTables = R"(
+void add(int a, int b, rp::Out<int> c) { c = a + b; }
+void mirror(rp::Index2 at, rp::View<const int, 2> u, rp::Out<int> v) {
+  v = u(at.i, u.extent(1) - 1 - at.j);
+}
+)";
+
+Recording record_shapes(Stream& s) {
+  const Kernel add(s.device(), kTables, "add");
+  const Buffer u = reshape(s, s.from_host(count_up(4)), {2, 2});
+  const Buffer rows = reshape(s, s.from_host(Ints{100, 200}), {2, 1});
+  s.freeze_start({{"u", u}});
+  s.freeze_constant(rows);
+  const Sizes extents = shape(s, u);
+  const Buffer mirrored = launch(s, Kernel(s.device(), kTables, "mirror"), {u}, extents)[0];
+  const Buffer top = s.launch(add, {slice(s, mirrored, 0, 0, 2), rows})[0];
+  // Its state is strided on the first trip only.
+  const auto [doubled] = repeat(
+      s, 2, [&](const Buffer& t) { return s.launch(add, {t, t})[0]; },
+      tuple(permute(s, u, {1, 0})));
+  const Buffer evens = slice(s, select(s, u, 0, 1), 0, 0, (extents[1] + 1) / 2, 2);
+  const Buffer stride = s.fill(s.create(RP_I32, 1), strides(s, mirrored)[0]);
+  return s.freeze_stop(
+      {{"top", reshape(s, top, {-1})},
+       {"doubled", doubled},
+       {"evens", add_axis(s, evens, 0)},
+       {"stride", stride},
+       {"sorted", s.sort(s.reduce(Reducer(RP_ADD).along(0), u), {.descending = true})},
+       {"order", s.argsort(mirrored)}});
+}
+
+void check_shapes(Stream& s, const Recording& recording) {
+  const auto out = s.replay(recording, {reshape(s, s.from_host(count_up(6)), {2, 3})});
+  EXPECT_EQ(s.read<int32_t>(out[0]), (Ints{102, 101, 100, 205, 204, 203}));
+  EXPECT_EQ(s.read<int32_t>(out[1]), (Ints{0, 12, 4, 16, 8, 20}));
+  EXPECT_EQ(s.read<int32_t>(out[2]), (Ints{3, 5}));
+  EXPECT_EQ(out[2].rank(), 2);
+  EXPECT_EQ(s.read<int32_t>(out[3]), (Ints{3}));
+  EXPECT_EQ(s.read<int32_t>(out[4]), (Ints{7, 5, 3}));
+  EXPECT_EQ(s.read<uint32_t>(out[5]), (std::vector<uint32_t>{2, 1, 0, 5, 4, 3}));
+}
+
 }  // namespace
 
 Sample control_sample() { return {"control", record_control, check_control}; }
 Sample scalars_sample() { return {"scalars", record_scalars, check_scalars}; }
 Sample reducers_sample() { return {"reducers", record_reducers, check_reducers}; }
 Sample layouts_sample() { return {"layouts", record_layouts, check_layouts}; }
+Sample shapes_sample() { return {"shapes", record_shapes, check_shapes}; }
 
 }  // namespace rp::test

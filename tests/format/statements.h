@@ -21,6 +21,7 @@ enum Tag : uint8_t {
   kGuard = 6,
   kCreate = 7,
   kView = 8,
+  kRearrange = 9,
   kLaunch = 32,
   kCopy = 33,
   kFill = 35,
@@ -37,6 +38,10 @@ enum Tag : uint8_t {
 
 inline std::string buffer_input(const std::string& name, rp_type type = RP_I32) {
   return statement(kInput, text(name) + u8(0) + u8(type));
+}
+// Version 2 has the rank.
+inline std::string shaped_input(const std::string& name, uint8_t rank = 1) {
+  return statement(kInput, text(name) + u8(0) + u8(RP_I32) + u8(rank));
 }
 inline std::string size_input(const std::string& name) {
   return statement(kInput, text(name) + u8(2) + u8(RP_I64));

@@ -1,4 +1,5 @@
 // A primitive whose call is cancelled leaves most of a large array alone.
+#include <memory>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -17,6 +18,8 @@ TEST(Cancelled, PrimitivesStopEarly) {
   std::vector<uint32_t> out(kWidth, kUntouched);
   uint32_t offsets[3];
   alignas(64) static std::byte workspace[1 << 20];
+  const auto sort_room =
+      std::make_unique_for_overwrite<std::byte[]>(argsort_workspace(Type::kU32, kWidth));
   const auto* mask = reinterpret_cast<const uint8_t*>(in.data());
 
   Cancellation cancellation;
@@ -31,7 +34,9 @@ TEST(Cancelled, PrimitivesStopEarly) {
     }
     reduce({Type::kU32, Operator::kAdd, kWidth, 1}, in.data(), out.data(), workspace);
     compress(mask, 4 * kWidth, out.data(), workspace);
-    mkperm(in.data(), kWidth, 2, out.data(), offsets, workspace);
+    mkperm({Type::kU32, in.data(), kWidth}, 2, out.data(), offsets, workspace);
+    sort({Type::kU32, in.data(), kWidth}, false, out.data(), sort_room.get());
+    argsort({Type::kU32, in.data(), kWidth}, false, out.data(), sort_room.get());
     copy(out.data(), in.data(), 4 * kWidth);
     EXPECT_EQ(out[kWidth / 2], kUntouched) << threads;
   }

@@ -1,4 +1,6 @@
-// compress and mkperm.
+// compress, mkperm and the sorts.
+#include <algorithm>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -66,7 +68,7 @@ void check_mkperm(const Words& keys, int64_t buckets, int threads) {
   for_each_isa(threads, [&] {
     const Guarded permutation(4 * width, 4 * (width % 7));
     const Guarded offsets(4 * (buckets + 1), 4);
-    EXPECT_EQ(mkperm(keys.data(), width, buckets, permutation.data<uint32_t>(),
+    EXPECT_EQ(mkperm({Type::kU32, keys.data(), width}, buckets, permutation.data<uint32_t>(),
                      offsets.data<uint32_t>(), Guarded(mkperm_workspace(width, buckets)).data()),
               -1);
     EXPECT_TRUE(permutation.equals(expected.data()));
@@ -82,10 +84,11 @@ void check_bad_keys(int64_t width, int64_t buckets, int threads) {
     keys[position] = key;
     if (position == 0) keys.back() = key;
     for_each_isa(threads, [&] {
-      EXPECT_EQ(mkperm(keys.data(), width, buckets, Guarded(4 * width).data<uint32_t>(),
-                       Guarded(4 * (buckets + 1)).data<uint32_t>(),
-                       Guarded(mkperm_workspace(width, buckets)).data()),
-                position);
+      EXPECT_EQ(
+          mkperm({Type::kU32, keys.data(), width}, buckets, Guarded(4 * width).data<uint32_t>(),
+                 Guarded(4 * (buckets + 1)).data<uint32_t>(),
+                 Guarded(mkperm_workspace(width, buckets)).data()),
+          position);
     });
   }
 }
@@ -93,7 +96,7 @@ void check_bad_keys(int64_t width, int64_t buckets, int threads) {
 TEST(Mkperm, MatchesTheReference) {
   check_mkperm({}, 0, 1);
   for (const int width : {0, 1, 16, 63, 64, 65, 1000, 9001}) {
-    for (const int buckets : {1, 2, 3, 16, 17, 32, 33, 256, 257, 5000}) {
+    for (const int buckets : {1, 2, 3, 16, 17, 24, 25, 32, 33, 256, 257, 5000}) {
       check_mkperm(random_keys(width, buckets), buckets, 1);
     }
   }
@@ -117,7 +120,7 @@ TEST(Mkperm, ReportsTheFirstBadKey) {
   const uint32_t key = 0;
   uint32_t permutation = 0;
   uint32_t offset = 0;
-  EXPECT_EQ(mkperm(&key, 1, 0, &permutation, &offset, nullptr), 0);
+  EXPECT_EQ(mkperm({Type::kU32, &key, 1}, 0, &permutation, &offset, nullptr), 0);
 }
 
 TEST(Mkperm, WorkspaceIsMonotonicAndBounded) {
@@ -137,6 +140,25 @@ TEST(MkpermThreads, MatchesTheReference) {
   }
   check_bad_keys(70'000, 16, 3);
   check_bad_keys(70'000, 4096, 3);
+}
+
+TEST(SortThreads, KeepTheOrderOfTiesAcrossSlices) {
+  constexpr int64_t kWidth = 50'003;
+  Words keys = random_keys(kWidth, 1 << 12);
+  for (uint32_t& key : keys) key = (key & 0xff) | (key >> 8 << 28);
+  Words order(kWidth);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t i) { return std::pair(~keys[i], i); });
+  Words sorted = order;
+  for (uint32_t& entry : sorted) entry = keys[entry];
+
+  const Setting setting(best_isa(), 3);
+  const Keys given{Type::kU32, keys.data(), kWidth};
+  const Guarded out(4 * kWidth, 4);
+  argsort(given, true, out.data<uint32_t>(), Guarded(argsort_workspace(given.type, kWidth)).data());
+  EXPECT_TRUE(out.equals(order.data()));
+  sort(given, true, out.data(), Guarded(sort_workspace(given.type, kWidth)).data());
+  EXPECT_TRUE(out.equals(sorted.data()));
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ int64_t block_count(const Reduction& r) {
 }
 
 testing::Message describe(const Reduction& r) {
-  return testing::Message() << name_of(r.op) << " " << name_of(r.type) << ", width " << r.width
+  return testing::Message() << name_of(r.op) << " " << info_of(r.type).name << ", width " << r.width
                             << ", block " << r.block;
 }
 

@@ -123,6 +123,7 @@ def variable(v):
 def kept_view(v):
     table = {"a": v}
     return table, table.values()
+def table(rows, order="C"): return ints(*range(2 * rows)).reshape(-1, 2).copy(order)
 def ints(*values): return np.array(values, np.int32)
 """
 
@@ -260,13 +261,13 @@ EFFECTS = [
             "(part,) = np.split(S, 1)\nkernel('increment')(S)\ny = add(y, part)",
             "part = np.squeeze(S)\nkernel('increment')(S)\ny = add(y, part)",
             "kernel('increment')(S)\ny = add(y, S.copy())",
-            "kernel('increment')(S)\ny = add(y, S[::-1])",
         ]
     ),
     *(
         Kind("ints(1, 2)", use, show="S")
         for use in [
             "part = np.ravel(S)\nkernel('increment')(S)\ny = add(y, part)",
+            "kernel('increment')(S)\ny = add(y, S[::-1])",
             "kernel('increment')(S.ravel())\nkernel('increment')(S.reshape(-1))",
             "a, b = S.flatten(), S.flatten()\nkernel('increment')(a)\ny = add(y, b)",
         ]
@@ -347,6 +348,39 @@ EFFECTS = [
 ]
 
 
+def shaped(use, **options):
+    """The table changes its shape, its order in memory and its class."""
+    change = "S[0] = [table(2), table(3, 'F'), add(table(4), 0)[::-1]][V - 1]"
+    return Kind("[table(2)]", use, change, "S", **options)
+
+
+SHAPES = [
+    shaped("h, w = S[0].shape\nn += h * w + len(S[0]) + S[0].ndim"),
+    reads("[table(1)]", "np.shape(S[0])[0] + S[0].size + S[0].strides[0]", "S[0] = table(V, 'F')"),
+    shaped("y = add(y, S[0][-1])"),
+    shaped("y = add(y, S[0].T[::-1, n % 2])"),
+    shaped("y = add(y, S[0][1:].reshape(len(S[0]) - 1, -1)[0])"),
+    shaped("out.append(add(S[0][..., None], y))"),
+    shaped("out.append(S[0][n % 2 :, ::-1])", replays="argument"),
+    shaped("S[0][1:, :] = y\nS[0][:, 0] = n"),
+    shaped("kernel('increment')(S[0][:, 1])\ny = add(y, S[0][0])"),
+    shaped("kernel('increment')(S[0].T.reshape(-1))", replays="nowhere"),
+    shaped("kernel('increment')(S[0][:, :1].reshape(-1))", replays="nowhere"),
+    shaped("S.append(S.pop().T.T)", replays="argument"),
+    Kind("table(2)", "y = add(y, S[1].astype(np.int8).astype(np.int32))", "S[1] = V"),
+    Kind("table(2)", "n += int(S[1][0]) + sum(S.T[1])", "S[1] = V", replays="nowhere"),
+    Kind("table(2)", "kernel('increment')(S.squeeze())", show="S"),
+    Kind(
+        "[table(2)]",
+        "out.append(add(S[0][0], 0))",
+        "S[0] = table(V).view(np.matrix)",
+        replays="nowhere",
+    ),
+    reads("[ints(1, 2)]", "len(S[0])", "S[0] = ints(1, 2).view(Narrow if V == 2 else np.ndarray)"),
+    reads("[ints(1)]", "len(S[0].shape)", "S[0] = np.ones([1] * (V - 1), np.int32)"),
+]
+
+
 def handled(attempt, error, make="None", change="pass", **options):
     use = f"try:\n    n += {attempt}\nexcept {error} as error:\n    out.append(str(error))"
     return Kind(make, use, change, **options)
@@ -399,7 +433,7 @@ IDENTITY = [
     ),
     reads("[ints(1)]", "isinstance(S[0], np.ndarray)", "S[0] = [add(x, 1), ints(1), 1][V - 1]"),
     reads("[ints(1)]", "len(type(S[0][:1]).__name__)", "S[0] = add(x, 1) if V == 2 else ints(1)"),
-    reads("[ints(1)]", "hasattr(S[0], 'shape')", "S[0] = add(x, 1) if V == 2 else ints(1)"),
+    reads("[ints(1)]", "hasattr(S[0], 'flags')", "S[0] = add(x, 1) if V == 2 else ints(1)"),
     reads("[1]", "(type(S[0]) is int) + (S[0] is True)", "S[0] = [1, True, np.int8(1)][V - 1]"),
     reads("[1]", "len(f'{S[0]!r} {S}')", "S[0] = [1, 1.5, np.int8(1)][V - 1]"),
     reads("[ints(1)]", "len(f'{S[0]}')", "S[0] = ints(V**4)", replays="nowhere"),
@@ -425,7 +459,7 @@ IDENTITY = [
     ),
 ]
 
-KINDS = [*STATE, *EFFECTS, *ERRORS, *IDIOMS, *IDENTITY]
+KINDS = [*STATE, *EFFECTS, *ERRORS, *SHAPES, *IDIOMS, *IDENTITY]
 PLACES = ("global", "closure", "argument", "attribute", "default of a helper")
 
 

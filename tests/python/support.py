@@ -13,6 +13,14 @@ import reprise as rp
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(rp.__file__).parents[2]
+UFUNCS = {
+    "add": np.add,
+    "mul": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+}
 
 SOURCE = """
 void add(int a, int b, rp::Out<int> c) { c = a + b; }

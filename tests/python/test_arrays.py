@@ -85,6 +85,7 @@ def test_other_buffers():
 
 def test_lists_and_numbers():
     assert rp.asarray([[1, 2], [3, 4]], dtype=np.int16).numpy().tobytes() == b"\1\0\2\0\3\0\4\0"
+    assert rp.asarray([[1, 2]]).shape == (1, 2)
     assert rp.asarray(2.5).item() == 2.5
     assert rp.asarray(np.float32(2)).dtype == np.float32
     with pytest.raises(rp.ArgumentError):
@@ -94,11 +95,12 @@ def test_lists_and_numbers():
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3), (2, 3, 4), (1, 5, 1)])
-def test_contiguous_arrays_are_seen_flat(shape, through):
+def test_contiguous_arrays_keep_their_shapes(shape, through):
     host = np.arange(np.prod(shape, dtype=int), dtype=np.int32).reshape(shape)
-    expected = (host + 1).ravel().tolist()
+    expected = np.atleast_1d(host + 1).tolist()
     kernel("increment")(through(host))
-    assert host.ravel().tolist() == values(rp.asarray(through(host))) == expected
+    assert np.atleast_1d(host).tolist() == values(rp.asarray(through(host))) == expected
+    assert rp.asarray(through(host)).shape == (shape or (1,))
 
 
 STRIDED = {
@@ -106,27 +108,37 @@ STRIDED = {
     "reversed": lambda x: x[::-1, ::-1],
     "transposed": lambda x: x.T,
     "columns": lambda x: x[:, 1:3],
-    "broadcast": lambda x: np.broadcast_to(x[0], (2, 4)),
 }
 
 
 @pytest.mark.parametrize("name", STRIDED)
-def test_a_strided_array_is_copied_if_read_and_refused_if_written(name, through):
-    host = np.arange(12, dtype=np.int32).reshape(3, 4)
+def test_a_strided_array_is_read_and_written_in_place(name, through):
+    host, expected = (np.arange(12, dtype=np.int32).reshape(3, 4) for _ in range(2))
     view = STRIDED[name](host)
-    assert values(add(through(view), 1)) == (view + 1).ravel().tolist()
+    assert values(add(through(view), 1)) == (view + 1).tolist()
     frozen = rp.freeze(lambda x: kernel("increment")(x))
-    frozen(ints(0))
+    frozen(view.copy())
     for write in (kernel("increment"), frozen):
-        with pytest.raises(rp.ArgumentError, match="strided"):
-            write(through(view))
-    assert host.ravel().tolist() == list(range(12))
+        write(through(view))
+    STRIDED[name](expected)[...] += 2
+    assert (host.tolist(), frozen.record_count) == (expected.tolist(), 1)
+
+
+def test_an_array_whose_elements_share_memory_is_read_only(through):
+    host = np.lib.stride_tricks.as_strided(ints(1, 2, 3), (2, 2), (4, 4))
+    assert values(add(through(host), 1)) == [[2, 3], [3, 4]]
+    with pytest.raises(rp.ArgumentError, match="read-only"):
+        kernel("increment")(through(host))
 
 
 def test_a_misaligned_array_is_copied():
     host = np.frombuffer(bytearray(b"\0" + ints(5, 6).tobytes()), np.int32, offset=1)
     assert not host.flags.aligned
     assert values(add(host, 1)) == [6, 7]
+    packed = np.array([[(1, 0), (2, 0)], [(3, 0), (4, 0)]], "i4, u1")["f0"].T
+    assert values(add(packed, 1)) == [[2, 4], [3, 5]]
+    with pytest.raises(rp.ArgumentError, match="misaligned"):
+        kernel("increment")(packed)
 
 
 def test_read_only_arrays_stay_so(through):
@@ -196,7 +208,7 @@ def test_views_share_memory_and_refuse_bad_ranges():
     assert values(x) == [0, 1, 0]
     with pytest.raises(rp.GuardError):
         x.view(offset=2, width=2)
-    for index in (0, slice(None, None, 2)):
+    for index in (0.5, [0, 1]):
         with pytest.raises(rp.TypeMismatchError):
             x[index]
 

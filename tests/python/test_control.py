@@ -200,7 +200,8 @@ def test_branches_that_differ_are_refused_whichever_runs():
 
 
 @pytest.mark.parametrize(
-    "read", [lambda y, i: y.item(), lambda y, i: int(i), lambda y, i: len(y), lambda y, i: i > 3]
+    "read",
+    [lambda y, i: y.item(), lambda y, i: int(i), lambda y, i: int(len(y)), lambda y, i: i > 3],
 )
 def test_a_body_cannot_read_its_state(read):
     @rp.freeze

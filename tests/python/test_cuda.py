@@ -20,6 +20,7 @@ from cuda_support import (
     needs_cpu_compiler,
     needs_two_devices,
 )
+from shape_support import check_random_views, counting, same
 from support import add, ints, kernel, run, values
 
 import reprise as rp
@@ -161,12 +162,31 @@ def test_a_stream_keeps_its_native_stream_alive():
     assert alive() is None
 
 
-def test_a_strided_array_is_gathered_on_the_device():
+def test_a_strided_array_shares_its_memory():
     host = np.arange(6, dtype=np.int32)
     flipped = Producer(host, shape=[3, 2], strides=[-1, 3], first=2)
-    assert values(plus_one(flipped)) == (host.reshape(2, 3).T[::-1] + 1).ravel().tolist()
-    with pytest.raises(rp.ArgumentError, match="strided"):
-        kernel("increment")(flipped)
+    assert values(plus_one(flipped)) == (host.reshape(2, 3).T[::-1] + 1).tolist()
+    shared = rp.asarray(flipped)
+    kernel("increment")(flipped.memory[2::3])
+    assert values(shared[0]) == [3, 6]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_views_and_broadcasts_follow_numpy(seed):
+    check_random_views(seed, GPU)
+
+
+def test_a_view_leaves_with_its_shape_and_strides():
+    host = counting(2, 3)
+    x = rp.asarray(host.T, device=GPU).T[:, ::-1]
+    interface = x.__cuda_array_interface__
+    assert (interface["shape"], interface["strides"]) == ((2, 3), (4, -8))
+    for back in (rp.asarray(x, device="cpu"), pickle.loads(pickle.dumps(x))):
+        same(back, host[:, ::-1])
+    rp.copy(host.T[::-1].T, out=x)
+    x[1] = ints(7)
+    same(x, np.int32([[2, 1, 0], [7, 7, 7]]))
+    assert rp.asarray(x[0, 0], device="cpu").shape == x[0, 0].numpy().shape == ()
 
 
 def test_a_data_error_comes_with_the_read_on_any_thread():

@@ -149,7 +149,7 @@ def test_cupy_asarray_takes_a_view_and_an_empty_array(cupy):
     "view", [lambda x: x[::-1], lambda x: x.reshape(2, 3).T[::-1]], ids=["flat", "transposed"]
 )
 def test_a_cupy_array_with_negative_strides(cupy, view):
-    expected = view(np.arange(6)).ravel() + 1
+    expected = view(np.arange(6)) + 1
     assert values(plus_one(view(cupy.arange(6, dtype=np.int32)))) == expected.tolist()
 
 

@@ -1,11 +1,15 @@
-"""The examples with loops. Each saves one recording, which `reprise run` takes to new problems."""
+"""The examples in Python. Each makes one recording, which is then taken to new problems."""
 
+import runpy
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import pytest
 from support import BUILD, ROOT, run
+
+import reprise as rp
 
 
 def saved_by(example, tmp_path_factory):
@@ -107,3 +111,74 @@ def test_the_saved_search_agrees_with_matrix_powers(search, tmp_path, name):
 def test_a_search_refuses_a_node_that_is_not_there(search, tmp_path, source, last_target, message):
     graph = {"starts": np.int32([0, 1, 2]), "targets": np.int32([1, last_target])}
     assert message in refusal(command(search, tmp_path, **graph, source=source))
+
+
+def projected_by_numpy(u, v):
+    def near(field):
+        field = np.pad(field, 1, "edge")
+        return field[1:-1, :-2], field[1:-1, 2:], field[:-2, 1:-1], field[2:, 1:-1]
+
+    d, p = (near(u)[1] - near(u)[0] + near(v)[3] - near(v)[2]) / 2, np.zeros_like(u)
+    for _ in range(40):
+        p = (sum(near(p)) - d) / 4
+    left, right, up, down = near(p)
+    return u - (right - left) / 2, v - (down - up) / 2
+
+
+@pytest.fixture
+def load(monkeypatch):
+    """Gives the globals of an example, and leaves no bytecode beside it."""
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return lambda example: runpy.run_path(ROOT / f"examples/{example}.py")
+
+
+def drawn_by(example, folder, *arguments):
+    """The bytes of its picture's rows, each of which starts with one for PNG's filter."""
+    path = folder / "picture.png"
+    output = run(sys.executable, "-B", ROOT / f"examples/{example}.py", path, *arguments)
+    assert "1 recording and 0 more compiles" in output
+    return np.frombuffer(zlib.decompress(path.read_bytes().partition(b"IDAT")[2]), np.uint8)
+
+
+def test_the_fluids_projection_agrees_with_numpy(load):
+    project = rp.freeze(load("fluid")["Fluid"]().project, warn_after=1)
+    for shape in ((5, 7), (1, 33), (40, 3), (32, 48)):
+        flow = np.random.default_rng(1).normal(size=(2, *shape)).astype(np.float32)
+        for u, v in (flow, flow.mT):
+            np.testing.assert_allclose(project(u, v), projected_by_numpy(u, v), atol=1e-4)
+
+
+def test_the_fluid_draws_smoke_that_has_risen(tmp_path):
+    red = drawn_by("fluid", tmp_path, 48, 64, 100).reshape(48, 1 + 64 * 3)[:, 1::3]
+    # The burners are in the lowest quarter.
+    assert red[:28].max() > 100 and red[:, 0].max() < 100
+
+
+def stepped_by_all_pairs(world, x, v, added_x, added_v):
+    x, v = x.astype(float), v.astype(float)
+    apart = x[:, None] - x
+    distance = np.linalg.norm(apart, axis=2, keepdims=True)
+    distance[distance == 0] = world.diameter
+    push = apart * world.stiffness / distance + (v - v[:, None]) * world.damping
+    v += ((push * np.maximum(world.diameter - distance, 0)).sum(1) + world.gravity) * world.dt
+    x += v * world.dt
+    return np.vstack([x[x[:, 2] > 0], added_x]), np.vstack([v[x[:, 2] > 0], added_v])
+
+
+def test_a_step_of_the_particles_agrees_with_all_pairs(load):
+    example, random = load("particles"), np.random.default_rng(1)
+    particles = example["Particles"]()
+    for count, added, cells in ((5, 1, 8), (300, 7, 4), (0, 2, 16), (40, 0, 8)):
+        world = example["World"](dt=0.01 + count * 1e-5, stiffness=20.0, cells=cells)
+        sizes = (count, count, added, added)
+        state = [random.normal(1, 2, (size, 3)).astype(np.float32) for size in sizes]
+        expected = stepped_by_all_pairs(world, *state)
+        np.testing.assert_allclose(particles.step(world, *state), expected, atol=1e-4)
+    assert example["Particles"].step.record_count == 1
+
+
+def test_the_particles_draw_a_warm_jet_and_a_cold_one(tmp_path):
+    pixels = drawn_by("particles", tmp_path, 10, 150).reshape(384, -1)[:, 1:].reshape(384, 512, 3)
+    left, right = pixels[:, :256].sum((0, 1)), pixels[:, 256:].sum((0, 1))
+    assert left[0] > 1.5 * left[2] and right[2] > 1.5 * right[0]

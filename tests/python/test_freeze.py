@@ -76,7 +76,7 @@ def test_any_plain_use_of_a_size_is_guarded(use):
 def test_reading_a_width_says_where():
     @rp.freeze
     def f(x):
-        return add(x, len(x))
+        return add(x, int(x.width))
 
     line = sys._getframe().f_lineno - 2
     for width in (8, 16, 8, 16):
@@ -131,7 +131,7 @@ def test_run_time_counts():
     assert [(total.item(), count) for total, count in results] == [(8, 2), (0, 0), (27, 3)]
     assert select.record_count == 1
     with pytest.raises(rp.StateError, match="run-time count"):
-        rp.freeze(lambda mask: len(rp.compress(mask)))(np.ones(2, bool))
+        rp.freeze(lambda mask: int(len(rp.compress(mask))))(np.ones(2, bool))
 
 
 def test_a_bucket_is_a_slice():
@@ -299,17 +299,30 @@ def test_a_class_with_a_frozen_method_is_collected():
     assert recording() is None
 
 
-def test_a_strided_view_of_a_written_input_is_refused():
+def test_a_misaligned_view_of_a_written_input_is_refused():
     @rp.freeze
     def f(a, b):
         kernel("increment")(a)
         return rp.copy(b)
 
-    x = np.zeros((4, 2), np.int32)
+    x = np.zeros(8, np.int32)
+    shifted = np.frombuffer(x, np.int32, 7, offset=1)
     for _ in range(2):
-        with pytest.raises(rp.ArgumentError, match="b is strided, .* writes to a"):
-            f(x, x.T)
+        with pytest.raises(rp.ArgumentError, match="b is misaligned, .* writes to a"):
+            f(x, shifted)
         x[:] = 0
-        assert values(f(x[:2], x[2:].T)) == [0] * 4
+        assert values(f(x[:2], shifted[3:])) == [0] * 4
     with pytest.raises(rp.TypeMismatchError, match="must be a buffer"):
-        f.recordings[0](1, x.T)
+        f.recordings[0](1, shifted)
+
+
+def test_a_transpose_of_a_written_input_sees_the_write():
+    @rp.freeze
+    def f(a, b):
+        kernel("increment")(a)
+        return rp.copy(b)
+
+    x = np.zeros((2, 2), np.int32)
+    assert values(f(x.copy(), x.T)) == [[0, 0]] * 2
+    with pytest.warns(rp.RecordingWarning, match="a and b share|b and a share"):
+        assert values(f(x, x.T)) == [[1, 1]] * 2

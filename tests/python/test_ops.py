@@ -5,20 +5,12 @@ import struct
 
 import numpy as np
 import pytest
-from support import add, ints, kernel, values
+from support import UFUNCS, add, ints, kernel, values
 
 import reprise as rp
 from reprise._numbers import pack
 from reprise._types import type_code
 
-UFUNCS = {
-    "add": np.add,
-    "mul": np.multiply,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-}
 X = np.random.default_rng(0).integers(1, 99, 50, np.uint64)
 
 
@@ -201,10 +193,9 @@ def test_an_int32_result_that_does_not_fit_is_refused_until_it_is_widened():
         rp.reduce(x, dtype=np.float32)
 
 
-def test_a_bool_array_is_counted_in_a_result_type():
+def test_a_bool_array_is_counted_in_int64_or_a_given_type():
     mask = np.arange(10) % 3 == 0
-    with pytest.raises(rp.TypeMismatchError, match="ask for a result type"):
-        rp.reduce(mask)
+    assert rp.reduce(mask).dtype == np.int64 and rp.reduce(mask).item() == mask.sum()
     assert rp.reduce(mask, dtype=np.int32).item() == mask.sum()
 
 

@@ -16,7 +16,8 @@ FREEZE = functools.partial(rp.freeze, lambda: None)
 
 def test_every_public_name_has_a_docstring():
     names = [name for name in rp.__all__ if name != "__version__"]
-    assert [name for name in names if not getattr(rp, name).__doc__] == []
+    # That one is a NumPy dtype, which cannot be given any.
+    assert [name for name in names if not getattr(rp, name).__doc__] == ["bfloat16"]
     assert [name for name in dir(rp) if not name.startswith("_")] == sorted(names)
 
 

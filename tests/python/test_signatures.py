@@ -154,7 +154,9 @@ def test_numbers_and_arrays_that_the_function_would_treat_otherwise_are_refused(
     assert g(ints(0, 1), np.int64(2)).item() == 103
     with pytest.raises(rp.ArgumentError, match="n was of class int .* int8"):
         g(ints(0, 1), np.int8(100))
-    with pytest.raises(rp.ArgumentError, match="x had one axis"):
+    with pytest.raises(rp.ArgumentError, match="x had axes"):
+        g(np.zeros((), np.int32), 1)
+    with pytest.raises(rp.TypeMismatchError, match="x has"):
         g(np.zeros((2, 2), np.int32), 1)
     with pytest.raises(rp.ArgumentError, match="n was of class int .* int64"):
         saved(lambda x, n: add(x, isinstance(n, int)), ints(0), 1)(ints(0), np.int64(1))

@@ -351,8 +351,8 @@ def test_a_field_from_outside_is_read_at_each_call():
         assert f(ints(1)).item() == 10 + table[1]
 
 
-def test_an_array_made_of_a_matrix_is_flat():
-    f = rp.freeze(lambda x: add(x[4:], len(x)))
+def test_ravel_gives_a_matrix_one_axis():
+    f = rp.freeze(lambda x: add(x.ravel()[4:], len(x.ravel())))
     matrix = np.arange(6, dtype=np.int32).reshape(2, 3)
     for _ in range(2):
         assert f(rp.asarray(matrix)).numpy().tolist() == [10, 11]

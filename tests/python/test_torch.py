@@ -4,6 +4,7 @@ import collections
 import types
 import weakref
 
+import numpy as np
 import pytest
 from support import add, kernel, values
 
@@ -19,7 +20,7 @@ def test_every_type_goes_both_ways_without_a_copy(name):
     tensor = torch.ones(2, 3, dtype=getattr(torch, name))[1:]
     x = rp.asarray(tensor)
     back = torch.from_dlpack(x)
-    assert (x.dtype, back.dtype, back.shape) == (name, tensor.dtype, (3,))
+    assert (x.dtype, back.dtype, back.shape) == (name, tensor.dtype, (1, 3))
     assert back.data_ptr() == tensor.data_ptr()
 
 
@@ -41,17 +42,53 @@ def test_a_frozen_optimiser_step_matches_sgd():
 
 def test_strided_tensors():
     tensor = torch.arange(6, dtype=torch.int32).reshape(2, 3).T
-    assert values(add(tensor, 0)) == tensor.flatten().tolist()
+    assert values(add(tensor, 0)) == tensor.tolist()
     assert values(add(tensor[:0], 0)) == []
-    with pytest.raises(rp.ArgumentError, match="strided"):
-        kernel("increment")(tensor)
+    kernel("increment")(tensor)
+    assert tensor.tolist() == [[1, 4], [2, 5], [3, 6]]
+    back = torch.from_dlpack(rp.asarray(tensor)[1:])
+    assert (back.stride(), back.data_ptr()) == (tensor.stride(), tensor[1:].data_ptr())
+
+
+def test_a_tensors_shape_and_views_need_one_recording():
+    def body(x):
+        h, w = x.shape
+        rows = add(x[1:, ::2].transpose(0, 1).unsqueeze(-1), x.size(1) + x.numel() + x.dim())
+        return rows, add(x.permute(1, 0).reshape(h, w), x.flatten()[:1]), x[h // 2 :].T
+
+    f = rp.freeze(body, strict=True, warn_after=1)
+    for shape in ((2, 3), (5, 4)):
+        x = torch.arange(shape[0] * shape[1], dtype=torch.int32).reshape(shape)
+        for given in (x, x.T):
+            assert [np.asarray(each).tolist() for each in f(given)] == [
+                np.asarray(each).tolist() for each in body(given)
+            ]
+
+
+def test_a_view_that_is_made_without_gradients_passes_none_on():
+    weight = torch.ones(2, 3, requires_grad=True)
+
+    @rp.freeze
+    def f():
+        with torch.no_grad():
+            return weight[1:]
+
+    with pytest.warns(rp.RecordingWarning, match="gradient mode"):
+        assert [f().grad_fn for _ in range(2)] == [None, None]
+
+
+def test_a_write_through_a_tensors_view_is_replayed():
+    f = rp.freeze(lambda x: kernel("increment")(x.view(-1)[1:]), strict=True, warn_after=1)
+    for rows in (1, 3):
+        f(x := torch.zeros(rows, 2, dtype=torch.int32))
+        assert x.flatten().tolist() == [0] + [1] * (2 * rows - 1)
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: torch.ones(1, requires_grad=True), "detach"),
-        (lambda: torch.ones(1, dtype=torch.bfloat16), "bfloat16"),
+        (lambda: torch.ones(1, dtype=torch.complex64), "complex64"),
         (lambda: torch.ones(1).to_sparse(), "layout"),
     ],
 )
@@ -154,7 +191,7 @@ def test_parameters_are_inputs(make):
     f = make(layer)
     for weights in ([1.0, 2.0], [3.0, 4.0], [5.0, 6.0]):
         layer.load_state_dict({"weight": torch.tensor([weights])}, assign=weights[0] == 5)
-        assert values(f(None)) == weights
+        assert values(f(None).ravel()) == weights
     assert torch.is_grad_enabled()
     with pytest.raises(rp.TypeMismatchError, match="no_grad"):
         rp.freeze(lambda x: rp.copy(layer.weight))(None)
@@ -222,8 +259,8 @@ class Momentum(torch.optim.Optimizer):
                 state = self.state[each]
                 if not state:
                     state["velocity"] = torch.zeros_like(each)
-                kernel("descend")(state["velocity"], -1.0, each.grad.flatten())
-                kernel("descend")(each.reshape(-1), group["lr"], state["velocity"])
+                kernel("descend")(state["velocity"], -1.0, each.grad)
+                kernel("descend")(each.reshape(-1), group["lr"], state["velocity"].flatten())
 
 
 def test_an_optimiser_is_replayed():

@@ -25,7 +25,7 @@ class Generator final : ControlRecipes {
         {&Generator::concatenate, 1}, {&Generator::views, 4},    {&Generator::reduce, 4},
         {&Generator::prefix, 2},      {&Generator::compress, 2}, {&Generator::mkperm, 1},
         {&Generator::scene, 1},       {&Generator::guard, 1},    {&Generator::pause, 1},
-        {&Generator::nested, 1}};
+        {&Generator::nested, 1},      {&Generator::sort, 1}};
     for (const auto& [recipe, weight] : weights) {
       menu_.insert(menu_.end(), weight * below(3), recipe);
     }
@@ -194,7 +194,7 @@ class Generator final : ControlRecipes {
   }
 
   Instruction reduction(Instruction::Code code) {
-    std::vector<Reduction> choices = all_reductions();
+    std::vector<Reduction> choices = chance(70) ? native_reductions() : converted_reductions();
     const rp_type recent = type(any_buffer());
     if (chance(70) && std::ranges::count(choices, recent, &Reduction::type) > 0) {
       std::erase_if(choices, [&](Reduction choice) { return choice.type != recent; });
@@ -234,13 +234,34 @@ class Generator final : ControlRecipes {
     add({kCompress, {mask, chance(30) ? source(RP_U32, width) : kNoId}});
   }
 
+  void sort() {
+    const Id keys = any_buffer();
+    const Id width = extent(keys);
+    const bool gives_indices = chance(50);
+    add({.code = gives_indices ? kArgsort : kSort,
+         .args = {destination(gives_indices ? RP_U32 : type(keys), width), keys},
+         .reverse = chance(50)},
+        {width});
+  }
+
   // Sorts, and takes one bucket's range.
   void mkperm() {
     const Id width = any_extent();
     const Id buckets = apply(RP_SIZE_ADD, small_size(), one());
     Id keys = launch(kernel_spec("key"),
                      {source(RP_U32, width), chance(95) ? buckets : literal(3), kNoId}, width);
-    if (chance(30)) keys = launch(kernel_spec("from_word", RP_I32), {keys, kNoId}, width);
+    if (chance(40)) {
+      constexpr rp_type kNarrow[] = {RP_I8, RP_U8, RP_I16, RP_U16, RP_I32};
+      keys = launch(kernel_spec("from_word", kNarrow[below(std::size(kNarrow))]), {keys, kNoId},
+                    width);
+    } else if (chance(30)) {
+      // A sum of blocks of one only widens.
+      keys = add({.code = kReduce,
+                  .args = {kNoId, keys, one()},
+                  .op = RP_ADD,
+                  .result_type = chance(50) ? RP_I64 : RP_U64},
+                 {width});
+    }
     const Id ends = apply(RP_SIZE_ADD, buckets, one());
     const Id permutation =
         add({kMkperm, {destination(RP_U32, width), destination(RP_U32, ends), keys, buckets}},

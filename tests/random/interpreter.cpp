@@ -83,7 +83,9 @@ void Interpreter::mkperm(const Instruction& step) {
   const int64_t buckets = arg(step, 3).number();
   require(buckets >= 0 && !arg(step, 0).overlaps(keys) && !arg(step, 1).overlaps(keys) &&
           !arg(step, 0).overlaps(arg(step, 1)));
-  for (int64_t i = 0; i < keys.width; ++i) require(keys[i] < static_cast<Bits>(buckets));
+  for (int64_t i = 0; i < keys.width; ++i) {
+    require(static_cast<Bits>(to_integer(keys.type, keys[i])) < static_cast<Bits>(buckets));
+  }
   const auto [permutation, offsets] = reference::mkperm(keys.array(), buckets);
   store(arg(step, 0), permutation);
   store(arg(step, 1), offsets);
@@ -206,6 +208,12 @@ void Interpreter::step(const Instruction& step) {
       return store(start, indices);
     }
     case Instruction::kMkperm: return mkperm(step);
+    case Instruction::kSort:
+      require(!a.overlaps(b) || a.same_range(b));
+      return store(a, reference::sort(b.array(), step.reverse));
+    case Instruction::kArgsort:
+      require(!a.overlaps(b));
+      return store(a, reference::argsort(b.array(), step.reverse));
     case Instruction::kLaunch: return launch(step);
     case Instruction::kScene: {
       require(b.width == 1);

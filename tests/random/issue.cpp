@@ -197,6 +197,10 @@ class Issuer {
                                            buffer(a[0])));
       case Instruction::kCompress: return yield(stream_.compress(buffer(a[0]), buffer(a[1])));
       case Instruction::kMkperm: return mkperm(a);
+      case Instruction::kSort:
+        return yield(stream_.sort(buffer(a[1]), {step.reverse}, buffer(a[0])));
+      case Instruction::kArgsort:
+        return yield(stream_.argsort(buffer(a[1]), {step.reverse}, buffer(a[0])));
       case Instruction::kLaunch: return launch(step);
       case Instruction::kScene: return scene(a, step.op);
       case Instruction::kPause:

@@ -25,11 +25,11 @@ int result_count(const Instruction& step) {
 
 // `next` numbers the first result. Returns the number after the last.
 Id list(const std::vector<Instruction>& steps, Id next, int depth, testing::Message& text) {
-  constexpr const char* kNames[] = {"literal", "width",    "arithmetic", "from_element", "require",
-                                    "branch",  "constant", "create",     "view",         "upload",
-                                    "copy",    "fill",     "reduce",     "prefix",       "compress",
-                                    "mkperm",  "launch",   "scene",      "pause",        "nested",
-                                    "scalar",  "convert",  "while",      "repeat",       "if"};
+  constexpr const char* kNames[] = {
+      "literal",  "width",  "arithmetic", "from_element", "require", "branch", "constant",
+      "create",   "view",   "upload",     "copy",         "fill",    "reduce", "prefix",
+      "compress", "mkperm", "sort",       "argsort",      "launch",  "scene",  "pause",
+      "nested",   "scalar", "convert",    "while",        "repeat",  "if"};
   const std::string indent(2 * static_cast<size_t>(depth), ' ');
   for (const Instruction& step : steps) {
     text << indent << next << ": " << kNames[step.code] << " ";

@@ -100,6 +100,8 @@ struct Instruction {
     kPrefix,       // out, in, block -> out
     kCompress,     // mask, a buffer to hold them -> indices
     kMkperm,       // permutation, offsets, keys, buckets -> permutation, offsets
+    kSort,         // out, keys -> out; `reverse` makes it descend
+    kArgsort,      // likewise
     kLaunch,       // the kernel's arguments, width -> each argument that it writes
     kScene,        // u32 scalar, u32 element, size, u32 buffer -> the aggregate of kernels.cpp
     kPause,        // buffer, size; reads both on the host

@@ -1,15 +1,12 @@
 // Seeded random programs. The direct run, the dry run and every replay must agree with a plain
 // interpreter. REPRISE_TEST_SEEDS=FIRST:END runs the seeds from FIRST up to END instead of the few
 // that each test has.
-#include <cstdlib>
-
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 #include <reprise/file.hpp>
 
 #include "random/interpreter.h"
 #include "random/issue.h"
+#include "random/seeds.h"
 #include "support/fixture.h"
 
 namespace rp::test {
@@ -93,12 +90,7 @@ class RandomPrograms : public Fixture {
   // `choose` gives the sets of passes to switch off for a seed.
   void run_seeds(Style style, uint64_t count,
                  const std::function<std::vector<uint32_t>(uint64_t)>& choose) {
-    uint64_t first = 0;
-    uint64_t end = count;
-    if (const char* range = std::getenv("REPRISE_TEST_SEEDS")) {
-      const std::pair<std::string, std::string> bounds = absl::StrSplit(range, ':');
-      ASSERT_TRUE(absl::SimpleAtoi(bounds.first, &first) && absl::SimpleAtoi(bounds.second, &end));
-    }
+    const auto [first, end] = seed_range(count);
     for (uint64_t seed = first; seed < end; ++seed) {
       random_.seed(seed);
       const Program program = generate_program(style, random_, stream);

@@ -26,9 +26,9 @@ std::string text(rp_type type, Bits bits) {
 }  // namespace
 
 const char* spelling(rp_type type) {
-  constexpr const char* kNames[] = {"bool",     "int8_t",   "uint8_t",  "int16_t",
-                                    "uint16_t", "int32_t",  "uint32_t", "int64_t",
-                                    "uint64_t", "rp::half", "float",    "double"};
+  constexpr const char* kNames[] = {"bool",    "int8_t",   "uint8_t",     "int16_t",  "uint16_t",
+                                    "int32_t", "uint32_t", "int64_t",     "uint64_t", "rp::half",
+                                    "float",   "double",   "rp::bfloat16"};
   return kNames[type];
 }
 
@@ -39,6 +39,12 @@ Bits from_integer(rp_type type, int64_t value) {
 }
 
 Bits from_real(rp_type type, double value) {
+  if (type == RP_BF16) {
+    // It has 8 binary digits, and none is worth less than 2^-133.
+    const double unit =
+        std::isnormal(value) ? std::ldexp(1, std::max(std::ilogb(value) - 7, -133)) : 1;
+    return from_real(RP_F32, std::rint(value / unit) * unit) >> 16;
+  }
   if (type == RP_F16) return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
   if (type == RP_F32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   return std::bit_cast<Bits>(value);
@@ -51,6 +57,7 @@ int64_t to_integer(rp_type type, Bits bits) {
 }
 
 double to_real(rp_type type, Bits bits) {
+  if (type == RP_BF16) return to_real(RP_F32, bits << 16);
   if (type == RP_F16) return float(std::bit_cast<_Float16>(static_cast<uint16_t>(bits)));
   if (type == RP_F32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   return std::bit_cast<double>(bits);
@@ -113,6 +120,7 @@ testing::AssertionResult same(const Array& actual, const Array& expected) {
 Array exact_input(Reduction reduction, int64_t width, Random& random) {
   const auto [type, op] = reduction;
   Array array = random_array(type, width, random);
+  const bool must_fit = type == RP_I8 || type == RP_I16 || type == RP_I32;
   int doublings = 0;
   for (Bits& element : array.elements) {
     const uint64_t roll = random();
@@ -121,10 +129,11 @@ Array exact_input(Reduction reduction, int64_t width, Random& random) {
       element = from_integer(type, static_cast<int64_t>(roll % 17) - 8);
     } else if (is_float(type) && op == RP_MUL) {
       element = from_real(type, (rare ? 2 : 1) * (roll >> 63 != 0 ? -1 : 1));
-    } else if (type == RP_I32 && op == RP_ADD) {
+    } else if (must_fit && op == RP_ADD) {
       element = from_integer(type, to_integer(type, element) / (width + 1));
-    } else if (type == RP_I32 && op == RP_MUL) {
-      element = from_integer(type, (rare && ++doublings < 30 ? 2 : 1) * (roll >> 63 != 0 ? -1 : 1));
+    } else if (must_fit && op == RP_MUL) {
+      const bool doubles = rare && ++doublings < 62 - unused_bits(type);
+      element = from_integer(type, (doubles ? 2 : 1) * (roll >> 63 != 0 ? -1 : 1));
     } else if (op == RP_MUL) {
       element |= 1;
     } else if (op == RP_AND || op == RP_OR) {
@@ -138,19 +147,33 @@ Array exact_input(Reduction reduction, int64_t width, Random& random) {
 std::vector<rp_type> widenings(rp_type type) {
   switch (type) {
     case RP_BOOL:
+      return {RP_I8,  RP_U8,  RP_I16, RP_U16,  RP_I32, RP_U32,
+              RP_I64, RP_U64, RP_F16, RP_BF16, RP_F32, RP_F64};
     case RP_U8:
+      return {RP_I16, RP_U16, RP_I32, RP_U32, RP_I64, RP_U64, RP_F16, RP_BF16, RP_F32, RP_F64};
+    case RP_I8: return {RP_I16, RP_I32, RP_I64, RP_F16, RP_BF16, RP_F32, RP_F64};
     case RP_U16: return {RP_I32, RP_U32, RP_I64, RP_U64, RP_F32, RP_F64};
-    case RP_I8:
     case RP_I16: return {RP_I32, RP_I64, RP_F32, RP_F64};
     case RP_I32: return {RP_I64, RP_F64};
     case RP_U32: return {RP_I64, RP_U64, RP_F64};
-    case RP_F16: return {RP_F32, RP_F64};
+    case RP_F16:
+    case RP_BF16: return {RP_F32, RP_F64};
     case RP_F32: return {RP_F64};
     default: return {};
   }
 }
 
-std::vector<Reduction> all_reductions() {
+std::vector<Reduction> converted_reductions() {
+  std::vector<Reduction> all = {{RP_BOOL, RP_MUL}, {RP_BOOL, RP_MIN}, {RP_BOOL, RP_MAX}};
+  for (const rp_type type : {RP_I8, RP_U8, RP_I16, RP_U16, RP_F16, RP_BF16}) {
+    for (rp_operator op = RP_ADD; op <= (is_float(type) ? RP_MAX : RP_OR); ++op) {
+      all.push_back({type, op});
+    }
+  }
+  return all;
+}
+
+std::vector<Reduction> native_reductions() {
   std::vector<Reduction> all = {{RP_BOOL, RP_AND}, {RP_BOOL, RP_OR}};
   for (const rp_type type : {RP_I32, RP_U32, RP_I64, RP_U64, RP_F32, RP_F64}) {
     for (rp_operator op = RP_ADD; op <= (is_float(type) ? RP_MAX : RP_OR); ++op) {

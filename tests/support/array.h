@@ -10,8 +10,8 @@
 
 namespace rp::test {
 
-inline constexpr rp_type kAllTypes[] = {RP_BOOL, RP_I8,  RP_U8,  RP_I16, RP_U16, RP_I32,
-                                        RP_U32,  RP_I64, RP_U64, RP_F16, RP_F32, RP_F64};
+inline constexpr rp_type kAllTypes[] = {RP_BOOL, RP_I8,  RP_U8,  RP_I16, RP_U16, RP_I32, RP_U32,
+                                        RP_I64,  RP_U64, RP_F16, RP_F32, RP_F64, RP_BF16};
 
 // An element's bytes, extended with zeros.
 using Bits = uint64_t;
@@ -49,8 +49,10 @@ struct Reduction {
   rp_type type;
   rp_operator op;
 };
-// Every pair that reduce and prefix reduce take.
-std::vector<Reduction> all_reductions();
+// The pairs that have code of their own in reduce and prefix reduce.
+std::vector<Reduction> native_reductions();
+// The other types of result and operators that they take.
+std::vector<Reduction> converted_reductions();
 // The wider result types that an input may ask for.
 std::vector<rp_type> widenings(rp_type type);
 // Values whose reduction is exact in any order and fits, and that keep changing it.
@@ -58,7 +60,7 @@ Array exact_input(Reduction reduction, int64_t width, Random& random);
 
 namespace reference {
 
-// An i32 result does not fit.
+// A signed result of up to 32 bits does not fit.
 struct Overflow {};
 
 // One element at a time, in order. A block of 0 means the whole array. They may throw Overflow.
@@ -68,6 +70,8 @@ Array prefix_reduce(const Reducer& by, const Array& in, int64_t block, bool excl
 Array compress(const Array& mask);
 // The permutation and the offsets. The keys are in range.
 std::pair<Array, Array> mkperm(const Array& keys, int64_t buckets);
+Array argsort(const Array& keys, bool descending);
+Array sort(const Array& keys, bool descending);
 
 }  // namespace reference
 }  // namespace rp::test

@@ -1,4 +1,4 @@
-foreach(maker make_file make_loops make_slice)
+foreach(maker make_file make_loops make_shapes make_slice)
   add_executable(${maker} ${maker}.cpp)
   target_link_libraries(${maker} PRIVATE reprise)
 endforeach()

@@ -65,3 +65,11 @@ def slice_file(tool):
     """A recording of x[ends[0]:ends[1]]. It writes "sink", alias "sink again", and not "idle"."""
     subprocess.run([BIN / "make_slice", "slice.rpr"], check=True)
     return "slice.rpr"
+
+
+def made_folder(tmp_path_factory, name):
+    """A new folder with the files that the program make_NAME writes."""
+    folder = tmp_path_factory.mktemp(name)
+    env = os.environ | {"REPRISE_CACHE_DIR": ""}
+    subprocess.run([BIN / f"make_{name}", folder], check=True, env=env)
+    return folder

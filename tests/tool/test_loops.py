@@ -2,19 +2,15 @@
 
 import os
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from conftest import BIN
+from conftest import made_folder
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    path = tmp_path_factory.mktemp("loops")
-    env = os.environ | {"REPRISE_CACHE_DIR": ""}
-    subprocess.run([BIN / "make_loops", path], check=True, env=env)
-    return path
+    return made_folder(tmp_path_factory, "loops")
 
 
 @pytest.fixture

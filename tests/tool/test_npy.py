@@ -36,7 +36,7 @@ def copy(tool, golden):
     ("shape", "order"),
     [((), "C"), ((0,), "C"), ((3, 0, 2), "F"), ((7,), "C"), ((2, 3, 4), "C"), ((2, 3, 1, 4), "F")],
 )
-def test_every_layout_is_read_flat_in_c_order(copy, version, byte_order, shape, order):
+def test_a_format_1_input_takes_any_layout_in_c_order(copy, version, byte_order, shape, order):
     arrays = {name: random_array(code, shape) for name, code in TYPES.items()}
     for name, array in arrays.items():
         stored = array.astype(array.dtype.newbyteorder(byte_order), order=order)

@@ -40,6 +40,7 @@ def test_without_inputs_a_width_is_text_under_another_name(tool, golden):
         "type": "i32",
         "data_dependent": False,
         "width_text": "width(x) - 1",
+        "shape_text": ["width(x) - 1"],
     }
 
 

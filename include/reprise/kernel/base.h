@@ -16,10 +16,41 @@ using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::size_t;
 using ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t;
 }  // namespace std
 
+namespace rp {
+struct half;
+struct bfloat16;
+}  // namespace rp
+
 namespace rp::detail {
 
-// Why rp_raise is called.
-enum : uint32_t { kBadRef, kStackOverflow, kStackUnderflow };
+// Of a struct that is an element of a buffer.
+constexpr size_t kMostElementBytes = 1024;
+
+// The first fault codes of a kernel that calls rp_raise or rp_assert.
+enum : uint32_t { kBadRef, kStackOverflow, kStackUnderflow, kAssert };
+
+// A site is a fault code above a line of the source, which is 0 if it does not fit.
+constexpr int kLineBits = 15;
+constexpr uint32_t kNoSite = ~0u;
+constexpr uint32_t site_of(uint32_t code, uint32_t line) {
+  return code << kLineBits | (line >> kLineBits == 0 ? line : 0);
+}
+
+template <size_t kBytes>
+struct Unsigned {
+  using Type = uint64_t;
+};
+template <>
+struct Unsigned<2> {
+  using Type = uint16_t;
+};
+template <>
+struct Unsigned<4> {
+  using Type = uint32_t;
+};
+// Of a float.
+template <class T>
+using Bits = typename Unsigned<sizeof(T)>::Type;
 
 template <class T>
 struct Mutable {
@@ -37,8 +68,16 @@ constexpr bool kSame = false;
 template <class T>
 constexpr bool kSame<T, T> = true;
 
+// How many of a buffer's elements one T takes: more than 1 for a vector or a matrix.
+template <class T>
+constexpr int kParts = 1;
+template <class T>
+constexpr int kParts<const T> = kParts<T>;
+
 template <class T>
 constexpr bool kIsReal = kSame<T, float> || kSame<T, double>;
+template <class T>
+constexpr bool kIsShortFloat = kSame<T, half> || kSame<T, bfloat16>;
 
 }  // namespace rp::detail
 

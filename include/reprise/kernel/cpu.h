@@ -6,12 +6,15 @@
 #define RP_ENTRY
 
 extern "C" {
-// Fails the launch. The kernel goes on.
-__attribute__((cold)) void rp_raise(uint32_t reason) noexcept;
+// Fails the launch, and returns the lowest code so far. The kernel goes on.
+__attribute__((cold)) uint32_t rp_raise(uint32_t site, int64_t index, int64_t extent) noexcept;
+// The compiler makes this a check.
+void rp_assert(bool good, uint32_t site) noexcept;
+void rp_print(const char* format, ...) noexcept;
 // What a division sets when it fails. The compiler makes it a variable of the loop's.
 uint32_t* rp_division_flag() noexcept;
 // The element that a bad index names. It stays 0: the compiler ends by dropping every write to it.
-alignas(16) inline unsigned char rp_dummy[16];
+alignas(16) inline unsigned char rp_dummy[rp::detail::kMostElementBytes];
 
 // The compiler binds these to SLEEF's scalar and vector functions, which give the same bits.
 #define RP_DECLARE(name)                                          \
@@ -26,7 +29,27 @@ RP_BINARY_LIBRARY_MATH(RP_DECLARE)
 #undef RP_DECLARE
 }
 
+// Once the compiler has vectorised the code, it makes this call rp_raise unless `good`.
+template <class... Pairs>
+void rp_check(bool good, uint32_t site, Pairs... pairs) noexcept;
+
 namespace rp::detail {
+
+// The lowest code of the failed divisions.
+using Fault = uint32_t;
+
+// Free of branches, so that a loop around it can be vectorised.
+RP_INLINE void lower_if(bool has_failed, Fault& fault, uint32_t code) {
+  const uint32_t found = has_failed ? code : ~0u;
+  fault = found < fault ? found : fault;
+}
+
+// `pairs` are an index and an extent for each axis. The site is the first's, and each further axis
+// has the next code.
+template <class... Pairs>
+RP_INLINE void check(bool good, Fault&, uint32_t site, Pairs... pairs) {
+  rp_check(good, site, pairs...);
+}
 
 // Free of branches, so that a loop around it can be vectorised.
 template <class T>
@@ -77,20 +100,23 @@ RP_INLINE To bit_cast(From from) {
 RP_INLINE float half_to_float(uint16_t bits) { return float(bit_cast<_Float16>(bits)); }
 RP_INLINE uint16_t float_to_half(float x) { return bit_cast<uint16_t>(_Float16(x)); }
 
-// What an update of an rp::half is applied to, so that it is atomic where any other would be.
-template <class Half>
-RP_INLINE auto& updated_half(Half& x) {
-  return reinterpret_cast<_Float16&>(x);
+// What an update of a 16-bit float is applied to, so that it is atomic where any other would be.
+template <class T>
+RP_INLINE auto& updated_float(T& x) {
+  if constexpr (kSame<T, half>) {
+    return reinterpret_cast<_Float16&>(x);
+  } else {
+    return reinterpret_cast<__bf16&>(x);
+  }
 }
 
-// The atomics are relaxed, and return the old value. T has 4 or 8 bytes.
+// The atomics are relaxed, and return the old value. T has 4 or 8 bytes, or is a 16-bit float.
 template <class T>
 RP_INLINE T atomic_compare_exchange(T* at, T expected, T value) {
   // Where most attempts fail, as in a search, looking first saves their locked instructions.
   T seen;
   __atomic_load(at, &seen, __ATOMIC_RELAXED);
-  using Bits = unsigned _BitInt(8 * sizeof(T));
-  if (bit_cast<Bits>(seen) != bit_cast<Bits>(expected)) return seen;
+  if (detail::bit_cast<Bits<T>>(seen) != detail::bit_cast<Bits<T>>(expected)) return seen;
   __atomic_compare_exchange(at, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;
 }
@@ -107,13 +133,27 @@ RP_INLINE T atomic_exchange(T* at, T value) {
   RP_INLINE T atomic##name(T* at, T value) {                  \
     return __atomic_fetch##name(at, value, __ATOMIC_RELAXED); \
   }
-RP_ATOMIC(_add)
 RP_ATOMIC(_min)
 RP_ATOMIC(_max)
 RP_ATOMIC(_and)
 RP_ATOMIC(_or)
 RP_ATOMIC(_xor)
 #undef RP_ATOMIC
+
+template <class T>
+RP_INLINE T atomic_add(T* at, T value) {
+  if constexpr (kIsShortFloat<T>) {
+    T old;
+    __atomic_load(at, &old, __ATOMIC_RELAXED);
+    for (;;) {
+      T sum = old + value;
+      if (__atomic_compare_exchange(at, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        return old;
+    }
+  } else {
+    return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
+  }
+}
 
 }  // namespace rp::detail
 

@@ -6,7 +6,10 @@
 #define RP_ENTRY __global__
 
 // Fails the launch. The kernel goes on. The back end's wrapper defines it.
-extern "C" __device__ void rp_raise(uint32_t reason);
+extern "C" __device__ void rp_raise(uint32_t site, int64_t index, int64_t extent);
+RP_INLINE void rp_assert(bool good, uint32_t site) {
+  if (!good) rp_raise(site, 0, 0);
+}
 // Room for the element that a bad index names, which is this thread's own. The wrapper defines it.
 extern "C" __device__ void* rp_dummy();
 // What a division sets when it fails, which is this thread's own too. The wrapper defines it.
@@ -16,6 +19,37 @@ __constant__ uint64_t rp_zero;
 
 namespace rp::detail {
 
+// The lowest that a thread has met.
+struct Fault {
+  uint32_t site = kNoSite;
+  int64_t index = 0;
+  int64_t extent = 0;
+  // A constant. Without it, all that is kept is the site of some fault.
+  bool has_details = true;
+};
+
+RP_INLINE void lower_if(bool has_failed, Fault& fault, uint32_t code) {
+  const uint32_t found = has_failed ? site_of(code, 0) : kNoSite;
+  fault.site = found < fault.site ? found : fault.site;
+}
+
+// Free of branches, so that the loads of several elements can be in flight.
+template <class... Pairs>
+RP_INLINE void check(bool are_good, Fault& fault, uint32_t site, int64_t index, int64_t extent,
+                     Pairs... pairs) {
+  if (!fault.has_details) {
+    fault.site = are_good ? fault.site : site;
+    return;
+  }
+  const bool good = uint64_t(index) < uint64_t(extent);
+  const bool is_lowest =
+      !good & ((site < fault.site) | ((site == fault.site) & (index < fault.index)));
+  fault.site = is_lowest ? site : fault.site;
+  fault.index = is_lowest ? index : fault.index;
+  fault.extent = is_lowest ? extent : fault.extent;
+  if constexpr (sizeof...(pairs) > 0) check(are_good, fault, site + site_of(1, 0), pairs...);
+}
+
 template <class To, class From>
 RP_INLINE To bit_cast(From from) {
   To to;
@@ -23,9 +57,12 @@ RP_INLINE To bit_cast(From from) {
   return to;
 }
 
+// A struct may reach into the dummies of other threads.
 template <class T>
 RP_INLINE T& element_if(bool good, T* element) {
-  return good ? *element : (*static_cast<T*>(rp_dummy()) = T());
+  if (good) return *element;
+  char* const dummy = static_cast<char*>(rp_dummy());
+  return *reinterpret_cast<T*>(alignof(T) > 8 ? dummy - size_t(dummy) % alignof(T) : dummy) = T();
 }
 
 RP_INLINE void forget_bad_writes() {}
@@ -116,11 +153,11 @@ struct Word<8, true> {
   using Type = long long;
 };
 
-// The atomics are relaxed, and return the old value. T has 4 or 8 bytes.
+// The atomics are relaxed, and return the old value. T has 4 or 8 bytes, or is a 16-bit float.
 template <class T>
 RP_INLINE T atomic_compare_exchange(T* at, T expected, T value) {
   using W = typename Word<sizeof(T)>::Type;
-  return bit_cast<T>(atomicCAS((W*)at, bit_cast<W>(expected), bit_cast<W>(value)));
+  return bit_cast<T>(atomicCAS((W*)at, detail::bit_cast<W>(expected), detail::bit_cast<W>(value)));
 }
 
 #define RP_ATOMIC(name, function, is_signed)                  \
@@ -129,8 +166,6 @@ RP_INLINE T atomic_compare_exchange(T* at, T expected, T value) {
     using W = typename Word<sizeof(T), is_signed>::Type;      \
     return bit_cast<T>(function((W*)at, bit_cast<W>(value))); \
   }
-RP_ATOMIC(atomic_exchange, atomicExch, false)
-RP_ATOMIC(atomic_add, atomicAdd, false)
 RP_ATOMIC(atomic_min, atomicMin, (T(-1) < T(0)))
 RP_ATOMIC(atomic_max, atomicMax, (T(-1) < T(0)))
 RP_ATOMIC(atomic_and, atomicAnd, false)
@@ -158,6 +193,38 @@ RP_INLINE T atomic_change(T* at, Change change) {
     if (seen == expected) return old;
     expected = seen;
   }
+}
+
+template <class T>
+RP_INLINE T atomic_exchange(T* at, T value) {
+  if constexpr (kIsShortFloat<T>) {
+    return atomic_change(at, [=](T) { return value; });
+  } else {
+    using W = typename Word<sizeof(T)>::Type;
+    return bit_cast<T>(atomicExch((W*)at, bit_cast<W>(value)));
+  }
+}
+
+template <class T>
+RP_INLINE T atomic_add(T* at, T value) {
+  T old;
+  if constexpr (kSame<T, half>) {
+    asm volatile("atom.add.noftz.f16 %0, [%1], %2;"
+                 : "=h"(old.bits)
+                 : "l"(at), "h"(value.bits)
+                 : "memory");
+  } else if constexpr (!kSame<T, bfloat16>) {
+    using W = typename Word<sizeof(T)>::Type;
+    old = bit_cast<T>(atomicAdd((W*)at, bit_cast<W>(value)));
+  } else if constexpr (__CUDA_ARCH__ >= 900) {
+    asm volatile("atom.add.noftz.bf16 %0, [%1], %2;"
+                 : "=h"(old.bits)
+                 : "l"(at), "h"(value.bits)
+                 : "memory");
+  } else {
+    old = atomic_change(at, [=](T seen) { return T(seen + value); });
+  }
+  return old;
 }
 
 // The instruction takes subnormal numbers for 0, which shows only if `value` is tiny too.

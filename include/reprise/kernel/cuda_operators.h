@@ -172,6 +172,9 @@ struct Update {
     if constexpr (sizeof(T) >= 4 &&
                   (kSame<decltype(T() + b), T> || (kIsInteger<T> && kIsInteger<B>))) {
       if (is_shared()) return atomic_add(&place, kSubtracts ? T(-T(b)) : T(b));
+    } else if constexpr (kIsShortFloat<T>) {
+      // The instruction rounds `b` first.
+      if (is_shared() && T(b) == b) return atomic_add(&place, T(kSubtracts ? -b : b));
     }
     return apply([&](T a) { return T(kSubtracts ? a - b : a + b); });
   }
@@ -226,8 +229,8 @@ RP_INLINE constexpr Update<T, kMayBeShared> updated(T& x, int) {
   return {x};
 }
 
-template <class Half>
-RP_INLINE Update<Half, true> updated_half(Half& x) {
+template <class T>
+RP_INLINE Update<T, true> updated_float(T& x) {
   return {x};
 }
 

@@ -19,6 +19,7 @@ constexpr uint32_t kElement = kSame<T, bool>                 ? 0
                               : kSame<T, half>               ? 9
                               : kSame<T, float>              ? 10
                               : kSame<T, double>             ? 11
+                              : kSame<T, bfloat16>           ? 12
                               : kSame<T, char>               ? 16 + 1
                               : kSame<T, long long>          ? 16 + 7
                               : kSame<T, unsigned long long> ? 16 + 8
@@ -32,9 +33,9 @@ enum : uint32_t {
   kTooManyParams,
   kPointer,
   kReferenceToView,
-  kMutableStruct,
   kBadElement,
   kBadStruct,
+  kBadRecord,
 };
 
 template <uint32_t kMistake>
@@ -42,13 +43,24 @@ struct Refused {
   static constexpr uint32_t kWord = kMistake << 8;
 };
 
-template <uint32_t kKind, class T>
+template <class T>
+constexpr bool kIsStruct = __is_class(T) && !kIsShortFloat<T>;
+
+template <uint32_t kKind, class T, bool = kIsStruct<T>>
 struct ElementParam {
   static constexpr uint32_t kWord =
       kElement<T> != kNoElement ? kKind | kElement<T> << 3 : Refused<kBadElement>::kWord;
 };
 
-template <class T, bool = __is_class(T) && !kSame<T, half>>
+template <uint32_t kKind, class T>
+struct ElementParam<kKind, T, true> {
+  static constexpr uint32_t kWord =
+      __is_trivially_copyable(T) && alignof(T) <= 16 && sizeof(T) <= kMostElementBytes
+          ? kKind | kElement<uint8_t> << 3 | uint32_t(sizeof(T)) << 16
+          : Refused<kBadRecord>::kWord;
+};
+
+template <class T, bool = kIsStruct<T>>
 struct ValueParam : ElementParam<kValue, T> {};
 template <class T>
 struct ValueParam<T, true> {
@@ -58,17 +70,12 @@ struct ValueParam<T, true> {
           : Refused<kBadStruct>::kWord;
 };
 
-template <class T, bool = __is_class(T) && !kSame<T, half>>
-struct ReferenceParam : ElementParam<kInOut, T> {};
-template <class T>
-struct ReferenceParam<T, true> : Refused<kMutableStruct> {};
-
 template <class T>
 struct Param : ValueParam<T> {};
 template <class T>
 struct Param<const T&> : Param<T> {};
 template <class T>
-struct Param<T&> : ReferenceParam<T> {};
+struct Param<T&> : ElementParam<kInOut, T> {};
 template <class T>
 struct Param<Out<T>> : ElementParam<kOut, T> {};
 template <class T>
@@ -77,6 +84,23 @@ template <class T>
 struct Param<Span<T>> : ElementParam<kMutableSpan, T> {};
 template <>
 struct Param<Index> : ElementParam<kIndex, int64_t> {};
+// A view is a span with a rank.
+template <class Base, int kRank>
+struct RankedParam {
+  static constexpr uint32_t kWord = Base::kWord | (Base::kWord % 8 != 0 ? kRank << 8 : 0);
+};
+template <class T, int kRank>
+struct Param<View<T, kRank>> : RankedParam<Param<Span<T>>, kRank> {};
+template <>
+struct Param<Index2> : RankedParam<Param<Index>, 2> {};
+template <>
+struct Param<Index3> : RankedParam<Param<Index>, 3> {};
+template <class T, int kRank>
+struct Param<View<T, kRank>&> : Refused<kReferenceToView> {};
+template <>
+struct Param<Index2&> : Refused<kReferenceToView> {};
+template <>
+struct Param<Index3&> : Refused<kReferenceToView> {};
 template <class T>
 struct Param<T*> : Refused<kPointer> {};
 template <class T>
@@ -128,6 +152,27 @@ template <class T>
 struct Pointee<T&> {
   using Type = T;
 };
+
+// The type of the elements that a parameter takes.
+template <class T>
+struct Held : Mutable<T> {};
+template <class T>
+struct Held<T&> : Held<typename Mutable<T>::Type> {};
+template <class T>
+struct Held<Out<T>> : Mutable<T> {};
+template <class T>
+struct Held<Span<T>> : Mutable<T> {};
+template <class T, int kRank>
+struct Held<View<T, kRank>> : Mutable<T> {};
+
+template <size_t kPlace, class First, class... Rest>
+struct HeldAt : HeldAt<kPlace - 1, Rest...> {};
+template <class First, class... Rest>
+struct HeldAt<0, First, Rest...> : Held<First> {};
+
+// Only for decltype.
+template <size_t kPlace, class... Params>
+typename HeldAt<kPlace, Params...>::Type held_by(void (*)(Params...));
 
 constexpr bool is_accepted(const Descriptor& descriptor) {
   const uint32_t* word = descriptor.words;

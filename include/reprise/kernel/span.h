@@ -2,12 +2,6 @@
 namespace rp {
 namespace detail {
 
-// Free of branches, so that a loop around it can be vectorised.
-RP_INLINE void lower_if(bool has_failed, uint32_t& fault, uint32_t code) {
-  const uint32_t found = has_failed ? code : ~0u;
-  fault = found < fault ? found : fault;
-}
-
 // `Self::admits(index)` checks an index, and reports a bad one.
 template <class Self, class T>
 class Elements {
@@ -17,8 +11,9 @@ class Elements {
   RP_INLINE int64_t size() const { return size_; }
 
   // A value if T is const, and otherwise a reference.
-  RP_INLINE decltype(auto) operator[](int64_t index) const {
-    const bool good = self().admits(index);
+  RP_INLINE decltype(auto) operator[](Subscript at) const {
+    const bool good = self().admits(at);
+    const int64_t index = at.index;
     if constexpr (!Mutable<T>::kWasConst) {
       return element_if(good, data_ + index);
     } else if constexpr (kSame<Value, bool>) {
@@ -29,38 +24,38 @@ class Elements {
   }
 
   // The atomics return the old value. They order nothing but the updates of that element.
-  RP_INLINE Value atomic_add(int64_t index, Value value) const {
-    return admits_atomic(index) ? detail::atomic_add(data_ + index, value) : Value();
+  RP_INLINE Value atomic_add(Subscript at, Value value) const {
+    return admits_atomic<(kParts<T> > 1)>(at) ? detail::atomic_add(data_ + at.index, value)
+                                              : Value();
   }
-  RP_INLINE Value atomic_min(int64_t index, Value value) const {
-    return atomic_extreme<true>(index, value);
+  RP_INLINE Value atomic_min(Subscript at, Value value) const {
+    return atomic_extreme<true>(at, value);
   }
-  RP_INLINE Value atomic_max(int64_t index, Value value) const {
-    return atomic_extreme<false>(index, value);
+  RP_INLINE Value atomic_max(Subscript at, Value value) const {
+    return atomic_extreme<false>(at, value);
   }
-  RP_INLINE Value atomic_and(int64_t index, Value value) const {
-    return admits_atomic(index) ? detail::atomic_and(data_ + index, value | 0) : Value();
+  RP_INLINE Value atomic_and(Subscript at, Value value) const {
+    return admits_atomic(at) ? detail::atomic_and(data_ + at.index, value | 0) : Value();
   }
-  RP_INLINE Value atomic_or(int64_t index, Value value) const {
-    return admits_atomic(index) ? detail::atomic_or(data_ + index, value | 0) : Value();
+  RP_INLINE Value atomic_or(Subscript at, Value value) const {
+    return admits_atomic(at) ? detail::atomic_or(data_ + at.index, value | 0) : Value();
   }
-  RP_INLINE Value atomic_xor(int64_t index, Value value) const {
-    return admits_atomic(index) ? detail::atomic_xor(data_ + index, value | 0) : Value();
+  RP_INLINE Value atomic_xor(Subscript at, Value value) const {
+    return admits_atomic(at) ? detail::atomic_xor(data_ + at.index, value | 0) : Value();
   }
-  RP_INLINE Value atomic_exchange(int64_t index, Value value) const {
-    return admits_atomic(index) ? detail::atomic_exchange(data_ + index, value) : Value();
+  RP_INLINE Value atomic_exchange(Subscript at, Value value) const {
+    return admits_atomic(at) ? detail::atomic_exchange(data_ + at.index, value) : Value();
   }
   // Stores `value` if the element has the bits of `expected`. A bad index seems to succeed, which
   // ends a loop that retries.
-  RP_INLINE Value atomic_compare_exchange(int64_t index, Value expected, Value value) const {
-    return admits_atomic(index) ? detail::atomic_compare_exchange(data_ + index, expected, value)
-                                : expected;
+  RP_INLINE Value atomic_compare_exchange(Subscript at, Value expected, Value value) const {
+    return admits_atomic(at) ? detail::atomic_compare_exchange(data_ + at.index, expected, value)
+                             : expected;
   }
 
  protected:
   Elements() = default;
   RP_INLINE Elements(T* data, int64_t size) : data_(data), size_(size) {}
-  RP_INLINE bool contains(int64_t index) const { return uint64_t(index) < uint64_t(size_); }
 
   T* data_;
   int64_t size_;
@@ -68,31 +63,31 @@ class Elements {
  private:
   RP_INLINE const Self& self() const { return static_cast<const Self&>(*this); }
 
-  RP_INLINE bool admits_atomic(int64_t index) const {
+  template <bool kGoesByParts = false>
+  RP_INLINE bool admits_atomic(Subscript at) const {
     static_assert(!Mutable<T>::kWasConst, "atomics need elements that are not const");
-    static_assert(sizeof(T) == 4 || sizeof(T) == 8, "atomics need 32- or 64-bit elements");
-    return self().admits(index);
+    static_assert(kGoesByParts || alignof(T) == sizeof(T),
+                  "only atomic_add takes a vector or a matrix, and no atomic takes a struct");
+    static_assert(kGoesByParts || sizeof(T) == 4 || sizeof(T) == 8 || kIsShortFloat<Value>,
+                  "atomics need floats, or integers of 32 or 64 bits");
+    return self().admits(at);
   }
 
   template <bool kMin>
-  RP_INLINE Value atomic_extreme(int64_t index, Value value) const {
-    if (!admits_atomic(index)) return Value();
-    if constexpr (!kIsReal<Value>) {
-      return kMin ? detail::atomic_min(data_ + index, value)
-                  : detail::atomic_max(data_ + index, value);
+  RP_INLINE Value atomic_extreme(Subscript at, Value value) const {
+    if (!admits_atomic(at)) return Value();
+    if constexpr (!kIsReal<Value> && !kIsShortFloat<Value>) {
+      return kMin ? detail::atomic_min(data_ + at.index, value)
+                  : detail::atomic_max(data_ + at.index, value);
     } else {
-      for (Value old = *static_cast<volatile Value*>(data_ + index);;) {
+      const Bits<T> first = *reinterpret_cast<volatile Bits<T>*>(data_ + at.index);
+      for (Value old = detail::bit_cast<Value>(first);;) {
         const Value best = kMin ? math::min(old, value) : math::max(old, value);
-        const Value seen = detail::atomic_compare_exchange(data_ + index, old, best);
-        if (same_bits(seen, old)) return old;
+        const Value seen = detail::atomic_compare_exchange(data_ + at.index, old, best);
+        if (detail::bit_cast<Bits<T>>(seen) == detail::bit_cast<Bits<T>>(old)) return old;
         old = seen;
       }
     }
-  }
-
-  static RP_INLINE bool same_bits(float a, float b) { return bit_cast<int>(a) == bit_cast<int>(b); }
-  static RP_INLINE bool same_bits(double a, double b) {
-    return bit_cast<long>(a) == bit_cast<long>(b);
   }
 };
 
@@ -102,7 +97,7 @@ class Elements {
 template <class T>
 class Span : public detail::Elements<Span<T>, T> {
  public:
-  RP_INLINE Span(const void* data, int64_t size, bool checked, uint32_t& fault, uint32_t code)
+  RP_INLINE Span(const void* data, int64_t size, bool checked, detail::Fault& fault, uint32_t code)
       : detail::Elements<Span, T>((T*)data, size), checked_(checked), fault_(&fault), code_(code) {}
 
   RP_INLINE operator Span<const T>() const {
@@ -112,27 +107,29 @@ class Span : public detail::Elements<Span<T>, T> {
  private:
   friend class detail::Elements<Span, T>;
 
-  RP_INLINE bool admits(int64_t index) const {
-    if (!checked_) return true;
-    const bool good = this->contains(index);
-    detail::lower_if(!good, *fault_, code_);
-    return good;
+  RP_INLINE bool admits(detail::Subscript at) const {
+    return !checked_ || detail::check_index(at, this->size_, *fault_, code_);
   }
 
   bool checked_;
-  uint32_t* fault_;
+  detail::Fault* fault_;
   uint32_t code_;
 };
 
 // A member of a struct that an aggregate fills: an address, then a width.
 template <class T>
 class Ref : public detail::Elements<Ref<T>, T> {
-  static_assert(sizeof(T) <= 8, "an rp::Ref has the element type of its buffer");
+  static_assert(sizeof(T) <= detail::kMostElementBytes, "an element has at most 1024 bytes");
+
+ public:
+  RP_INLINE int64_t size() const { return uint64_t(this->size_) / detail::kParts<T>; }
+
+ private:
   friend class detail::Elements<Ref, T>;
 
-  RP_INLINE bool admits(int64_t index) const {
-    if (this->contains(index)) return true;
-    rp_raise(detail::kBadRef);
+  RP_INLINE bool admits(detail::Subscript at) const {
+    if (uint64_t(at.index) < uint64_t(size())) return true;
+    rp_raise(detail::site_of(detail::kBadRef, at.line.number), at.index, size());
     return false;
   }
 };

@@ -19,13 +19,13 @@ class Stack {
   RP_INLINE bool empty() const { return size_ == 0; }
 
   RP_INLINE void push(T primal, T adjoint = T()) {
-    if (size_ == kCapacity) return rp_raise(detail::kStackOverflow);
+    if (size_ == kCapacity) return detail::raise(detail::kStackOverflow);
     entries_[size_++] = {primal, adjoint};
   }
 
   RP_INLINE Entry& top() {
     if (size_ > 0) return entries_[size_ - 1];
-    rp_raise(detail::kStackUnderflow);
+    detail::raise(detail::kStackUnderflow);
     return entries_[0] = Entry();
   }
 

@@ -5,8 +5,6 @@ import operator
 import types
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from reprise import _core
 from reprise._core import Array
 from reprise._direct import ARRAY_ATTRIBUTES as ARRAY_ATTRIBUTES
@@ -17,7 +15,7 @@ from reprise._numbers import is_tracked, read_all
 from reprise._steps import Call, Check
 from reprise._trace.models import models
 from reprise._trace.state import Outer
-from reprise._values import is_mutable_class, is_plain_class, is_value
+from reprise._values import is_plain_class, is_value
 
 if TYPE_CHECKING:
     from reprise._trace.tracer import Trace
@@ -35,27 +33,51 @@ _REARRANGING = {
 # and these give them to Python.
 _READING = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__"}
 _SUMMARISING = {"sum", "min", "max", "mean", "any", "all"}
-# Their classes slice and measure an array of one axis as Array does.
-_LIBRARIES = ("reprise", "numpy", "torch", "cupy", "jax", "jaxlib")
 
 
 @dataclasses.dataclass(eq=False)
-class Slice:
-    """A slice of the caller's array, whose class and bounds may differ between replays."""
+class View:
+    """A view of the caller's array, whose class and sizes may differ between replays."""
 
     source: Outer
-    # What has been applied to the source, in turn.
-    ranges: tuple[slice, ...]
+    # What has been applied to the source, as `make_view` takes it.
+    operations: tuple[tuple[str, tuple[Any, ...] | None], ...]
     array: Array
+    # For a source that requires gradients, whether PyTorch tracked them when it was made.
+    grad_mode: bool | None
+    # What `as_found` has made of it.
+    found: Any = None
 
 
-def _source_of(trace: "Trace", value: Any) -> Outer | None:
-    return value.source if type(value) is Slice else trace.state.outer(value)
+def source_of(trace: "Trace", value: Any) -> Outer | None:
+    """The caller's array that it is, or is a view of."""
+    outer = value.source if type(value) is View else trace.state.outer(value)
+    return outer if outer is not None and outer.is_array else None
+
+
+def as_found(trace: "Trace", value: Any) -> Any:
+    """For a View, the object of its source's class that steps make. That reads its sizes."""
+    if type(value) is not View:
+        return value
+    if trace.class_of(value) is Array:
+        return value.array
+    if value.found is None:
+        if value.grad_mode is not None and value.grad_mode != trace.is_grad_enabled():
+            trace.give_up(f"keeps a view of {value.source.name} past a change of the gradient mode")
+        found = value.source.value
+        for name, args in value.operations:
+            outer: Any = trace.state.outer(found)
+            if args is None:
+                found = trace.state.attribute(outer, name)
+            else:
+                found = rearrange(trace, outer, getattr(type(found), name), args, {})
+        value.found = found
+    return value.found
 
 
 def is_array(trace: "Trace", value: Any) -> bool:
     """NumPy arrays that the body made do not count."""
-    if type(value) is Array or type(value) is Slice:
+    if type(value) is Array or type(value) is View:
         return True
     outer = trace.state.outer(value)
     return outer is not None and outer.is_array
@@ -71,10 +93,29 @@ def for_ops(trace: "Trace", value: Any) -> Array:
     """The Array that the recording knows for it."""
     outer = trace.state.outer(value)
     if outer is None or not outer.is_array:
-        return value.array if type(value) is Slice else value
-    if trace.grad_mode and _requires_grad(value) and not trace.is_grad_enabled():
-        return memory_of(trace, value)  # A replay is outside the body's own `no_grad`.
-    return trace.with_ops(trace.inputs.view_of, outer)  # type: ignore[no-any-return]
+        return value.array if type(value) is View else value
+    return trace.with_ops(trace.inputs.view_of, input_for(trace, outer))  # type: ignore[no-any-return]
+
+
+def wrapped(trace: "Trace", value: Any) -> Array:
+    """`for_ops`, where the body gets hold of the Array."""
+    array = for_ops(trace, value)
+    if type(value) is View and not _core.is_contiguous(array):
+        trace.has_wrapped_strides = True
+    return array
+
+
+def check_reshape(trace: "Trace", array: Array) -> None:
+    """A plain call finds another library's view contiguous whenever its numbers happen to be."""
+    if trace.has_wrapped_strides and not _core.is_contiguous(array):
+        trace.give_up("reshapes a slice of another library's array, which may or may not copy it")
+
+
+def input_for(trace: "Trace", outer: Outer) -> Outer:
+    """What a replay is to take for the array, since it is outside the body's own `no_grad`."""
+    if trace.grad_mode and requires_grad(outer.value) and not trace.is_grad_enabled():
+        return without_gradient(trace, outer)
+    return outer
 
 
 def memory_of(trace: "Trace", value: Any) -> Array:
@@ -85,19 +126,19 @@ def memory_of(trace: "Trace", value: Any) -> Array:
 
 def without_gradient(trace: "Trace", outer: Outer) -> Outer:
     """The array, or what `detach` gives if it is a tensor that requires gradients."""
-    if not _requires_grad(outer.value):
+    if not requires_grad(outer.value):
         return outer
     detached = trace.call(trace.call(getattr, outer.value, "detach"))
     return trace.state.outer(detached)  # type: ignore[return-value]
 
 
-def _requires_grad(array: Any) -> bool:
+def requires_grad(array: Any) -> bool:
     return getattr(array, "requires_grad", False) is True
 
 
 def attribute(trace: "Trace", value: Any, name: str) -> Any:
     """`MISSING` leaves it to the array's class."""
-    outer = _source_of(trace, value)
+    outer = source_of(trace, value)
     if name in ("dtype", "device") and outer is not None:
         found = trace.state.attribute(outer, name)
         return getattr(for_ops(trace, value), name) if found is MISSING else found
@@ -109,13 +150,10 @@ def attribute(trace: "Trace", value: Any, name: str) -> Any:
         return getattr(for_ops(trace, value), name)
     if name == "view":
         return types.MethodType(Array.view, value)
-    is_own = type(value) is Array or type(value) is Slice
-    if name in ARRAY_ATTRIBUTES and (is_own or not hasattr(trace.class_of(value), name)):
-        return types.MethodType(getattr(Array, name), value)
-    if type(value) is Slice:
-        if name in ("shape", "size", "ndim") and trace.class_of(value) is np.ndarray:
-            return {"shape": (value.array.width,), "size": value.array.width, "ndim": 1}[name]
-        trace.give_up(f"reads {name} of a slice of {value.source.name}")
+    if name in ARRAY_ATTRIBUTES:
+        cls = Array if type(value) is Array else trace.class_of(value)
+        if cls is Array or not hasattr(cls, name):
+            return types.MethodType(getattr(Array, name), value)
     return MISSING
 
 
@@ -125,18 +163,25 @@ def _is_read_only(array: Any) -> bool:
 
 @models(Array.view)
 def _view(trace: "Trace", _: Any, array: Any, *args: Any, **kwargs: Any) -> Any:
-    outer = trace.state.outer(array)
-    if outer is None or type(array) is Array or means_array_view(array, args, kwargs):
+    source = source_of(trace, array)
+    if (
+        source is None
+        or type(source.value) is Array
+        or means_array_view(source.value, args, kwargs)
+    ):
         if len(args) == 2:
             trace.class_of(array)  # To a tensor, those would be a shape.
-        named = {name: _bound(trace, each) for name, each in kwargs.items()}
-        bounds = [_bound(trace, each) for each in args]
+        named = {name: as_size(trace, each) for name, each in kwargs.items()}
+        bounds = [as_size(trace, each) for each in args]
+        if for_ops(trace, array).ndim != 1:
+            check_reshape(trace, wrapped(trace, array))
         return trace.with_ops(for_ops(trace, array).view, *bounds, **named)
+    outer: Any = trace.state.outer(as_found(trace, array))
     return watch(trace, outer, trace.class_of(array).view, args, kwargs)  # type: ignore[attr-defined]
 
 
-def _bound(trace: "Trace", value: Any) -> Any:
-    """An offset or a width that native code can take."""
+def as_size(trace: "Trace", value: Any) -> Any:
+    """An index, a bound or an extent that native code can take."""
     is_ready = is_tracked(value) or is_plain_class(type(value))
     return value if is_ready else trace.call(operator.index, value)
 
@@ -144,46 +189,6 @@ def _bound(trace: "Trace", value: Any) -> Any:
 @models(Array.numpy, Array.item, Array.wait)
 def refuse_reading(trace: "Trace", _: Any, array: Any) -> None:
     _core.check_readable(for_ops(trace, array))
-
-
-def length(trace: "Trace", value: Any) -> int:
-    outer = trace.state.outer(value)
-    if outer is None or not outer.is_array or is_flat(trace, outer):
-        return len(for_ops(trace, value))
-    return trace.state.call(len, (outer,), f"len({outer.name})")  # type: ignore[no-any-return]
-
-
-def is_flat(trace: "Trace", outer: Outer) -> bool:
-    """Whether an Array of it would have the same length and slices. If so, a replay's must."""
-    array, cls = outer.value, type(outer.value)
-    if cls is not Array and hasattr(cls, "__getitem__") and not hasattr(array, "ndim"):
-        return False  # A slice of a `bytearray`, say, is a copy.
-    own_bases = (
-        vars(base).keys()
-        for base in cls.__mro__
-        if is_mutable_class(base) and base.__module__.partition(".")[0] not in _LIBRARIES
-    )
-    if _requires_grad(array) or any(names & {"__getitem__", "__len__"} for names in own_bases):
-        return False
-    return trace.with_ops(trace.inputs.require_flat, outer)  # type: ignore[no-any-return]
-
-
-def subscript(trace: "Trace", value: Any, index: Any) -> Any:
-    """`MISSING` leaves it to the array's class."""
-    outer = _source_of(trace, value)
-    is_range = type(index) is slice and read_all(_bound(trace, index.step)) in (None, 1)
-    if is_range:
-        index = slice(_bound(trace, index.start), _bound(trace, index.stop))
-    if outer is None or not outer.is_array:
-        return trace.with_ops(value.__getitem__, index)
-    if type(value) is Array or (is_range and is_flat(trace, outer)):
-        trace.with_ops(trace.inputs.require_flat, outer)
-        earlier = value.ranges if type(value) is Slice else ()
-        part = trace.with_ops(for_ops(trace, value).__getitem__, index)
-        return Slice(outer, (*earlier, index), part)
-    if type(value) is Slice:
-        trace.give_up(f"indexes a slice of {value.source.name}")
-    return MISSING
 
 
 def method(trace: "Trace", function: Any, array: Any, args: Any, kwargs: Any) -> Any:
@@ -213,17 +218,18 @@ def rearrange(trace: "Trace", outer: Outer, function: Any, args: Any, kwargs: An
     return result
 
 
-def _read_bounds(value: Any) -> Any:
+def read_bounds(value: Any) -> Any:
+    """`read_all`, also inside slices."""
     if type(value) is slice:
         return slice(*read_all((value.start, value.stop, value.step)))
-    return tuple(map(_read_bounds, value)) if type(value) is tuple else read_all(value)
+    return tuple(map(read_bounds, value)) if type(value) is tuple else read_all(value)
 
 
 def watch(
     trace: "Trace", outer: Outer, function: Any, args: Any, kwargs: Any, *, may_be_new: bool = False
 ) -> Any:
     """Makes a step of `function(array, *args, **kwargs)`, which must change nothing."""
-    operands, keywords = _read_bounds(tuple(args)), _read_bounds(tuple(kwargs.items()))
+    operands, keywords = read_bounds(tuple(args)), read_bounds(tuple(kwargs.items()))
     called = function.__name__
     if not is_value(operands, 3) or not is_value(keywords, 3):
         trace.give_up(f"calls {outer.name}.{called} with an object")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from reprise import _core, _numbers
 from reprise._direct import device_of
-from reprise._errors import DataError
+from reprise._errors import DataError, GuardError
 from reprise._interpreter import Stop
 from reprise._metadata import describe_call
 from reprise._parameters import Parameters
@@ -38,12 +38,32 @@ class Obstructed(NamedTuple):
     uses_sizes: bool
 
 
+def _check_strides(trace: Trace, handle: _core.Recording, values: list[Any]) -> None:
+    """Some recordings need contiguous inputs, even if they were made on others."""
+    if all(_core.is_contiguous(each) for each in values if type(each) is _core.Array):
+        return
+    try:
+        handle.dry_run(tuple(values), None)
+    except GuardError as error:
+        trace.uses_sizes = True
+        trace.give_up(f"has a strided input that a replay refuses: {error}")
+
+
 class Attempt:
-    """`values` has one for each parameter."""
+    """`values` has one for each parameter.
+
+    `may_interleave` is false once a replay has taken arrays that share no element to overlap.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], parameters: Parameters, values: Sequence[Any]
+        self,
+        function: Callable[..., Any],
+        parameters: Parameters,
+        values: Sequence[Any],
+        *,
+        may_interleave: bool = True,
     ) -> None:
+        self._may_interleave = may_interleave
         self._function, self._parameters, self._values = function, parameters, values
 
     def record(self, disabled_passes: int, device: str | None = None) -> Recorded | Obstructed:
@@ -121,7 +141,7 @@ class Attempt:
             trace.give_up("changes whether PyTorch tracks gradients")
         trace.host.check()
         results = Results(trace, result)
-        trace.inputs.check_overlap()
+        trace.inputs.check_overlap(may_interleave=self._may_interleave)
         trace.state.add_checks_of_identity()
         inputs, values = trace.inputs.in_order()
         conditions = Conditions(trace.state.steps, inputs, trace.inputs.device)
@@ -131,6 +151,7 @@ class Attempt:
             _core.stop, names, results.names, results.arrays, disabled_passes, metadata
         )
         handle.check_copies(values)
+        _check_strides(trace, handle, values)
         return Recorded(
             conditions, handle, results.effects, trace.catches, results.arrays, trace.state.found
         )

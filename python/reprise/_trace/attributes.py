@@ -9,7 +9,7 @@ from reprise import _core
 from reprise._interpreter import MISSING
 from reprise._numbers import is_tracked, read_all
 from reprise._steps import Access, Check, Step
-from reprise._trace import arrays
+from reprise._trace import arrays, views
 from reprise._trace.models import models, models_methods
 from reprise._values import (
     CACHED_FUNCTION,
@@ -34,7 +34,7 @@ def class_of(trace: "Trace", value: Any) -> type:
     if is_tracked(value):
         value._class_was_shown = True
         return value.__class__  # type: ignore[no-any-return]
-    outer = value.source if type(value) is arrays.Slice else trace.state.outer(value)
+    outer = value.source if type(value) is arrays.View else trace.state.outer(value)
     if outer is None or not outer.is_array:
         return type(value)
     trace.state.require(outer, Check.TYPE, type(outer.value))
@@ -75,7 +75,7 @@ def special(trace: "Trace", value: Any, name: str) -> Any:
     """A method that syntax calls, bound to the value, or `MISSING`."""
     cls = class_of(trace, value)
     found = in_class(trace, cls, name)
-    return found if found is MISSING else bind(trace, found, value, cls)
+    return found if found is MISSING else bind(trace, found, arrays.as_found(trace, value), cls)
 
 
 def field(trace: "Trace", value: Any, name: str) -> Any:
@@ -244,9 +244,10 @@ def get(trace: "Trace", _: Any, instance: Any, name: str, *default: Any) -> Any:
             raise _absent(trace, instance, name)
         instance = read_all(instance)
     if arrays.is_array(trace, instance):
-        value = arrays.attribute(trace, instance, name)
-        if value is not MISSING:
-            return value
+        for find in (views.attribute, arrays.attribute):
+            if (value := find(trace, instance, name)) is not MISSING:
+                return value
+        instance = arrays.as_found(trace, instance)
     cls = class_of(trace, instance)
     try:
         return trace.call(in_class(trace, cls, "__getattribute__"), instance, name)

@@ -82,7 +82,7 @@ def hashable(trace: "Trace", value: Any) -> Any:
     """A key whose hash and equality run no code of the caller's."""
     if is_tracked(value):
         return read_all(value)
-    if arrays.is_array(trace, value) and type(value) is not arrays.Slice:
+    if arrays.is_array(trace, value) and type(value) is not arrays.View:
         # Tensors and Arrays hash by identity.
         arrays.check_identity(trace, value)
         if trace.class_of(value).__module__.partition(".")[0] in ("torch", "reprise"):

@@ -60,7 +60,7 @@ class _Region:
         """An array of any class as an Array, and anything else as it is."""
         trace = self._trace
         if arrays.is_array(trace, value):
-            return arrays.for_ops(trace, value)
+            return arrays.wrapped(trace, value)
         if type(value) is np.ndarray:
             return trace.host.upload(pure.plain(trace, value))
         if _core.is_any_array(value):

@@ -47,7 +47,7 @@ class Host:
             self._copies[outer] = array.copy(order="K")
             self._fixed.append((self._copies[outer], data, outer.name))
             # The body may keep a view of the copy, past any write.
-            self._reads[outer] = None, trace.where()
+            self.note_unwritten(outer)
         return self._copies[outer]
 
     def upload(self, array: Any) -> Array:
@@ -58,7 +58,7 @@ class Host:
             if trace.stop is None:  # The caller may do so, once the trace is closed.
                 trace.give_up("has an op write a NumPy array that it made")
 
-        copy = trace.with_ops(_arrays.upload, np.ascontiguousarray(array), trace.inputs.device)
+        copy = trace.with_ops(_arrays.upload, array, trace.inputs.device)
         self._fixed.append((array, array.tobytes(), "a NumPy array that it has given to an op"))
         _core.set_owner(copy, refuse_write)
         return copy  # type: ignore[no-any-return]
@@ -67,15 +67,20 @@ class Host:
         """A step has read the array's elements, unless its result is a view of them."""
         # In a loop, what is written later comes before the next trip's read.
         count = None if self._trace.body_depth else len(self._trace.inputs.journal)
-        if count != 0 and outer not in self._copies and not self.is_view(result, outer):
+        is_unwritten = outer in self._reads and self._reads[outer][0] is None
+        if count != 0 and not is_unwritten and not self.is_view(result, outer):
             self._reads[outer] = count, self._trace.where()
+
+    def note_unwritten(self, outer: Outer) -> None:
+        """The trace is right only if no op writes the array, before or after."""
+        self._reads[outer] = None, self._trace.where()
 
     def is_view(self, result: Any, outer: Outer) -> bool:
         """Whether ops would get the result of a step as part of that array's memory."""
         if (part := self._trace.state.outer(result)) is None or not part.is_array:
             return False
         is_shared = part is outer or self._overlaps(part, [outer], f"{outer.name} itself")
-        # Ops would get a strided view as a copy, which is made before any of them.
+        # Ops would get a misaligned view as a copy, which is made before any of them.
         return is_shared and not _core.is_copy(arrays.memory_of(self._trace, result))
 
     def check(self) -> None:

@@ -2,12 +2,15 @@
 
 import dataclasses
 import functools
+import types
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from reprise import _core
 from reprise._arrays import copy_on_device
 from reprise._core import Array
-from reprise._errors import StateError
+from reprise._errors import Error, StateError
 from reprise._interpreter import Stop
 from reprise._numbers import needed_class, track
 from reprise._runtime import paused
@@ -17,6 +20,9 @@ from reprise._types import type_code
 
 if TYPE_CHECKING:
     from reprise._trace.tracer import Trace
+
+# How many candidates NumPy tries for an element that two strided arrays share.
+_MOST_SEARCHED: Any = 10_000
 
 
 class OtherDevice(Stop):
@@ -81,9 +87,28 @@ class _Memory:
     outer: Outer
     array: Array
     view: Array
+    # As `_core.addresses` gives them.
     begin: int
+    first: int
     end: int
-    is_flat: bool
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    has_axes: bool
+
+    def may_share_elements(self, other: "_Memory") -> bool:
+        return np.may_share_memory(self._outline(), other._outline(), _MOST_SEARCHED)
+
+    def _outline(self) -> Any:
+        """A NumPy array at the same addresses, which must not be read."""
+        size = self.array.dtype.itemsize
+        interface = {
+            "version": 3,
+            "data": (self.first, True),
+            "typestr": f"|V{size}",
+            "shape": self.shape,
+            "strides": tuple(stride * size for stride in self.strides),
+        }
+        return np.asarray(types.SimpleNamespace(__array_interface__=interface))
 
 
 class Inputs:
@@ -96,7 +121,9 @@ class Inputs:
         self._all: dict[int, tuple[Input, Any]] = {}
         self._names: dict[str, int] = {}
         self._by_outer: dict[Outer, _Memory] = {}
-        self._by_range: dict[tuple[Any, ...], _Memory] = {}
+        self._by_layout: dict[tuple[Any, ...], _Memory] = {}
+        # The arrays that are more than a parameter which the body leaves alone.
+        self._used: set[Array] = set()
         # By the id of the view.
         self._originals: dict[int, Array] = {}
 
@@ -104,18 +131,21 @@ class Inputs:
         name = unique(self._trace.state.steps[slot].name, self._names)
         symbol = _core.add_input(name, value)
         held = value if symbol is None else track(symbol, value)
-        self._all[slot] = Input(slot, kind, code, None, False, name), held
+        rank = value.ndim if kind == BUFFER else 0
+        self._all[slot] = Input(slot, kind, code, None, rank, None, name), held
         return held
 
     def add_number(self, slot: Slot, number: Any) -> Any:
         return self._add(slot, *_core.kind_of(number), number)
 
     def view_of(self, outer: Outer, slot: int | None = None) -> Array:
-        """The array as ops are to get it. `slot` is for a second step that found it."""
+        """The array as ops are to get it. `slot` is for a parameter that has it."""
         if outer not in self._by_outer:
             self._by_outer[outer] = self._import(outer)
         view = self._by_outer[outer].view
-        slot = outer.reference if slot is None else slot
+        if slot is None:
+            slot = outer.reference
+            self._used.add(self._by_outer[outer].array)
         if slot not in self._all:
             self._add(slot, BUFFER, type_code(view.dtype), view)
         return view
@@ -127,15 +157,14 @@ class Inputs:
                 if not self._by_outer:
                     raise OtherDevice(array.device)
                 self._trace.give_up(f"uses {outer.name}, which is not on {self.device}")
-            begin, end = _core.address_range(array)
-            view = array.view(0, array.width)
-            is_flat = array is outer.value or _core.is_flat(array)
-            memory = _Memory(outer, array, view, begin, end, is_flat)
-        if begin < end:
+            has_axes = array is outer.value or not _core.had_no_axes(array)
+            layout = (*_core.addresses(array), array.shape, array.strides)
+            memory = _Memory(outer, array, array[...], *layout, has_axes)
+        if memory.begin < memory.end:
             # Such as a parameter and what its `detach()` gives.
-            same = self._by_range.setdefault((begin, end, array.dtype, array.read_only), memory)
+            same = self._by_layout.setdefault((*layout, array.dtype, array.read_only), memory)
             if same is not memory:
-                return dataclasses.replace(same, is_flat=memory.is_flat)
+                return dataclasses.replace(same, has_axes=has_axes)
         _core.mark_constant(memory.view, False)
         _core.set_owner(memory.view, functools.partial(self.journal.before_write, array))
         if array is outer.value:
@@ -146,13 +175,23 @@ class Inputs:
         """An op returns the very Array that it was given to write."""
         return self._originals.get(id(value), value)
 
-    def require_flat(self, outer: Outer) -> bool:
-        """Whether the array has one axis. If it has, so must a replay's."""
+    def can_take(self, outer: Outer) -> bool:
+        """Whether ops could use the array, though the body may only want its shape."""
+        try:
+            with paused():
+                return (
+                    outer in self._by_outer or _core.import_array(outer.value).device == self.device
+                )
+        except Error:
+            return False
+
+    def follow(self, outer: Outer) -> bool:
+        """Whether ops see the array's own axes, and not one that it lacks. So must a replay's."""
         self.view_of(outer)
-        if not self._by_outer[outer].is_flat:
+        if not self._by_outer[outer].has_axes:
             return False
         entry, held = self._all[outer.reference]
-        self._all[outer.reference] = entry._replace(is_flat=True), held
+        self._all[outer.reference] = entry._replace(followed_class=type(outer.value)), held
         return True
 
     def written(self) -> list[Outer]:
@@ -160,19 +199,23 @@ class Inputs:
         outers = {each.array: each.outer for each in self._by_outer.values()}
         return [outers[each] for each in self.journal.allowance]
 
-    def check_overlap(self) -> None:
+    def check_overlap(self, *, may_interleave: bool) -> None:
         """A replay would refuse inputs that share memory, if one of them is written."""
-        furthest: _Memory | None = None
-        last_written: _Memory | None = None
-        for memory in sorted(self._by_range.values(), key=lambda each: each.begin):
+        # Of those that begin no later than the next: the ones that may reach it.
+        every: list[_Memory] = []
+        written: list[_Memory] = []
+        used = (each for each in self._by_layout.values() if each.array in self._used)
+        for memory in sorted(used, key=lambda each: each.begin):
             is_written = memory.array in self.journal.allowance
-            rival = furthest if is_written else last_written
-            if rival is not None and rival.end > memory.begin:
-                self._trace.uses_sizes = True
-                names = f"{rival.outer.name} and {memory.outer.name}"
-                self._trace.give_up(f"writes to memory that {names} share")
-            furthest = memory if furthest is None or memory.end > furthest.end else furthest
-            last_written = memory if is_written else last_written
+            rivals = every if is_written else written
+            rivals[:] = (each for each in rivals if each.end > memory.begin)
+            for rival in rivals:
+                if not may_interleave or memory.may_share_elements(rival):
+                    self._trace.uses_sizes = True
+                    names = f"{rival.outer.name} and {memory.outer.name}"
+                    self._trace.give_up(f"writes to memory that {names} share")
+            every.append(memory)
+            written += [memory] * is_written
 
     def in_order(self) -> tuple[list[Input], list[Any]]:
         """The inputs and their values: parameters first, each with its parts in their own order."""

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def _iter(trace: "Trace", _: Any, iterable: Any) -> Any:
     if contents.is_own_iterator(trace, iterable):
         return iterable
-    if type(iterable) is _core.Array or type(iterable) is arrays.Slice:
+    if type(arrays.as_found(trace, iterable)) is _core.Array:
         trace.give_up("loops over an array")
     if (start := special(trace, iterable, "__iter__")) is not MISSING:
         return trace.call(start)

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reprise import _aggregate, _arrays, _numbers, _ops, _runtime
+from reprise import _aggregate, _arrays, _numbers, _ops, _runtime, _views
 from reprise._aggregate import Field
 from reprise._kernel import ForeignKernel, Kernel
+from reprise._keywords import OPTIONS
 from reprise._numbers import is_tracked
 from reprise._recording import Recording
 from reprise._steps import Check
-from reprise._trace import arrays, contents, pure
+from reprise._structs import Watched
+from reprise._trace import arrays, contents, pure, structs
 from reprise._trace.models import models
 from reprise._values import is_value
 
@@ -29,6 +31,8 @@ def _operand(trace: "Trace", value: Any) -> Any:
         return arrays.for_ops(trace, value)
     if is_tracked(value) or is_value(value, depth=0) or (cls is Field and outer is None):
         return value
+    if cls is Watched:
+        return value
     if cls is Field:
         names = (each.name for each in dataclasses.fields(Field))
         return Field(*(_operand(trace, trace.call(getattr, value, name)) for name in names))
@@ -42,8 +46,8 @@ def _operand(trace: "Trace", value: Any) -> Any:
     return pure.plain(trace, value)
 
 
-@models((Kernel,), (ForeignKernel,), Kernel.__call__, ForeignKernel.__call__, Kernel, ForeignKernel)
-@models(*(getattr(_ops, name) for name in _ops.__all__), _aggregate.aggregate)
+@models((ForeignKernel,), ForeignKernel.__call__, Kernel, ForeignKernel)
+@models(*(getattr(_ops, name) for name in _ops.__all__), _aggregate.aggregate, _views.assign)
 @models(*(getattr(_numbers, name) for name in _SIZE_FUNCTIONS))
 @models(*(vars(Field)[name].__func__ for name in _FIELDS), _runtime.is_recording, _runtime.paused)
 def _call(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -57,10 +61,21 @@ def _call(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return trace.inputs.original_of(result)
 
 
+@models((Kernel,), Kernel.__call__)
+def _launch(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def watched(value: Any) -> Any:
+        return Watched(value, structs.TraceReader(trace)) if structs.may_be_struct(value) else value
+
+    named = {name: each if name in OPTIONS else watched(each) for name, each in kwargs.items()}
+    return _call(trace, function, *map(watched, args), **named)
+
+
 @models(_arrays.asarray)
 def _as_array(trace: "Trace", function: Any, obj: Any, *args: Any, **kwargs: Any) -> Any:
-    is_array = arrays.is_array(trace, obj) or type(obj) is np.ndarray
-    given = _operand(trace, obj) if is_array else pure.plain(trace, obj)
+    if arrays.is_array(trace, obj):
+        given = arrays.wrapped(trace, obj)
+    else:
+        given = _operand(trace, obj) if type(obj) is np.ndarray else pure.plain(trace, obj)
     result = trace.with_ops(function, given, *pure.plain(trace, args), **pure.plain(trace, kwargs))
     return trace.inputs.original_of(result)
 
@@ -83,6 +98,13 @@ def _constant(trace: "Trace", function: Any, obj: Any, *args: Any, **kwargs: Any
 def _replay(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, Recording) and not function._is_only_ops():
         trace.give_up("calls a recording that does more than make arrays of its arguments")
+    recording = function if isinstance(function, Recording) else args[0]
+    if any(each.written for each in recording.inputs):
+        # It may reshape what it writes.
+        for each in (*args, *kwargs.values()):
+            for given in contents.opened(trace, each) if type(each) in (list, tuple) else (each,):
+                if type(given) is arrays.View:
+                    arrays.check_reshape(trace, arrays.wrapped(trace, given))
     return _call(trace, function, *args, **kwargs)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from reprise import _core, _numbers
 from reprise._interpreter import MISSING
 from reprise._numbers import Size, is_tracked, read_all
-from reprise._trace import arrays, classes, contents, pure
+from reprise._trace import arrays, classes, contents, pure, views
 from reprise._trace.attributes import in_class, name_in_errors, special
 from reprise._trace.models import models, models_methods
 from reprise._trace.state import CONTAINERS
@@ -155,7 +155,7 @@ def _truth(trace: "Trace", function: Any, value: Any = False) -> bool:
     if type(value) in CONTAINERS and outer is not None and not outer.is_changed:
         outer.is_surveyed = True
         return function(trace.state.call(bool, (outer,), f"bool({outer.name})"))  # type: ignore[no-any-return]
-    if type(value) in (_core.Array, arrays.Slice):
+    if type(arrays.as_found(trace, value)) is _core.Array:
         arrays.refuse_reading(trace, function, value)
     for name in ("__bool__", "__len__"):
         if (method := special(trace, value, name)) is not MISSING:
@@ -164,9 +164,9 @@ def _truth(trace: "Trace", function: Any, value: Any = False) -> bool:
 
 
 @models(len)
-def _length(trace: "Trace", _: Any, value: Any) -> int:
+def _length(trace: "Trace", _: Any, value: Any) -> Any:
     if arrays.is_array(trace, value):
-        return arrays.length(trace, value)
+        return views.length(trace, value)
     if (method := special(trace, value, "__len__")) is MISSING:
         name = name_in_errors(trace.class_of(value))
         raise trace.as_plain(TypeError(f"object of type {name!r} has no len()"))
@@ -187,7 +187,7 @@ def _convert(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any
             _refuse_arrays(trace, args[0])
         return pure.call(trace, function, *args, **kwargs)
     value, *others = args
-    if type(value) in (_core.Array, arrays.Slice):
+    if type(arrays.as_found(trace, value)) is _core.Array:
         if is_text:
             trace.give_up("formats an array")
         arrays.refuse_reading(trace, function, value)
@@ -232,9 +232,10 @@ def _text_by_default(trace: "Trace", method: Any, value: Any, spec: str = "") ->
 
 @models(operator.getitem, operator.setitem, operator.delitem)
 def _subscript(trace: "Trace", function: Any, holder: Any, key: Any, *value: Any) -> Any:
-    if function is operator.getitem and arrays.is_array(trace, holder):
-        if (part := arrays.subscript(trace, holder, key)) is not MISSING:
-            return part
+    if function is not operator.delitem and arrays.is_array(trace, holder):
+        follow: Any = views.assign if value else views.subscript
+        if (result := follow(trace, holder, key, *value)) is not MISSING:
+            return result
     if function is operator.getitem and classes.is_generic(trace, holder):
         if not classes.is_type_hint(trace, key):
             trace.give_up("subscripts a class with an object")

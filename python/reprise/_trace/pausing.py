@@ -1,7 +1,6 @@
 """Inside `with rp.paused():` calls really happen, once, and nothing is watched."""
 
 import contextlib
-import functools
 import operator
 import types
 from collections.abc import Iterator
@@ -11,9 +10,9 @@ from reprise import _core
 from reprise._direct import Lenient
 from reprise._interpreter import MISSING
 from reprise._numbers import is_tracked, read_all
-from reprise._recipe import make_sequence
+from reprise._recipe import make_sequence, make_view
 from reprise._runtime import Pause
-from reprise._trace.arrays import Slice
+from reprise._trace.arrays import View, read_bounds
 from reprise._trace.state import Outer
 from reprise._values import is_mutable_class, is_value
 
@@ -63,8 +62,8 @@ def settle(trace: "Trace", value: Any) -> Any:
 
 def _without_stand_ins(trace: "Trace", value: Any, allowance: Iterator[int]) -> Any:
     cls = type(value)
-    if cls is Slice:
-        return _real_slice(value)
+    if cls is View:
+        return make_view(value.source.value, read_bounds(value.operations))
     if is_tracked(value) or is_value(value, depth=0) or trace.state.outer(value):
         return read_all(value)
     if issubclass(cls, tuple):
@@ -79,11 +78,6 @@ def _without_stand_ins(trace: "Trace", value: Any, allowance: Iterator[int]) -> 
     elif is_mutable_class(cls) and cls.__dictoffset__:
         _without_stand_ins(trace, _core.dict_of(value), allowance)
     return value
-
-
-def _real_slice(part: Slice) -> Any:
-    ranges = (slice(*read_all((each.start, each.stop))) for each in part.ranges)
-    return functools.reduce(operator.getitem, ranges, part.source.value)
 
 
 def _pending(trace: "Trace", holder: Any) -> list[Outer]:

@@ -43,6 +43,7 @@ _CHANGING = {
 
 def plain(trace: "Trace", value: Any) -> Any:
     """The value in a form that runs no Python code and has been read whole, or else gives up."""
+    value = arrays.as_found(trace, value)
     cls, outer = type(value), trace.state.outer(value)
     if is_plain_class(cls):
         return value
@@ -127,7 +128,14 @@ def _functions(names: tuple[str, ...]) -> list[Any]:
 
 @models(*_functions((*MEASURING, *REARRANGING, *IMITATING)))
 def _call_on_array(trace: "Trace", function: Any, value: Any, /, *args: Any, **kwargs: Any) -> Any:
-    outer, name = trace.state.outer(value), f"{function.__module__}.{function.__name__}"
+    name = f"{function.__module__}.{function.__name__}"
+    if not kwargs and arrays.is_array(trace, value) and trace.class_of(value) is np.ndarray:
+        if function in (np.shape, np.size, np.ndim) and not args:
+            return trace.call(getattr, value, function.__name__)
+        if (function, len(args)) in ((np.ravel, 0), (np.reshape, 1)):
+            return trace.call(trace.call(getattr, value, function.__name__), *args)
+    value = arrays.as_found(trace, value)
+    outer = trace.state.outer(value)
     if outer is None or not outer.is_array or type(value) is _core.Array:
         if not name.startswith("numpy."):
             trace.give_up(f"calls {name}")

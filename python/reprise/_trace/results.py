@@ -13,7 +13,7 @@ from reprise._numbers import is_tracked, read_all
 from reprise._ops import full
 from reprise._recipe import Effects, Kind, Part, append, assign, fields_of
 from reprise._steps import Slot
-from reprise._trace import arrays
+from reprise._trace import arrays, views
 from reprise._trace.inputs import unique
 from reprise._trace.state import MAPS, Outer
 from reprise._types import DTYPES
@@ -52,6 +52,16 @@ def _only_grows(outer: Outer) -> bool:
 
 def _name_in(outer: Outer, key: Any) -> str:
     return f"{outer.name}.{key}" if is_value(key) else outer.name_of(key)
+
+
+def _is_list_like(trace: "Trace", value: Any) -> bool:
+    """Whether it is an array of the caller's with one axis, or a slice of one."""
+    source: Any = arrays.source_of(trace, value)
+    if arrays.requires_grad(source.value) or not views.is_followed(trace, source.value):
+        return False
+    operations = value.operations if type(value) is arrays.View else ()
+    ranks = {arrays.for_ops(trace, each).ndim for each in (value, source.value)}
+    return ranks == {1} and all(name == "__getitem__" for name, _ in operations)
 
 
 def _changed(trace: "Trace") -> Iterator[Outer]:
@@ -163,21 +173,17 @@ class Results:
         if outer is not None and outer.is_array:
             # The body has been using another library's argument as an Array, and returns it as one.
             is_converted = self._is_result and outer.is_argument and not outer.is_derived
-            if not is_converted or type(value) is Array or not arrays.is_flat(trace, outer):
+            if not is_converted or type(value) is Array or not _is_list_like(trace, value):
                 trace.class_of(value)
                 return self._part(Part(Kind.FOUND, outer.reference, output))
-        if (
-            type(value) is arrays.Slice
-            and not self._is_result
-            and trace.class_of(value) is not Array
-        ):
-            source = self._part(Part(Kind.FOUND, value.source.reference))
-            bounds = (
-                self._add(getattr(each, end), f"{name}.{end}")
-                for each in value.ranges
-                for end in ("start", "stop")
-            )
-            return self._part(Part(Kind.SLICE, None, output, (source, *bounds)))
+        if type(value) is arrays.View and not (self._is_result and _is_list_like(trace, value)):
+            if arrays.requires_grad(value.source.value):  # A recipe knows nothing of `no_grad`.
+                found = trace.state.reference(arrays.as_found(trace, value))
+                return self._part(Part(Kind.FOUND, found, output))
+            if trace.class_of(value) is not Array:
+                source = self._part(Part(Kind.FOUND, value.source.reference))
+                operations = self._add(value.operations, f"{name}.view")
+                return self._part(Part(Kind.VIEW, None, output, (source, operations)))
         if _core.is_constant(array):
             return self._part(Part(Kind.VALUE, array, output))
         if id(value) not in self._known:
@@ -192,6 +198,8 @@ class Results:
         has_fields = base is not cls and bool(fields_of(value))
         if cls is types.MethodType:
             return self._sequence(cls, (value.__func__, value.__self__), name)
+        if cls is slice:
+            return self._sequence(cls, (value.start, value.stop, value.step), name)
         if cls in (list, set, frozenset) or (base is tuple and not has_fields):
             return self._sequence(cls, base.__iter__(value), name)  # type: ignore[attr-defined]
         if cls is collections.defaultdict:

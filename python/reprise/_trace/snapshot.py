@@ -18,7 +18,7 @@ from reprise._core import Array
 from reprise._interpreter import MISSING
 from reprise._numbers import is_tracked
 from reprise._recipe import fields_of
-from reprise._trace.arrays import Slice
+from reprise._trace.arrays import View
 from reprise._trace.contents import VIEWS
 from reprise._trace.state import container_base
 from reprise._values import is_value, native_base
@@ -89,7 +89,7 @@ class Snapshot:
         pending = list(self._roots())
         while pending:
             value = pending.pop()
-            if type(value) is Array or type(value) is Slice:
+            if type(value) is Array or type(value) is View:
                 arrays[id(value)] = value
             elif id(value) in parts or is_tracked(value) or value is MISSING:
                 continue

@@ -80,6 +80,7 @@ class Trace(World):
         self.inputs = Inputs(self, device)
         self.stop: Stop | None = None
         self.is_paused = self.has_run_paused = self.uses_sizes = self.catches = False
+        self.has_wrapped_strides = False
         self.grad_mode: bool | None = None
         self.body_depth = 0
         self.stand_ins: dict[int, _core.Array] = {}

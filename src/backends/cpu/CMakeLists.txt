@@ -2,8 +2,8 @@ add_subdirectory(jit)
 add_subdirectory(primitives)
 
 target_sources(reprise_core PRIVATE
-  cpu_backend.cpp cpu_compiler.cpp cpu_queue.cpp entry_source.cpp executable.cpp flow_code.cpp
-  launch.cpp object_loader.cpp ops.cpp processor.cpp)
+  callbacks.cpp cpu_backend.cpp cpu_compiler.cpp cpu_queue.cpp entry_source.cpp executable.cpp
+  flow_code.cpp launch.cpp object_loader.cpp ops.cpp processor.cpp shaped_launch.cpp strided.cpp)
 if(REPRISE_SANITIZE)
   # This check looks for a tag in front of each function called, which kernels lack.
   target_compile_options(reprise_core PRIVATE -fno-sanitize=function)

@@ -19,15 +19,11 @@ namespace {
 
 constexpr const char* kJitName = "libreprise_llvm.so";
 
-constinit thread_local uint32_t raised = kNoFault;
-
-void raise(uint32_t reason) { raised = std::min(raised, reason); }
-
 // Resolved while loading, since the program may change its directory later.
 const std::filesystem::path& own_folder() {
   static const auto& folder = *new std::filesystem::path([] {
     Dl_info self{};
-    dladdr(reinterpret_cast<void*>(&raise), &self);
+    dladdr(reinterpret_cast<void*>(&callbacks), &self);
     std::error_code ignored;
     return std::filesystem::absolute(self.dli_fname, ignored).parent_path();
   }());
@@ -51,8 +47,8 @@ Jit* open_jit() {
     fail(RP_ERROR_UNAVAILABLE, "CPU kernels need LLVM, Clang and SLEEF (on Debian, install ",
          "libllvm19, libclang-cpp19 and libsleef3): ", dlerror());
   }
-  Jit* opened =
-      reinterpret_cast<OpenJit>(dlsym(library, "reprise_open_jit"))(&raise, chosen_level().c_str());
+  Jit* opened = reinterpret_cast<OpenJit>(dlsym(library, "reprise_open_jit"))(
+      callbacks(), chosen_level().c_str());
   if (opened->version() == kJitVersion) return opened;
   delete opened;
   fail(RP_ERROR_UNAVAILABLE, kJitName, " is from another build of Reprise; install both together");
@@ -75,7 +71,7 @@ std::string identify_target(const std::string& host) {
 }
 
 std::unique_ptr<Module> link(const std::string& object) {
-  std::unique_ptr<Module> module = load_plain_object(object, &raise);
+  std::unique_ptr<Module> module = load_plain_object(object, callbacks());
   return module != nullptr ? std::move(module) : jit().load(object);
 }
 
@@ -89,12 +85,9 @@ class CpuCompiler final : public Compiler {
   std::string host() const override { return host_; }
   void load() override { jit(); }
 
-  Signature describe(const std::string& source) override {
+  Signature describe(const std::string& source, const KernelSource&) override {
     Jit::Description description = jit().describe(source);
-    Signature signature =
-        parse_signature(description.words, description.raises, description.divides);
-    signature.layouts = std::move(description.layouts);
-    return signature;
+    return parse_signature(description.words, std::move(description.signature));
   }
 
   std::string generate(const Pipeline& pipeline, const Step&) const override {
@@ -133,7 +126,5 @@ Compiler& compiler() {
   static Compiler& instance = *new CpuCompiler;
   return instance;
 }
-
-uint32_t take_raised() { return std::exchange(raised, kNoFault); }
 
 }  // namespace reprise::cpu

@@ -23,7 +23,4 @@ struct CpuCode final : Code {
 Jit& jit();
 Compiler& compiler();
 
-// The lowest reason that kernels on this thread have raised since the last call, or kNoFault.
-uint32_t take_raised();
-
 }  // namespace reprise::cpu

@@ -17,14 +17,55 @@ struct Text {
   std::string stores;
   std::string setup;
   std::string arguments;
+  // For a launch that runs row by row.
+  std::string point;
+  std::string before_run;
+  std::string after_run;
 };
+
+std::string axis_cell(uint32_t arg, bool is_extent) {
+  return absl::Substitute("frame[ports[$0].$1]", arg, is_extent ? "width" : "value");
+}
+
+// Only the first element's point takes a division.
+void add_rows(const Pipeline& pipeline, Text& text) {
+  const uint32_t last = pipeline.first_shape_axis() + pipeline.rank - 1;
+  SubstituteAndAppend(&text.setup, R"(  const int64_t columns = $0;
+  int64_t row = begin < columns ? 0 : begin / columns, column = begin - row * columns;
+)",
+                      axis_cell(last, true));
+  text.before_run = "    if (count > columns - column) count = columns - column;\n";
+  text.after_run = "    if ((column += count) == columns) column = 0, ++row;\n";
+  if (pipeline.rank == 2) {
+    text.parameters = ", int64_t row, int64_t column";
+    text.arguments = ", row, column";
+    text.point = "    const rp::Index2 at{row, column + j};\n";
+    return;
+  }
+  SubstituteAndAppend(&text.setup, R"(  const int64_t rows = $0;
+  int64_t plane = row < rows ? 0 : row / rows;
+  row -= plane * rows;
+)",
+                      axis_cell(last - 1, true));
+  text.after_run += "    if (row == rows) row = 0, ++plane;\n";
+  text.parameters = ", int64_t plane, int64_t row, int64_t column";
+  text.arguments = ", plane, row, column";
+  text.point = "    const rp::Index3 at{plane, row, column + j};\n";
+}
+
+void add_view(const Pipeline& pipeline, size_t k, Text& text) {
+  text.setup += view_axes(pipeline, k, axis_cell);
+  SubstituteAndAppend(&text.parameters, ", const rp::detail::Axes<$0>& axes$1",
+                      int{pipeline.ports[k].rank}, k);
+  absl::StrAppend(&text.arguments, ", axes", k);
+}
 
 // A buffer that broadcasts is read from a run of copies of its element, one run's worth at a time.
 // So one loop, with plain vector loads, serves every combination of widths.
 void add_element(const Port& port, size_t k, Text& text) {
-  const char* stored = memory_type(port.type);
+  const std::string stored = memory_type(port);
   SubstituteAndAppend(&text.loads, port.load ? "    $0 p$1 = e$1[j];\n" : "    $0 p$1{};\n",
-                      variable_type(port.type), k);
+                      variable_type(port), k);
   SubstituteAndAppend(&text.parameters, ", $0* e$1", stored, k);
   if (port.store) SubstituteAndAppend(&text.stores, "    e$0[j] = p$0;\n", k);
   if (port.feeds_reduction) {
@@ -34,12 +75,22 @@ void add_element(const Port& port, size_t k, Text& text) {
 
   SubstituteAndAppend(&text.setup, "  $0* e$1 = ($0*)frame[ports[$1].value];\n", stored, k);
   if (!port.may_broadcast) return SubstituteAndAppend(&text.arguments, ", e$0 + first", k);
-  SubstituteAndAppend(&text.setup, R"(  const bool b$1 = frame[ports[$1].width] == 1 && end > 1;
+  SubstituteAndAppend(&text.setup, R"(  const bool b$1 = frame[ports[$1].width] == $2 && end > 1;
   [[clang::uninitialized]] alignas(64) $0 s$1[kRun];
   if (b$1) run = kRun, rp_splat(s$1, *e$1);
 )",
-                      stored, k);
+                      stored, k, port.item().count());
   SubstituteAndAppend(&text.arguments, ", b$0 ? s$0 : e$0 + first", k);
+}
+
+// How many copies of an element that broadcasts go on the stack.
+int64_t run_width(const Pipeline& pipeline) {
+  constexpr int64_t kMostRunBytes = 2048;
+  int64_t width = 128;
+  for (const Port& port : pipeline.ports) {
+    while (port.may_broadcast && width * port.item().bytes() > kMostRunBytes) width /= 2;
+  }
+  return width;
 }
 
 // A buffer that a pipeline writes overlaps no span or struct, which makes them restrict.
@@ -56,7 +107,7 @@ void add_port(const Port& port, size_t k, Text& text) {
       SubstituteAndAppend(&text.arguments, ", (void*)frame[ports[$0].value]", k);
       if (port.mode != Port::Mode::kSpan) return;
       SubstituteAndAppend(&text.parameters, ", int64_t n$0", k);
-      SubstituteAndAppend(&text.arguments, ", frame[ports[$0].width]", k);
+      SubstituteAndAppend(&text.arguments, ", frame[ports[$0].width] / $1", k, port.item().count());
   }
 }
 
@@ -64,17 +115,19 @@ void add_port(const Port& port, size_t k, Text& text) {
 
 std::string entry_source(const Pipeline& pipeline) {
   Text text;
+  if (pipeline.takes_point()) add_rows(pipeline, text);
   for (size_t k = 0; k < pipeline.ports.size(); ++k) {
     if (is_passed(pipeline.ports[k])) add_port(pipeline.ports[k], k, text);
+    if (pipeline.ports[k].rank > 0) add_view(pipeline, k, text);
   }
   std::string out = element_source(pipeline);
+  absl::StrAppend(&out, "constexpr int64_t kRun = ", run_width(pipeline), ";");
   SubstituteAndAppend(&out, R"(
 struct rp_arg { uint32_t value, width; };
-constexpr int64_t kRun = 128;
 template <class T> RP_INLINE void rp_splat(T* run, T value) {
   for (int j = 0; j < kRun; ++j) run[j] = value;
 }
-extern "C" RP_INLINE uint32_t rp_loop(int64_t first, int64_t count, void* tile, int64_t offset$0) {
+extern "C" RP_INLINE uint32_t $6(int64_t first, int64_t count, void* tile, int64_t offset$0) {
   uint32_t fault = ~0u;
   int64_t j = 0;
   do {
@@ -89,16 +142,18 @@ extern "C" uint32_t rp_entry(const int64_t* __restrict frame, const rp_arg* __re
   int64_t run = end - begin;
 $4  int64_t first = begin;
   do {
-    const int64_t count = run < end - first ? run : end - first;
-    const uint32_t found = rp_loop(first, count, tile, first - begin$5);
+    int64_t count = run < end - first ? run : end - first;
+$7    const uint32_t found = $6(first, count, tile, first - begin$5);
     fault = found < fault ? found : fault;
     first += count;
-  } while (first != end);
+$8  } while (first != end);
   return fault;
 }
 )",
-                      text.parameters, text.loads, element_arguments(pipeline), text.stores,
-                      text.setup, text.arguments);
+                      text.parameters, text.point + text.loads, element_arguments(pipeline),
+                      text.stores, text.setup, text.arguments,
+                      text.point.empty() ? "rp_loop" : "rp_row_loop", text.before_run,
+                      text.after_run);
   return out;
 }
 

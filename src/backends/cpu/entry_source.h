@@ -8,9 +8,9 @@
 
 namespace reprise::cpu {
 
-// Runs elements [begin, end), and returns the lowest code of a bad Span access or division, or
-// kNoFault. What feeds a reduction goes to `tile`, starting with element `begin`. A kernel with
-// loops returns early once it is cancelled.
+// Runs elements [begin, end), and returns the lowest fault code, which take_fault() must
+// then be given, or kNoFault. What feeds a reduction goes to `tile`, starting with element `begin`.
+// A kernel with loops returns early once it is cancelled.
 using Entry = uint32_t (*)(const int64_t* frame, const Arg* ports, int64_t begin, int64_t end,
                            void* tile, const Cancellation* cancellation);
 

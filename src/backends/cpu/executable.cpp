@@ -31,6 +31,7 @@ CpuExecutable::CpuExecutable(std::shared_ptr<const Program> program,
     if (std::holds_alternative<Reduce>(step.op)) continue;
     task.entry = pipeline.entry();
     task.ports = pipeline.ports();
+    task.is_shaped = pipeline.is_shaped() ? 1 : 0;
     task.plain_width = pipeline.plain_width() / static_cast<int64_t>(task.wave_end - i);
   }
 }
@@ -57,9 +58,9 @@ float CpuExecutable::nanoseconds(size_t step, const int64_t* frame) const {
 std::optional<Fault> CpuExecutable::run_step(size_t index, int64_t* frame) const {
   const Step& step = program_->steps[index];
   if (const std::optional<BoundPipeline>& pipeline = pipelines_[index]) {
-    const uint32_t code =
+    const KernelFault fault =
         tasks_[index].entry != nullptr ? pipeline->run(frame) : pipeline->reduce(frame);
-    return code == kNoFault ? std::nullopt : std::optional(Fault{step.first_failure + code});
+    return fault.is_none() ? std::nullopt : std::optional(step.fault_of(fault));
   }
   if (const std::optional<Fault> fault = run_op(step, frame)) return fault;
   Fault fault{};
@@ -132,16 +133,16 @@ void CpuExecutable::run_timed(int64_t* frame, StepObserver& observer) const {
   for (size_t i = 0, count = tasks_.size(); i < count;) {
     const Task& task = tasks[i];
     const int64_t width = frame[task.width];
-    if (width > task.plain_width) {
+    if (width > task.plain_width || (task.is_shaped != 0 && !is_flat(i, frame))) {
       i = task.is_control != 0 ? flows_.run(i, frame) : run_wave(i, frame, cancellation);
       cancellation.check();
       continue;
     }
     const uint32_t code = task.entry(frame, task.ports, 0, width, nullptr, &cancellation);
-    cancellation.check();
     if (code != kNoFault) [[unlikely]] {
-      throw program_->error({program_->steps[i].first_failure + code}, frame);
+      check(program_->steps[i].fault_of(take_fault(code)), frame, cancellation);
     }
+    cancellation.check();
     ++i;
   }
 }

@@ -28,11 +28,16 @@ class CpuExecutable final : public Executable {
     int64_t plain_width = -1;
     Cell width = 0;
     // This step and those before `wave_end` do not depend on each other.
-    uint32_t wave_end : 31 = 0;
+    uint32_t wave_end : 30 = 0;
+    uint32_t is_shaped : 1 = 0;
     uint32_t is_control : 1 = 0;
   };
 
   void find_waves();
+  bool is_flat(size_t step, const int64_t* frame) const {
+    const std::optional<BoundPipeline>& pipeline = pipelines_[step];
+    return pipeline && pipeline->is_flat(frame);
+  }
   float nanoseconds(size_t step, const int64_t* frame) const;
   void check(const std::optional<Fault>& fault, const int64_t* frame,
              const Cancellation& cancellation) const;

@@ -1,7 +1,7 @@
 #include "backends/cpu/launch.h"
 
-#include <atomic>
 #include <chrono>
+#include <mutex>
 
 #include "backends/cpu/ops.h"
 #include "backends/cpu/primitives/split.h"
@@ -23,22 +23,24 @@ constexpr float kNanosecondsPerUpdate = 20;
 float memory_nanoseconds(const Pipeline& pipeline) {
   int64_t bytes = 0;
   for (const Port& port : pipeline.ports) {
-    bytes += size_of(port.type) * ((port.load ? 1 : 0) + (port.store ? 1 : 0));
+    bytes += port.item().bytes() * ((port.load ? 1 : 0) + (port.store ? 1 : 0));
   }
   return kNanosecondsPerByte * float(bytes);
 }
 
 class LowestFault {
  public:
-  void add(uint32_t code) {
-    uint32_t known = code_.load(std::memory_order_relaxed);
-    while (code < known && !code_.compare_exchange_weak(known, code, std::memory_order_relaxed)) {
-    }
+  void add(const KernelFault& fault) {
+    if (fault.is_none()) return;
+    const std::lock_guard lock(mutex_);
+    lowest_ = std::min(lowest_, fault);
   }
-  uint32_t get() const { return code_.load(std::memory_order_relaxed); }
+  // Once no thread adds any more.
+  KernelFault get() const { return lowest_; }
 
  private:
-  std::atomic<uint32_t> code_{kNoFault};
+  std::mutex mutex_;
+  KernelFault lowest_;
 };
 
 }  // namespace
@@ -55,8 +57,7 @@ BoundPipeline::BoundPipeline(const Program& program, const Step& step, const Cpu
     const Pipeline& pipeline = program.pipelines[step.pipeline];
     ports_ = step.ports.data();
     element_nanoseconds_ = std::max(element_nanoseconds_, memory_nanoseconds(pipeline));
-    span_count_ = pipeline.span_count();
-    raises_ = pipeline.raises();
+    if (pipeline.rank > 0) shaped_.emplace(pipeline, step);
   }
   if (const auto* foreign = std::get_if<ForeignLaunch>(&step.op)) {
     const auto* covered = static_cast<const char*>(code.module->symbol("rp_covered"));
@@ -74,21 +75,22 @@ bool BoundPipeline::threads_pay(float element_nanoseconds) const {
   return sharing_nanoseconds_ <= element_nanoseconds * float(thread_count() - 1);
 }
 
-uint32_t BoundPipeline::run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
-                                  void* tile) const {
+KernelFault BoundPipeline::run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
+                                     void* tile) const {
   const Cancellation& cancellation = Cancellation::current();
   const int64_t slice = tile != nullptr ? end - begin : slice_width_;
   uint32_t code = kNoFault;
+  const ShapedLaunch* const shaped = shaped_ && !shaped_->is_flat(frame) ? &*shaped_ : nullptr;
   for (; begin < end && !cancellation.is_requested(); begin += slice) {
-    code = std::min(code,
-                    entry(frame, ports_, begin, std::min(begin + slice, end), tile, &cancellation));
+    const int64_t last = std::min(begin + slice, end);
+    code = std::min(code, shaped != nullptr
+                              ? shaped->run(entry, frame, begin, last, tile, cancellation)
+                              : entry(frame, ports_, begin, last, tile, &cancellation));
   }
-  if (!raises_) return code;
-  const uint32_t reason = take_raised();
-  return reason == kNoFault ? code : std::min(code, span_count_ + reason);
+  return code == kNoFault ? KernelFault() : take_fault(code);
 }
 
-uint32_t BoundPipeline::run_parallel(const int64_t* frame, int64_t begin, int64_t end) const {
+KernelFault BoundPipeline::run_parallel(const int64_t* frame, int64_t begin, int64_t end) const {
   const int64_t unit = end - begin >= 16 * kSplitUnit ? kSplitUnit : 1;
   LowestFault fault;
   parallel_for((end - begin + unit - 1) / unit, [&](int64_t first, int64_t last) {
@@ -106,7 +108,7 @@ void BoundPipeline::zero_outputs(const int64_t* frame) const {
   }
 }
 
-uint32_t BoundPipeline::run(const int64_t* frame) const {
+KernelFault BoundPipeline::run(const int64_t* frame) const {
   zero_outputs(frame);
   const int64_t width = frame[step_.width];
   if (width <= serial_width_ || thread_count() == 1) return run_range(entry_, frame, 0, width);
@@ -117,26 +119,28 @@ uint32_t BoundPipeline::run(const int64_t* frame) const {
 
   const int64_t probed = (width + kProbeShare - 1) / kProbeShare;
   const auto start = std::chrono::steady_clock::now();
-  const uint32_t code = run_range(entry_, frame, 0, probed);
+  const KernelFault fault = run_range(entry_, frame, 0, probed);
   const std::chrono::duration<float, std::nano> time = std::chrono::steady_clock::now() - start;
   const float each = time.count() / float(probed);
   const bool is_shared = each * float(width - probed) > kParallelNanoseconds && threads_pay(each);
-  return std::min(code, is_shared ? run_parallel(frame, probed, width)
-                                  : run_range(entry_, frame, probed, width));
+  return std::min(fault, is_shared ? run_parallel(frame, probed, width)
+                                   : run_range(entry_, frame, probed, width));
 }
 
-uint32_t BoundPipeline::reduce(const int64_t* frame) const {
+KernelFault BoundPipeline::reduce(const int64_t* frame) const {
   const int64_t width = frame[step_.width];
   const bool is_shared = width > serial_width_ && threads_pay(element_nanoseconds_);
   LowestFault fault;
+  const Reducer& reducer = std::get<Reduce>(step_.op).reducer;
+  void* const out = reinterpret_cast<void*>(frame[step_.args[Reduce::kOut].value]);
+  if (reducer.fills_empty_blocks) fill_empty_blocks(step_, frame, out);
   const bool fits = reduce_produced(
-      reduction_of(step_, std::get<Reduce>(step_.op).reducer, frame),
+      reduction_of(step_, reducer, frame),
       [&](int64_t begin, int64_t end, void* tile) {
         fault.add(run_range(is_shared ? shared_entry_ : entry_, frame, begin, end, tile));
       },
-      is_shared, reinterpret_cast<void*>(frame[step_.args[Reduce::kOut].value]),
-      reinterpret_cast<void*>(frame[step_.workspace]));
-  if (!fits) fault.add(step_.op_failure - step_.first_failure);
+      is_shared, out, reinterpret_cast<void*>(frame[step_.workspace]));
+  if (!fits) fault.add(KernelFault::of_code(step_.op_failure - step_.first_failure));
   return fault.get();
 }
 

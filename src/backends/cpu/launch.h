@@ -2,14 +2,15 @@
 #pragma once
 
 #include "backends/cpu/cpu_compiler.h"
+#include "backends/cpu/shaped_launch.h"
 
 namespace reprise::cpu {
 
 // Work that takes less than this is not worth waking a worker for.
 inline constexpr float kParallelNanoseconds = 15'000;
 
-// A step's pipeline or foreign kernel, bound to its code. Each method returns the lowest fault
-// code, or kNoFault, and returns early once the call is cancelled.
+// A step's pipeline or foreign kernel, bound to its code. Each method returns the lowest fault,
+// and returns early once the call is cancelled.
 class BoundPipeline {
  public:
   BoundPipeline(const Program& program, const Step& step, const CpuCode& code);
@@ -17,12 +18,15 @@ class BoundPipeline {
   Entry entry() const { return entry_; }
   const Arg* ports() const { return ports_; }
   // Up to this width, one call of entry() is all that run() does.
-  int64_t plain_width() const { return !outputs_.empty() ? -1 : raises_ ? 0 : serial_width_; }
+  int64_t plain_width() const { return !outputs_.empty() ? -1 : serial_width_; }
+  // Nor does it if the launch is shaped, unless it is flat in this frame.
+  bool is_shaped() const { return shaped_.has_value(); }
+  bool is_flat(const int64_t* frame) const { return !shaped_ || shaped_->is_flat(frame); }
   float nanoseconds(int64_t width) const { return element_nanoseconds_ * float(width); }
 
-  uint32_t run(const int64_t* frame) const;
+  KernelFault run(const int64_t* frame) const;
   // For a step that reduces what the pipeline produces.
-  uint32_t reduce(const int64_t* frame) const;
+  KernelFault reduce(const int64_t* frame) const;
 
  private:
   // Of a foreign kernel.
@@ -35,9 +39,9 @@ class BoundPipeline {
 
   void zero_outputs(const int64_t* frame) const;
   bool threads_pay(float element_nanoseconds) const;
-  uint32_t run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
-                     void* tile = nullptr) const;
-  uint32_t run_parallel(const int64_t* frame, int64_t begin, int64_t end) const;
+  KernelFault run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
+                        void* tile = nullptr) const;
+  KernelFault run_parallel(const int64_t* frame, int64_t begin, int64_t end) const;
 
   const Step& step_;
   Entry entry_;
@@ -48,10 +52,9 @@ class BoundPipeline {
   float sharing_nanoseconds_;
   int64_t serial_width_;
   int64_t slice_width_;
-  uint32_t span_count_ = 0;
-  bool raises_ = false;
   bool is_open_ended_;
   std::vector<Output> outputs_;
+  std::optional<ShapedLaunch> shaped_;
 };
 
 }  // namespace reprise::cpu

@@ -99,7 +99,7 @@ class Loader {
     offsets_.resize(sections_.size(), kNotLoaded);
   }
 
-  std::unique_ptr<Module> load(void (*raise)(uint32_t)) {
+  std::unique_ptr<Module> load(const Callbacks& callbacks) {
     const uint64_t links = aligned(place_sections(0, /*writable=*/false), sizeof(Link));
     const uint64_t fixed_bytes = aligned(links + symbols_.size() * sizeof(Link), kPageBytes);
     image_ = std::make_unique<Image>(place_sections(fixed_bytes, /*writable=*/true));
@@ -111,7 +111,7 @@ class Loader {
       std::ranges::copy(bytes(section.sh_offset, section.sh_size), image_->memory + offsets_[i]);
     }
     for (size_t i = 0; i < symbols_.size(); ++i) {
-      links_[i] = {reinterpret_cast<uint64_t>(resolve(symbols_[i], raise))};
+      links_[i] = {reinterpret_cast<uint64_t>(resolve(symbols_[i], callbacks))};
     }
     for (const Elf64_Shdr& section : sections_) {
       if (section.sh_type != SHT_RELA || !is_loaded(section.sh_info)) continue;
@@ -162,12 +162,13 @@ class Loader {
   }
 
   // Null for a symbol that has no address here, which no relocation may then use.
-  void* resolve(const Elf64_Sym& symbol, void (*raise)(uint32_t)) {
+  void* resolve(const Elf64_Sym& symbol, const Callbacks& callbacks) {
     require(symbol.st_name < names_.size() && ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC);
     const std::string_view rest = names_.substr(symbol.st_name);
     const std::string name(rest.substr(0, rest.find('\0')));
     if (symbol.st_shndx == SHN_UNDEF && !name.empty()) {
-      return name == "rp_raise" ? reinterpret_cast<void*>(raise) : find_external(name);
+      const auto* own = std::ranges::find(callbacks, name, &Callback::symbol);
+      return own != callbacks.end() ? own->function : find_external(name);
     }
     if (!is_loaded(symbol.st_shndx)) return nullptr;
     require(symbol.st_value <= sections_[symbol.st_shndx].sh_size);
@@ -218,9 +219,9 @@ class Loader {
 
 }  // namespace
 
-std::unique_ptr<Module> load_plain_object(std::string_view object, void (*raise)(uint32_t)) {
+std::unique_ptr<Module> load_plain_object(std::string_view object, const Callbacks& callbacks) {
   try {
-    return kHostIsX86 ? Loader(object).load(raise) : nullptr;
+    return kHostIsX86 ? Loader(object).load(callbacks) : nullptr;
   } catch (const NotPlain&) {
     return nullptr;
   }

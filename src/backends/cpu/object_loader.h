@@ -10,7 +10,7 @@
 namespace reprise::cpu {
 
 // Returns null unless the object is for x86-64, is well formed, and needs only common relocations
-// and symbols: rp_raise, and those of SLEEF, the C library and the compiler's runtime.
-std::unique_ptr<Module> load_plain_object(std::string_view object, void (*raise)(uint32_t));
+// and symbols: the callbacks, and those of SLEEF, the C library and the compiler's runtime.
+std::unique_ptr<Module> load_plain_object(std::string_view object, const Callbacks& callbacks);
 
 }  // namespace reprise::cpu

@@ -4,7 +4,7 @@ if(NOT CUDAToolkit_FOUND)
   return()
 endif()
 
-set(headers abi.h common.cuh elementwise.cuh operators.cuh reduce.cuh)
+set(headers abi.h axes.cuh common.cuh elementwise.cuh faults.cuh operators.cuh reduce.cuh)
 list(TRANSFORM headers PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/device/)
 
 # The primitives are PTX for the oldest supported GPU, which the driver finishes and caches. They
@@ -22,8 +22,13 @@ function(reprise_add_ptx name source)
 endfunction()
 
 reprise_add_ptx(conditions instructions.cu -DREPRISE_SETS_CONDITION)
-foreach(name frame instructions memory mkperm steer)
+foreach(name frame instructions memory steer strided)
   reprise_add_ptx(${name} ${name}.cu)
+endforeach()
+reprise_add_ptx(sort_support sort/support.cu)
+foreach(word u32 u64)
+  reprise_add_ptx(sort_${word} sort/sort.cu -DREPRISE_WORD=${word} -DREPRISE_MOVES_INDICES=false)
+  reprise_add_ptx(argsort_${word} sort/sort.cu -DREPRISE_WORD=${word} -DREPRISE_MOVES_INDICES=true)
 endforeach()
 reprise_add_ptx(single_pass_reset single_pass/reset.cu)
 set(scans single_pass three_pass)
@@ -39,6 +44,10 @@ foreach(name
   foreach(scan IN LISTS scans)
     reprise_add_ptx(${scan}_${name} ${scan}/scan.cu -DREPRISE_OPERATOR=${definitions})
   endforeach()
+endforeach()
+
+foreach(bits u32 u64)
+  reprise_add_ptx(columns_${bits} columns.cu -DREPRISE_ELEMENT=${bits})
 endforeach()
 
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
@@ -92,7 +101,7 @@ add_library(reprise_cuda OBJECT
   ${embedded})
 
 # Cached and saved code is reused only if sources are rewritten in the same way.
-set(rewriting outline.cpp rewriting.cpp tokens.cpp)
+set(rewriting outline.cpp parameter_names.cpp rewriting.cpp tokens.cpp)
 target_sources(reprise_cuda PRIVATE ${rewriting})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${rewriting})
 set(digest "")

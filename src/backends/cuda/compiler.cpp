@@ -19,6 +19,7 @@
 #include "backends/cuda/embedded.h"
 #include "backends/cuda/foreign.h"
 #include "backends/cuda/globals.h"
+#include "backends/cuda/parameter_names.h"
 #include "backends/cuda/rewriting.h"
 #include "backends/cuda/statements.h"
 #include "backends/cuda/struct_layouts.h"
@@ -224,7 +225,7 @@ class CudaCompiler final : public Compiler {
   const std::string& target() const override { return target_; }
   const std::string& version() const override { return version_; }
 
-  Signature describe(const std::string& source) override {
+  Signature describe(const std::string& source, const KernelSource& kernel) override {
     const std::string ptx = compile_rewritten(source, virtual_target_, false)->ptx();
     if (uses_mutable_global(source, ptx)) {
       fail(RP_ERROR_COMPILE, "a kernel's global variables must be constants");
@@ -233,8 +234,17 @@ class CudaCompiler final : public Compiler {
     std::erase(called, "rp_dummy");
     const bool raises = std::erase(called, "rp_raise") > 0;
     const bool divides = std::erase(called, "rp_division_flag") > 0;
+    const bool prints = std::erase(called, "vprintf") > 0;
     if (!called.empty()) fail(RP_ERROR_COMPILE, demangled(called[0]), " is used but not defined");
-    Signature signature = parse_signature(descriptor_words(ptx), raises, divides);
+    std::optional<std::vector<std::string>> names = declared_parameter_names(kernel);
+    if (!names) {
+      names = read_parameter_names(
+          Compilation(source + kNameQuestion, virtual_target_, false, /*for_debugging=*/true)
+              .ptx());
+    }
+    Signature signature = parse_signature(
+        descriptor_words(ptx),
+        {.raises = raises, .divides = divides, .prints = prints, .names = std::move(*names)});
     if (const std::string question = layout_question(signature); !question.empty()) {
       signature.layouts = read_layouts(
           Compilation(source + question, virtual_target_, false, /*for_debugging=*/true).ptx());

@@ -6,9 +6,11 @@
 #include <optional>
 
 #include "backends/cuda/device/abi.h"
+#include "backends/cuda/device/columns.h"
 #include "backends/cuda/device/single_pass/tiling.h"
 #include "backends/cuda/device/three_pass/workspace.h"
 #include "backends/cuda/mechanisms.h"
+#include "backends/cuda/sort_task.h"
 
 namespace reprise::cuda {
 namespace {
@@ -20,6 +22,23 @@ std::optional<int> number_after(const std::string& prefix, const std::string& na
   std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
   if (number < 0 || name != absl::StrCat(prefix, number)) return {};
   return number;
+}
+
+int64_t lane_bytes(const Reducer& reducer) {
+  return std::max<int64_t>(size_of(reducer.accumulator), sizeof(u32));
+}
+
+i64 reduction_workspace(const Reducer& reducer, int64_t width) {
+  if (reducer.takes_columns) return column_part_bound(width) * lane_bytes(reducer);
+  const bool is_exact = checks_overflow(reducer.accumulator, reducer.kind);
+  return split_piece_bound(width) * (is_exact ? 2 : 1) * lane_bytes(reducer);
+}
+
+i64 scan_workspace(const Reducer& reducer, int64_t width) {
+  if (reducer.takes_columns) return column_part_bound(width) * lane_bytes(reducer);
+  return mechanisms().single_pass
+             ? single_pass::scan_tiling(size_of(reducer.accumulator)).workspace_bytes(width)
+             : three_pass::scan_workspace_bytes(width, lane_bytes(reducer));
 }
 
 class CudaBackend final : public Backend {
@@ -52,28 +71,21 @@ class CudaBackend final : public Backend {
 
   int64_t workspace_bytes(const Step& step, const int64_t* frame) const override {
     const int64_t width = std::max<int64_t>(frame[step.width], 0);
-    constexpr int64_t kWord = sizeof(u32);
-    const int64_t lane = std::max(size_of(step.type), kWord);
     return std::visit(
-        Overloaded{
-            [&](const Reduce& op) {
-              const bool is_exact = checks_overflow(step.type, op.reducer.kind);
-              return split_piece_bound(width) * (is_exact ? 2 * kWord : lane);
-            },
-            [&](const PrefixReduce&) {
-              return mechanisms().single_pass
-                         ? single_pass::scan_tiling(size_of(step.type)).workspace_bytes(width)
-                         : three_pass::scan_workspace_bytes(width, lane);
-            },
-            [&](const Compress&) {
-              return mechanisms().single_pass ? single_pass::kCompressTiling.workspace_bytes(width)
-                                              : three_pass::compress_workspace_bytes(width);
-            },
-            [&](const Mkperm&) {
-              const int passes = sort_passes(frame[step.args[Mkperm::kBuckets].value]);
-              return SortLayout(width, passes).words * kWord;
-            },
-            [&](const auto&) { return i64{width} * size_of(step.type); }},
+        Overloaded{[&](const Reduce& op) { return reduction_workspace(op.reducer, width); },
+                   [&](const PrefixReduce& op) { return scan_workspace(op.reducer, width); },
+                   [&](const Compress&) {
+                     return mechanisms().single_pass
+                                ? single_pass::kCompressTiling.workspace_bytes(width)
+                                : three_pass::compress_workspace_bytes(width);
+                   },
+                   [&](const Mkperm& op) {
+                     const int64_t buckets = frame[step.args[Mkperm::kBuckets].value];
+                     return sort::Layout(sort_task(op), width, buckets).bytes;
+                   },
+                   [&](const Sort& op) { return sort::Layout(sort_task(op), width, 0).bytes; },
+                   [&](const Argsort& op) { return sort::Layout(sort_task(op), width, 0).bytes; },
+                   [&](const auto&) { return i64{width} * size_of(step.type); }},
         step.op);
   }
 

@@ -138,12 +138,14 @@ DebugEntry read_entry(DebugSection& section, const Abbreviation& abbreviation) {
     kMemberLocation = 0x38,
     kEncoding = 0x3e,
     kType = 0x49,
+    kLinkageName = 0x2007,
   };
   DebugEntry entry{abbreviation.tag};
   for (const auto& [attribute, form] : abbreviation.attributes) {
     if (form == kStringForm) {
       std::string text = section.text();
-      if (attribute == kName) entry.name = std::move(text);
+      if (attribute == kName) entry.name = text;
+      if (attribute == kLinkageName) entry.symbol = text;
       continue;
     }
     const uint64_t value = read_form(section, form);

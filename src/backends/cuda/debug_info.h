@@ -14,6 +14,7 @@ struct DebugEntry {
     kArray = 0x01,
     kClass = 0x02,
     kEnumeration = 0x04,
+    kParameter = 0x05,
     kMember = 0x0d,
     kPointer = 0x0f,
     kReference = 0x10,
@@ -31,6 +32,8 @@ struct DebugEntry {
 
   uint64_t tag = 0;
   std::string name;
+  // Of a function.
+  std::string symbol;
   // Other entries, by their offsets. 0 is none.
   uint64_t type = 0;
   std::vector<uint64_t> children;

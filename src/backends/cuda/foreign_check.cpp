@@ -24,9 +24,10 @@ struct Spelling {
 
 Spelling read_spelling(absl::string_view text) {
   constexpr std::pair<const char*, Type> kNumbers[] = {
-      {"bool", Type::kI8},    {"char", Type::kI8},   {"short", Type::kI16},
-      {"int", Type::kI32},    {"long", Type::kI64},  {"long long", Type::kI64},
-      {"__half", Type::kF16}, {"float", Type::kF32}, {"double", Type::kF64}};
+      {"bool", Type::kI8},           {"char", Type::kI8},   {"short", Type::kI16},
+      {"int", Type::kI32},           {"long", Type::kI64},  {"long long", Type::kI64},
+      {"__half", Type::kF16},        {"float", Type::kF32}, {"double", Type::kF64},
+      {"__nv_bfloat16", Type::kBF16}};
   const std::string plain =
       absl::StrReplaceAll(text, {{"unsigned ", ""}, {"signed ", ""}, {" volatile", ""}});
   text = plain;
@@ -93,7 +94,7 @@ void check_value(const ForeignSource& source, size_t index, ptx::ValueType type,
   // A pointer that may be null is passed as the number 0.
   if (!param.is_pointer() && uses.is_global_address && !uses.is_tested_for_null)
     refuse("a pointer");
-  if (is_declared_float && param.type != Type::kF16 && type.kind != 'f' && shows_integer &&
+  if (is_declared_float && !is_16_bit_float(param.type) && type.kind != 'f' && shows_integer &&
       !uses.is_float) {
     refuse("an integer");
   }

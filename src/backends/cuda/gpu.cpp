@@ -50,7 +50,7 @@ CUdevice if_supported(CUdevice device, int architecture) {
 CUdeviceptr allocate_dummies(const PrimaryContext& context) {
   const Scope scope(context);
   CUdeviceptr dummies = 0;
-  RP_CUDA(cuMemAlloc, &dummies, kDummies * sizeof(u64));
+  RP_CUDA(cuMemAlloc, &dummies, kDummies * sizeof(u64) + limits::kRecordBytes);
   return dummies;
 }
 

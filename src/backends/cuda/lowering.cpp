@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "backends/cuda/device/columns.h"
 #include "backends/cuda/device/single_pass/tiling.h"
+#include "backends/cuda/device/strided_abi.h"
 #include "backends/cuda/instructions.h"
 #include "backends/cuda/mechanisms.h"
+#include "backends/cuda/sort_task.h"
 #include "backends/cuda/wrapper.h"
 
 namespace reprise::cuda {
@@ -28,6 +31,25 @@ void for_each_batch(const std::vector<T>& items, Visit visit) {
   for (size_t first = 0; first == 0 || first < items.size(); first += kBatch) {
     visit(first, std::span(items).subspan(first, std::min<size_t>(kBatch, items.size() - first)));
   }
+}
+
+ColumnOperator column_operator(Type accumulator, const Reducer& reducer) {
+  using enum ColumnOperator;
+  const bool is_real = is_float(accumulator);
+  if (reducer.kind == Operator::kAdd) return is_real ? kFloatSum : kSum;
+  if (reducer.kind == Operator::kMul) return is_real ? kFloatProduct : kProduct;
+  if (!reducer.compares()) return kUnion;
+  return !is_real ? kLeast : reducer.ignores_nan ? kLeastNumber : kLeastFloat;
+}
+
+ColumnOptions column_options(Type result, const Reducer& reducer) {
+  // These kernels have no accumulator of one byte.
+  const Type accumulator = result == Type::kBool ? Type::kU32 : reducer.accumulator;
+  return {OperatorCode(accumulator, reducer).flip,
+          column_operator(accumulator, reducer),
+          {static_cast<u8>(reducer.input_type), static_cast<u8>(accumulator)},
+          {static_cast<u8>(accumulator), static_cast<u8>(result),
+           checks_overflow(result, reducer.kind)}};
 }
 
 // The order of each kernel's cells is the one in device/.
@@ -67,6 +89,7 @@ class StepLowering {
   }
 
   void operator()(const Copy& op) {
+    if (op.strided_side) return add_strided_copy(*op.strided_side);
     std::vector<i64> cells = {width(Copy::kIn), value(Copy::kOut), value(Copy::kIn)};
     const std::string size = bytes_of(size_of(step_.type));
     if (!op.may_overlap) {
@@ -89,34 +112,43 @@ class StepLowering {
   }
 
   void operator()(const Reduce& op) {
-    const OperatorCode code(step_.type, op.reducer);
+    const Reducer& reducer = op.reducer;
+    if (reducer.takes_columns) return add_column_reduction(reducer);
+    const OperatorCode code(reducer.accumulator, reducer);
     const std::string options =
-        bytes_of(ReduceOptions{.flip = code.flip, .types = widening(op.reducer)});
+        bytes_of(ReduceOptions{.flip = code.flip, .types = widening(reducer)});
+    const std::vector<i64> cells = reduce_cells(reducer);
+    const std::vector<i64> without_input(cells.begin(), cells.begin() + ReduceCell::kIn);
     if (code_ != nullptr) {
-      add_pipeline(reduce_cells(ReduceCell::kIn));
+      add_pipeline(without_input);
     } else {
-      add(code.module(), widens(op.reducer) ? "reduce_widened" : "reduce",
-          reduce_cells(ReduceCell::kIn + 1), options);
+      add(code.module(), widens(reducer) ? "reduce_widened" : "reduce", cells, options);
     }
     for_pieces(launches_.back());
-    for_split_blocks(add(code.module(), "reduce_totals", reduce_cells(ReduceCell::kIn), options));
+    for_split_blocks(add(code.module(), "reduce_totals", without_input, options));
+    if (reducer.fills_empty_blocks) add_fill_of_empty_blocks(reducer);
+    if (reducer.is_staged) add_narrowing(reducer);
   }
 
   void operator()(const PrefixReduce& op) {
-    const OperatorCode code(step_.type, op.reducer);
+    const Reducer& reducer = op.reducer;
+    if (reducer.takes_columns) return add_column_scan(op);
+    const OperatorCode code(reducer.accumulator, reducer);
     const std::string options = bytes_of(ReduceOptions{code.flip, op.exclusive, op.reverse});
-    std::vector<i64> cells = reduce_cells(ReduceCell::kIn + 1);
-    if (widens(op.reducer)) {
-      add("memory", size_of(step_.type) == 4 ? "widen_to_4" : "widen_to_8",
-          {width(Reduce::kIn), value(Reduce::kOut), value(Reduce::kIn)},
-          bytes_of(widening(op.reducer)));
+    const int64_t bytes = size_of(reducer.accumulator);
+    std::vector<i64> cells = reduce_cells(reducer);
+    if (widens(reducer)) {
+      add("memory", bytes == 4 ? "widen_to_4" : "widen_to_8",
+          {width(Reduce::kIn), value(reducer.totals()), value(Reduce::kIn)},
+          bytes_of(widening(reducer)));
       cells[ReduceCell::kIn] = cells[ReduceCell::kOut];
     }
     if (mechanisms().single_pass) {
-      add_single_pass_scan("single_pass_" + code.module(), cells, options);
+      add_single_pass_scan("single_pass_" + code.module(), bytes, cells, options);
     } else {
       add_three_pass_scan("three_pass_" + code.module(), cells, options);
     }
+    if (reducer.is_staged) add_narrowing(reducer);
   }
 
   void operator()(const Compress&) {
@@ -129,32 +161,24 @@ class StepLowering {
     }
   }
 
-  void operator()(const Mkperm&) {
+  void operator()(const Mkperm& op) {
     const Cell buckets = value(Mkperm::kBuckets);
-    const std::vector<i64> cells = {width(Mkperm::kKeys),    buckets,
-                                    value(Mkperm::kKeys),    value(Mkperm::kPermutation),
-                                    value(Mkperm::kOffsets), step_.workspace};
-    // One chunk for each block that fits on the device keeps them all busy to the end.
-    const int chunks = std::min<int>(gpu_.primitive("mkperm", "mkperm_scatter").blocks, kMaxChunks);
-    for (int pass = 0; pass < kMaxSortPasses; ++pass) {
-      const auto add_to_pass = [&](const char* name, int blocks) -> KernelLaunch& {
-        KernelLaunch& launch = add("mkperm", name, cells, bytes_of(SortOptions{pass, chunks}));
-        launch.function.blocks = blocks;
-        launch.per_block = kSortTile;
-        if (pass > 0) only_above(launch, buckets, int64_t{1} << kRadixBits * pass);
-        return launch;
-      };
-      add_to_pass("mkperm_count", chunks);
-      // It has a warp for each digit, and there are fewer than two digits for each bucket.
-      KernelLaunch& scan = add_to_pass("mkperm_scan", kRadix / kBlockWarps);
-      scan.width = buckets;
-      scan.per_block = kBlockWarps / 2;
-      add_to_pass("mkperm_scatter", chunks);
-    }
-    KernelLaunch& offsets =
-        add("mkperm", "mkperm_offsets", cells, bytes_of(SortOptions{0, chunks}));
+    const std::vector<i64> cells = {width(Mkperm::kKeys),
+                                    value(Mkperm::kKeys),
+                                    value(Mkperm::kPermutation),
+                                    step_.workspace,
+                                    buckets,
+                                    value(Mkperm::kOffsets)};
+    const sort::Task task = sort_task(op);
+    add_sort(task, cells);
+    KernelLaunch& offsets = add("sort_support", "find_offsets", cells, bytes_of(task));
     offsets.width = buckets;
-    only_above(offsets, buckets, kRadix);
+    only_above(offsets, buckets, sort::kDigits);
+  }
+
+  void operator()(const std::derived_from<Sorting> auto& op) {
+    add_sort(sort_task(op), {width(Sorting::kKeys), value(Sorting::kKeys), value(Sorting::kOut),
+                             step_.workspace, kZeroCell, kZeroCell});
   }
 
   void operator()(const Aggregate& op) {
@@ -199,6 +223,18 @@ class StepLowering {
         kBlockThreads * kBytesPerThread / size_of(step_.type);
   }
 
+  void add_strided_copy(int side) {
+    static_assert(StridedCell::kMostAxes == kMaxRank);
+    const bool scatters = side == Copy::kOut;
+    std::vector<i64> cells = {width(side), value(scatters ? Copy::kIn : Copy::kOut), value(side)};
+    StridedOptions options{0, static_cast<int>(size_of(step_.type)), scatters ? 1 : 0};
+    for (size_t end = step_.args.size(); end > Copy::kAxes; end -= 2, ++options.rank) {
+      cells.insert(cells.end(), {value(end - 2), value(end - 1)});
+    }
+    cells.resize(StridedCell::kCount, kZeroCell);
+    add("strided", "copy_strided", std::move(cells), bytes_of(options));
+  }
+
   void add_pipeline(std::vector<i64> cells) {
     for (const Cell cell : port_cells(program_.pipelines[step_.pipeline], step_)) {
       cells.push_back(cell);
@@ -206,9 +242,62 @@ class StepLowering {
     launches_.push_back({code_->entry, std::move(cells), {}, step_.width, code_->entry.threads});
   }
 
-  void add_single_pass_scan(const std::string& module, const std::vector<i64>& cells,
-                            const std::string& options) {
-    const single_pass::Tiling tiling = single_pass::scan_tiling(size_of(step_.type));
+  void add_fill_of_empty_blocks(const Reducer& reducer) {
+    const Cell count = value(Reducer::kEmptyBlocks);
+    KernelLaunch& fill =
+        add("memory", "fill", {count, value(reducer.totals()), value(Reducer::kIdentity)},
+            bytes_of(size_of(reducer.accumulator)));
+    fill.width = count;
+    only_above(fill, count, 0);
+  }
+
+  void add_narrowing(const Reducer& reducer) {
+    const NarrowOptions options{static_cast<u8>(reducer.accumulator), static_cast<u8>(step_.type),
+                                checks_overflow(step_.type, reducer.kind)};
+    add("memory", "narrow", {width(Reduce::kOut), value(Reduce::kOut), value(reducer.totals())},
+        bytes_of(options))
+        .width = width(Reduce::kOut);
+  }
+
+  KernelLaunch& add_for_columns(const char* name, const ColumnOptions& options) {
+    const bool is_wide = size_of(static_cast<Type>(options.input.to)) == 8;
+    return add(is_wide ? "columns_u64" : "columns_u32", name,
+               {value(Reducer::kOuter), value(Reducer::kExtent), value(Reducer::kInner),
+                value(Reduce::kOut), value(Reduce::kIn), step_.workspace},
+               bytes_of(options));
+  }
+
+  void only_for_column_parts(KernelLaunch& launch) const {
+    only_above(launch, value(Reducer::kExtent), kShortestColumnPart);
+  }
+
+  void add_column_reduction(const Reducer& reducer) {
+    ColumnOptions options = column_options(step_.type, reducer);
+    const bool converts = options.input.from != options.input.to;
+    const char* const name = converts ? "reduce_converted_columns" : "reduce_columns";
+    add_for_columns(name, options);
+    options.is_second = true;
+    KernelLaunch& second = add_for_columns(name, options);
+    second.width = width(Reduce::kOut);
+    second.per_block = 1;
+    only_for_column_parts(second);
+  }
+
+  void add_column_scan(const PrefixReduce& op) {
+    ColumnOptions options = column_options(step_.type, op.reducer);
+    options.exclusive = op.exclusive;
+    options.reverse = op.reverse;
+    only_for_column_parts(add_for_columns("scan_columns", options));
+    KernelLaunch& parts = add_for_columns("scan_column_parts", options);
+    parts.per_block = kBlockThreads * kShortestColumnPart;
+    only_for_column_parts(parts);
+    options.is_second = true;
+    add_for_columns("scan_columns", options);
+  }
+
+  void add_single_pass_scan(const std::string& module, int64_t element_bytes,
+                            const std::vector<i64>& cells, const std::string& options) {
+    const single_pass::Tiling tiling = single_pass::scan_tiling(element_bytes);
     add_reset(tiling, width(Reduce::kIn));
     const char* name = is_whole() ? "scan_whole" : "scan_in_blocks";
     add(module, name, cells, options).per_block = tiling.length;
@@ -230,6 +319,19 @@ class StepLowering {
     only_above(reset, input_width, tiling.lone_tile_width());
   }
 
+  void add_sort(const sort::Task& task, const std::vector<i64>& cells) {
+    const auto keys_width = static_cast<Cell>(cells[sort::SortCell::kWidth]);
+    KernelLaunch reset =
+        in_one_block(gpu_.primitive("sort_support", "reset"), cells, bytes_of(task));
+    only_above(reset, keys_width, sort::longest_tile(task.key_bytes));
+    launches_.push_back(std::move(reset));
+    const std::string module = absl::StrCat(task.result == sort::Result::kKeys ? "sort" : "argsort",
+                                            task.key_bytes == 8 ? "_u64" : "_u32");
+    KernelLaunch& launch = add(module, "radix_sort", cells, bytes_of(task));
+    launch.width = keys_width;
+    launch.per_block = sort::kShortestTile;
+  }
+
   void add_three_pass_scan(const std::string& module, const std::vector<i64>& cells,
                            const std::string& options) {
     only_above(for_pieces(add(module, "scan_pieces", cells, options)), step_.width, kWarpTile);
@@ -245,16 +347,14 @@ class StepLowering {
     add(kModule, "compress", cells).per_block = kPerBlock;
   }
 
-  std::vector<i64> reduce_cells(size_t count) const {
-    std::vector<i64> cells = {width(Reduce::kIn), value(Reduce::kBlock), value(Reduce::kOut),
-                              step_.workspace, value(Reduce::kIn)};
-    cells.resize(count);
-    return cells;
+  std::vector<i64> reduce_cells(const Reducer& reducer) const {
+    return {width(Reduce::kIn), value(Reduce::kBlock), value(reducer.totals()), step_.workspace,
+            value(Reduce::kIn)};
   }
 
-  bool widens(const Reducer& reducer) const { return reducer.input_type != step_.type; }
-  WidenOptions widening(const Reducer& reducer) const {
-    return {static_cast<u8>(reducer.input_type), static_cast<u8>(step_.type)};
+  static bool widens(const Reducer& reducer) { return reducer.input_type != reducer.accumulator; }
+  static WidenOptions widening(const Reducer& reducer) {
+    return {static_cast<u8>(reducer.input_type), static_cast<u8>(reducer.accumulator)};
   }
 
   static void only_above(KernelLaunch& launch, Cell gate, int64_t above) {

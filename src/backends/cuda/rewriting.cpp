@@ -50,6 +50,9 @@ class Rewriter {
   };
 
   void note_names(const Outline& code) {
+    for (const Outline::Variable& variable : code.variables()) {
+      if (variable.is_member) members_.insert(code[variable.name]);
+    }
     for (int at = 0; at < code.size(); ++at) {
       if (!is_name(code[at])) continue;
       if (is_any(code[at - 1], {"&", "&&"}) && code[at + 1] != "(") {
@@ -128,6 +131,16 @@ class Rewriter {
     if (first && last) wrap_target(code, *first, *last, is_checked);
   }
 
+  // Whether the tokens are a variable or a member of one, and so are no part of a buffer's element.
+  bool is_variable(const Outline& code, int first, int last) const {
+    for (int at = first; at <= last; ++at) {
+      const bool is_plain = is_name(code[at]) ? !may_be_references_.contains(code[at])
+                                              : is_any(code[at], {".", "::"});
+      if (!is_plain) return false;
+    }
+    return !members_.contains(code[first]);
+  }
+
   void wrap_target(const Outline& code, int first, int last, bool is_checked) {
     const int name = code[last] == ")" ? last - 1 : last;
     const bool is_member = is_any(code[name - 1], {".", "->"});
@@ -135,14 +148,13 @@ class Rewriter {
         (is_member || first == last))
       return;
     // Any name in a macro may be one of its parameters.
-    const bool may_be_element = !is_name(code[last]) || code[first] == "*" ||
-                                may_be_references_.contains(code[last]) ||
-                                (&code != &outline_.code && !is_member);
+    const bool may_be_element = !is_variable(code, first, last) || &code != &outline_.code;
     if (!may_be_element && !is_checked) return;
 
     std::string opening = may_be_element ? " rp_update" : " rp_local";
     const int subscript = code.partner(last);
-    if (code[last] == "]" && code[first] != "*" && subscript - first <= kLongestCopy) {
+    if (code[last] == "]" && subscript - first <= kLongestCopy &&
+        is_variable(code, first, subscript - 1)) {
       opening += "<decltype((";
       for (int at = first; at < subscript; ++at) opening.append(code[at]).append(" ");
       opening += "))>";
@@ -154,6 +166,7 @@ class Rewriter {
   const std::string_view source_;
   const SourceOutline outline_;
   Names may_be_references_;
+  Names members_;
   Names may_be_bit_fields_;
   std::map<const char*, Insertion> insertions_;
 };

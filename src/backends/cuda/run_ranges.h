@@ -10,7 +10,7 @@ namespace reprise::cuda {
 
 struct Range {
   explicit Range(Buffer& buffer)
-      : begin(device_address(buffer.data())), end(begin + buffer.bytes()) {}
+      : begin(device_address(buffer.hull().data())), end(begin + buffer.hull().size()) {}
 
   friend bool operator==(const Range&, const Range&) = default;
   bool is_empty() const { return begin == end; }

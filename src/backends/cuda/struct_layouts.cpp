@@ -22,6 +22,8 @@ class NvrtcLayouts {
       const DebugEntry& member = info_.at(child);
       if (member.name == "rp_half") {
         half_ = bare(member.type);
+      } else if (member.name == "rp_bfloat16") {
+        bfloat16_ = bare(member.type);
       } else if (member.name.starts_with("rp_struct")) {
         structs.push_back({bare(member.type)});
       }
@@ -82,8 +84,8 @@ class NvrtcLayouts {
   }
 
   // Names have no namespace here, so it is known by a base that is the prelude's.
-  bool is_ref(const DebugEntry& record) const {
-    return record.name.starts_with("Ref<") && !record.children.empty() &&
+  bool is_own(const DebugEntry& record, std::string_view start) const {
+    return record.name.starts_with(start) && !record.children.empty() &&
            at(record.children[0]).name.starts_with(std::string(kBasePrefix) + "N2rp6detail");
   }
 
@@ -116,6 +118,7 @@ class NvrtcLayouts {
 
     if (key.is_bit_field) return {kBits, bytes};
     if (key.entry == half_) return {kNumber, bytes, Type::kF16};
+    if (key.entry == bfloat16_) return {kNumber, bytes, Type::kBF16};
     if (is_pointer(entry)) {
       if (at(bare(entry.type)).tag == DebugEntry::kSubroutine) return {.bytes = bytes};
       return pointing_as(kPointer, bytes, entry);
@@ -135,7 +138,12 @@ class NvrtcLayouts {
       case DebugEntry::kClass:
       case DebugEntry::kStructure:
       case DebugEntry::kUnion: {
-        if (is_ref(entry)) return pointing_as(kRef, bytes, first_pointer(entry));
+        if (is_own(entry, "Ref<")) return pointing_as(kRef, bytes, first_pointer(entry));
+        if (is_own(entry, "vec<") || is_own(entry, "mat<")) {
+          const DebugEntry& parts = at(bare(at(entry.children[0]).type));
+          const Key first{bare(at(parts.children.at(0)).type)};
+          return {.kind = kArray, .bytes = bytes, .element = collector_.place_of(first)};
+        }
         TypeLayout layout{entry.tag == DebugEntry::kUnion ? kUnion : kStruct, bytes};
         add_members(entry, 0, layout.members);
         return layout;
@@ -147,6 +155,7 @@ class NvrtcLayouts {
   const DebugInfo info_;
   const DebugEntry void_;
   uint64_t half_ = 0;
+  uint64_t bfloat16_ = 0;
   LayoutCollector<Key> collector_;
 };
 
@@ -155,22 +164,16 @@ class NvrtcLayouts {
 std::string layout_question(const Signature& signature) {
   std::string members;
   for (size_t i = 0; i < signature.params.size(); ++i) {
-    if (signature.params[i].kind != ParamKind::kStruct) continue;
-    absl::StrAppend(&members, "  rp_param<", i, ", decltype(rp_kernel(0))>::rp_type rp_struct", i,
+    if (!signature.params[i].has_layout()) continue;
+    absl::StrAppend(&members, "  decltype(rp::detail::held_by<", i, ">(rp_kernel(0))) rp_struct", i,
                     ";\n");
   }
   if (members.empty()) return "";
   // Only a use of the struct keeps its description.
   return absl::StrCat(R"(
-template <class rp_T> struct rp_value { using rp_type = rp_T; };
-template <class rp_T> struct rp_value<rp_T&> { using rp_type = rp_T; };
-template <size_t rp_n, class rp_F> struct rp_param;
-template <class rp_T, class... rp_Rest>
-struct rp_param<0, void (*)(rp_T, rp_Rest...)> : rp_value<rp_T> {};
-template <size_t rp_n, class rp_T, class... rp_Rest>
-struct rp_param<rp_n, void (*)(rp_T, rp_Rest...)> : rp_param<rp_n - 1, void (*)(rp_Rest...)> {};
 struct rp_layouts {
   rp::half rp_half;
+  rp::bfloat16 rp_bfloat16;
 )",
                       members, R"(};
 extern "C" __global__ void rp_use_layouts(rp_layouts* rp_all) { rp_all[1].rp_half = rp_all->rp_half; }

@@ -53,6 +53,9 @@ void Aggregate::declare(Declaration& op) const {
   for (size_t i = 0; i < fields.size(); ++i) {
     const Field& field = fields[i];
     const std::string role = absl::StrCat("field ", i);
+    if (is_record(field.type) && !field.holds_address()) {
+      op.fail(RP_ERROR_TYPE, role, " holds records, so it can only be a pointer or a ref");
+    }
     if (field.kind == FieldKind::kValue) {
       op.use(op.number(i, role, field.type));
       continue;
@@ -66,6 +69,8 @@ void Aggregate::declare(Declaration& op) const {
       op.use(buffer, Access::kRead);
       continue;
     }
+    // A direct call copies a strided buffer here, or refuses it.
+    op.slot(buffer).is_reshaped = true;
     if (field.is_mutable()) {
       op.use(buffer, Access::kAddress);
     } else {

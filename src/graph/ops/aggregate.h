@@ -12,6 +12,7 @@ namespace reprise {
 struct Aggregate {
   static constexpr const char* kName = "aggregate";
   static constexpr uint8_t kTag = 40;
+  static constexpr bool kTakesRecords = true;
 
   uint64_t bytes;
   std::vector<Field> fields;

@@ -38,11 +38,14 @@ struct Compress {
 
   static Operand start_of_given(Declaration& op, const Operand& mask) {
     Operand out = op.buffer(1, "the destination", Type::kU32);
+    if (out.is_strided()) op.fail(RP_ERROR_ARGUMENT, op.name(out), " is not contiguous");
     op.require(SizeOp::kRequireGe, out.size, mask.size, [&] {
       return Failure(RP_ERROR_GUARD, op.name(out), " has width ", Blank::kFirst,
                      " but needs room for ", Blank::kSecond, " indices");
     });
     out.size = count(op, mask);
+    out.axes = kFlat;
+    out.is_reshaped = op.slot(out).is_reshaped = true;
     op.yield(out);
     return out;
   }

@@ -19,8 +19,9 @@ struct Variation {
 
   bool buffer = true;
   bool offset = true;
-  // A buffer's width, or a number's value.
+  // A buffer's width and first extent, or a number's value.
   bool size = true;
+  bool strides = false;
 };
 
 // Arguments: the limit on its trips, the initial state, and a bound or nothing for each entry.
@@ -33,6 +34,8 @@ struct BeginLoop {
   // It has no predicate, and takes exactly as many trips as its limit.
   bool is_counted = false;
   std::vector<Variation> state;
+  // It is being traced, and `state` is yet to be worked out.
+  bool is_draft = false;
 
   static void attributes(auto& io, auto& op) {
     io.flag("counted", op.is_counted);

@@ -27,13 +27,12 @@ ExprId launch_width(Declaration& op, bool takes_width, std::span<const ForeignPa
   return kOne;
 }
 
-void use_argument(Declaration& op, size_t arg, const ForeignParam& param, ExprId width,
-                  const std::string& source) {
+void use_argument(Declaration& op, size_t arg, const std::string& role, const ForeignParam& param,
+                  ExprId width, const std::string& source) {
   using enum Access;
   constexpr Access kAccess[] = {kAddress, kRead, kReadWrite, kWrite, kRead, kScatter};
-  const std::string role = role_of(arg);
   if (param.kind == ForeignKind::kValue) return op.use(op.number(arg, role, param.type));
-  if (param.kind == ForeignKind::kStruct) return use_struct(op, arg, 0);
+  if (param.kind == ForeignKind::kStruct) return use_struct(op, arg, role, 0);
   const bool is_new = param.kind == ForeignKind::kOut && op.kind(arg) == Kind::kNew;
   const Operand buffer =
       is_new ? op.new_buffer(param.type, width) : op.buffer(arg, role, param.type);
@@ -92,7 +91,9 @@ void ForeignLaunch::declare(Declaration& op) const {
                      name_of(param.type));
     });
   }
-  for (size_t i = 0; i < arguments.size(); ++i) use_argument(op, i, arguments[i], width, source);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    use_argument(op, i, kernel->argument_title(i), arguments[i], width, source);
+  }
   use_geometry(op, arguments.size(), width);
   // A function that is called once is one element of work, even at width 0.
   op.declared.width = std::ranges::any_of(params, &ForeignParam::splits_width) ? width : kOne;

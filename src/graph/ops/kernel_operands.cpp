@@ -12,7 +12,8 @@ void require_no_races(Declaration& op) {
     for (size_t j = 0; j < operands.size(); ++j) {
       const bool also_written = writes(operands[j].access);
       if (!operands[j].is_buffer() || (also_written && j <= i)) continue;
-      const bool in_place = operands[i].per_element && operands[j].per_element && !also_written;
+      const bool in_place = operands[i].per_element && operands[j].per_element && !also_written &&
+                            operands[i].item_rank == operands[j].item_rank;
       op.require_apart(operands[i], operands[j], in_place);
     }
   }
@@ -20,8 +21,7 @@ void require_no_races(Declaration& op) {
 
 }  // namespace
 
-void use_struct(Declaration& op, size_t arg, uint32_t bytes) {
-  const std::string role = role_of(arg);
+Operand aggregate_for(const Declaration& op, size_t arg, const std::string& role) {
   const auto refuse = [&](const auto&... found) {
     op.fail(RP_ERROR_TYPE, role, " is for a struct, so it must be an aggregate, but ", found...);
   };
@@ -30,6 +30,11 @@ void use_struct(Declaration& op, size_t arg, uint32_t bytes) {
   if (buffer.type != Type::kU8) {
     refuse(op.name(buffer) == role ? "it" : op.name(buffer), " holds ", name_of(buffer.type));
   }
+  return buffer;
+}
+
+void use_struct(Declaration& op, size_t arg, const std::string& role, uint32_t bytes) {
+  const Operand buffer = aggregate_for(op, arg, role);
   op.require(SizeOp::kRequireGe, buffer.size, op.constant(bytes), [&] {
     return Failure(RP_ERROR_GUARD, op.name(buffer), " has ", Blank::kFirst,
                    " bytes but the kernel's struct has ", Blank::kSecond);
@@ -44,11 +49,11 @@ void use_struct(Declaration& op, size_t arg, uint32_t bytes) {
 }
 
 void check_structs(Declaration& op, const std::shared_ptr<const Kernel>& kernel) {
-  uint32_t place = 0;
   for (size_t i = 0; i < kernel->arguments().size(); ++i) {
-    if (kernel->arguments()[i].kind != ParamKind::kStruct) continue;
-    const StructUse use{kernel, place++, op.packing(op.declared.operands[i]),
-                        absl::StrCat(op.title(), ": ", role_of(i))};
+    if (kernel->arguments()[i].kind != ParamKind::kStruct || op.declared.operands[i].per_element)
+      continue;
+    const StructUse use{kernel, kernel->element(i).layout, op.packing(op.declared.operands[i]),
+                        absl::StrCat(op.title(), ": ", kernel->argument_title(i))};
     op.charge(check_struct(use, use.packing.get(), op.open_structs));
   }
   for (const StructUse& use : op.open_structs) {

@@ -6,9 +6,9 @@
 
 namespace reprise {
 
-inline std::string role_of(size_t arg) { return absl::StrCat("argument ", arg); }
-
-void use_struct(Declaration& op, size_t arg, uint32_t bytes);
+// The argument, which must be a buffer of bytes.
+Operand aggregate_for(const Declaration& op, size_t arg, const std::string& role);
+void use_struct(Declaration& op, size_t arg, const std::string& role, uint32_t bytes);
 
 // Checks the aggregates, once the arguments are used, against the layouts of their structs.
 void check_structs(Declaration& op, const std::shared_ptr<const Kernel>& kernel);

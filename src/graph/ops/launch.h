@@ -7,11 +7,12 @@
 
 namespace reprise {
 
-// Arguments: one for each of the kernel's, then the width or nothing.
+// Arguments: one for each of the kernel's, then the extents of the shape or one that is absent.
 // Operands: one for each of the kernel's arguments, then whatever its structs address.
 struct Launch {
   static constexpr const char* kName = "launch";
   static constexpr uint8_t kTag = 32;
+  static constexpr bool kTakesRecords = true;
 
   std::shared_ptr<const Kernel> kernel;
 

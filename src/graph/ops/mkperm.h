@@ -17,8 +17,8 @@ struct Mkperm {
   void declare(Declaration& op) const {
     op.expect_args(4);
     const Operand keys = op.buffer(kKeys, "the keys");
-    if (keys.type != Type::kU32 && keys.type != Type::kI32) {
-      op.fail(RP_ERROR_TYPE, "keys are u32 or i32 but ", op.name(keys), " holds ",
+    if (!is_integer(keys.type)) {
+      op.fail(RP_ERROR_TYPE, "keys are integers but ", op.name(keys), " holds ",
               name_of(keys.type));
     }
     op.require_width_at_most(keys, limits::kIndexedWidth);
@@ -42,8 +42,13 @@ struct Mkperm {
     op.declared.needs_workspace = true;
     op.may_fail(Failure(RP_ERROR_DATA, op.name(keys), " holds the key ", Blank::kFirst,
                         " but the bucket count is ", Blank::kSecond)
-                    .showing(keys.type));
+                    .showing(is_signed_integer(keys.type) ? Type::kI64 : Type::kU64));
   }
+
+  void settle(const Placement& at) { key_type = at.operands[kKeys].type; }
+
+  // Settled.
+  Type key_type{};
 };
 
 }  // namespace reprise

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/ops/reduce.h"
+#include "graph/ops/reducer.h"
 
 namespace reprise {
 
@@ -10,7 +10,8 @@ struct PrefixReduce {
   static constexpr uint8_t kTag = 37;
   static constexpr Role kRoles[] = {
       {"the destination", Role::kDestination}, {"the input"}, {"the block size", Role::kOptional}};
-  enum { kOut, kIn, kBlock };  // Arguments and operands.
+  // Arguments and operands. Reducer has the other operands.
+  enum { kOut, kIn, kBlock };
 
   Reducer reducer;
   bool exclusive;
@@ -22,18 +23,8 @@ struct PrefixReduce {
     io.flag("reverse", op.reverse);
   }
 
-  void declare(Declaration& op) const {
-    op.expect_args(3);
-    const Operand in = op.buffer(kIn, "the input");
-    const Type type = reducer.declare(op, in);
-    const Operand out = op.destination(kOut, "the destination", type, in.size);
-    op.require_apart(out, in, /*or_identical=*/true);
-    op.use(out, Access::kWrite);
-    op.use(in, Access::kRead);
-    op.use_size(block_size(op, kBlock));
-  }
-
-  void settle(const Placement& at) { reducer.input_type = at.operands[kIn].type; }
+  void declare(Declaration& op) const { reducer.declare_scan(op); }
+  void settle(const Placement& at) { reducer.settle(at); }
 };
 
 }  // namespace reprise

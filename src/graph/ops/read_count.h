@@ -26,10 +26,8 @@ struct ReadCount {
     const ExprId bound = op.size(2, "the bound");
     op.require_not_negative(bound, "the bound");
 
-    Operand element = buffer;
-    element.offset = op.apply(SizeOp::kAdd, buffer.offset, index);
-    element.size = kOne;
-    op.use(element, Access::kRead);
+    const ExprId offset = Arranger(op).offset_of(arrangement_of(buffer, op.sizes()), index);
+    op.use(op.arranged(buffer, {offset, kOne, {{kOne, kOne}}}), Access::kRead);
 
     const ExprId count = op.new_count(bound, /*never_negative=*/false);
     op.require(SizeOp::kRequireGe, count, kZero, [&] {

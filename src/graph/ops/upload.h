@@ -8,6 +8,7 @@ namespace reprise {
 struct Upload {
   static constexpr const char* kName = "memcpy from host";
   static constexpr uint8_t kTag = 34;
+  static constexpr bool kTakesRecords = true;
   enum { kOut };  // Argument and operand.
 
   Bytes bytes;

@@ -16,9 +16,9 @@ void elide_fills(Draft& draft) {
     for (const Operand& operand : node.operands) {
       if (!operand.is_buffer()) continue;
       if (is_fill(node) && mentions[operand.slot].first == i && is_private[operand.slot] &&
-          draft.is_whole(operand)) {
+          draft.is_whole(operand) && !is_record(operand.type)) {
         uniform[operand.slot] = node.operands[Fill::kValue];
-      } else if (!operand.per_element || operand.access != Access::kRead) {
+      } else if (!operand.per_element || operand.item_rank > 0 || operand.access != Access::kRead) {
         uniform[operand.slot] = {};
       }
     }

@@ -27,6 +27,11 @@ struct SlotUse {
   bool aligned;
 };
 
+// Whether each element of the work touches only the very element that it does in `range`.
+bool lines_up(const Operand& operand, const Operand& range) {
+  return operand.per_element && operand.same_range(range) && operand.item_rank == range.item_rank;
+}
+
 struct OpenGroup {
   auto place_of(SlotId slot) const {
     return std::ranges::lower_bound(uses, slot, std::greater(),
@@ -56,6 +61,11 @@ struct LaterUses {
   bool several_groups = false;
 };
 
+// Equal for launches that are sure to run over the same shape.
+uint64_t shape_key(ExprId width, AxesId shape) {
+  return shape == kFlat ? width : uint64_t{shape} << 32;
+}
+
 const Kernel* kernel_of(const Op& op) {
   const auto* launch = std::get_if<Launch>(&op.kind);
   return launch != nullptr ? launch->kernel.get() : nullptr;
@@ -63,7 +73,8 @@ const Kernel* kernel_of(const Op& op) {
 
 const char* why_alone(const Kernel& kernel) {
   if (kernel.source().fast_math) return "fast math would change bits when fused";
-  if (kernel.signature().raises) return "it uses rp::Ref or rp::Stack";
+  if (kernel.signature().raises) return "it uses rp::Ref, rp::Stack or assert";
+  if (kernel.signature().prints) return "it prints";
   return nullptr;
 }
 
@@ -99,21 +110,22 @@ class Grouper {
         if (refusal == nullptr) refusal = why_not_delay(node, dependent);
         if (refusal == nullptr) return join(node, dependent);
       }
-      const auto peer = latest_of_width_.find(op.width);
-      if (peer != latest_of_width_.end() && peer->second > dependent &&
+      const auto peer = latest_of_shape_.find(shape_key(op.width, op.shape));
+      if (peer != latest_of_shape_.end() && peer->second > dependent &&
           can_merge(node, groups_[peer->second]) && why_not_delay(node, peer->second) == nullptr) {
         return join(node, peer->second);
       }
-      latest_of_width_[op.width] = static_cast<int>(groups_.size());
+      latest_of_shape_[shape_key(op.width, op.shape)] = static_cast<int>(groups_.size());
     } else if (std::holds_alternative<ForeignLaunch>(op.kind) && nearest_dependent(node) >= 0) {
       refusal = "it is a foreign kernel";
     }
     if (op.is_control) barrier_ = static_cast<int>(groups_.size());
     OpenGroup& open = groups_.emplace_back();
-    open.group = {.width = op.width, .unfused = refusal};
+    open.group = {.width = op.width, .shape = op.shape, .unfused = refusal};
     if (op.fusion == Traits::Fusion::kReduction) {
       open.reduces = backend_.fuses_reduction(node.operands[Reduce::kBlock].size != kZero);
       open.group.width = node.operands[Reduce::kIn].size;
+      open.group.shape = node.operands[Reduce::kIn].axes;
       node.operands[Reduce::kIn].per_element = true;
     }
     join(node, static_cast<int>(groups_.size()) - 1);
@@ -172,17 +184,19 @@ class Grouper {
     for (const Operand& operand : node.operands) {
       const SlotUse* const use = open.find(operand.slot);
       if (use == nullptr || !(use->written || writes(operand.access))) continue;
-      if (!operand.per_element || !use->aligned || !operand.same_range(use->range)) {
+      if (!use->aligned || !lines_up(operand, use->range)) {
         return "a shared buffer is not used element by element";
       }
     }
     if (open.kernel == nullptr && !produces_reduction_input(node, group)) {
       return "the reduction's input is needed in memory";
     }
-    const bool same_width = draft_.op(node).width == open.group.width;
-    return same_width || (open.kernel != nullptr && may_repeat(node, group))
-               ? nullptr
-               : "the widths may differ";
+    const Op& op = draft_.op(node);
+    if (shape_key(op.width, op.shape) == shape_key(open.group.width, open.group.shape))
+      return nullptr;
+    if (open.kernel != nullptr && may_repeat(node, group)) return nullptr;
+    return op.shape == kFlat && open.group.shape == kFlat ? "the widths may differ"
+                                                          : "the shapes may differ";
   }
 
   bool produces_reduction_input(const Node& node, int group) const {
@@ -192,11 +206,16 @@ class Grouper {
            });
   }
 
-  // A launch whose result the group reads element by element has the group's width or width 1. In
-  // the second case fusing repeats it for every element, which only a pure function survives.
+  // A launch whose result the group reads element by element has the group's shape, or broadcasts
+  // to it. In the second case fusing repeats it, which only a pure function survives.
   bool may_repeat(const Node& node, int group) const {
     const Op& op = draft_.op(node);
     if (kernel_of(op)->uses_index() || op.can_fault || op.width == kOne) return false;
+    const Sizes& sizes = draft_.recording.sizes;
+    if (rank_of({.axes = op.shape}, sizes) !=
+        rank_of({.axes = groups_[group].group.shape}, sizes)) {
+      return false;
+    }
     bool feeds_group = false;
     for (const Operand& operand : node.operands) {
       if (!writes(operand.access)) continue;
@@ -222,7 +241,7 @@ class Grouper {
     if (is_new) open.uses.insert(open.uses.begin() + index, {operand, false, true});
     SlotUse& use = open.uses[index];
     use.written |= writes(operand.access);
-    use.aligned &= operand.per_element && operand.same_range(use.range);
+    use.aligned &= lines_up(operand, use.range);
     if (is_new) {
       ++open.buffers;
     } else if (operand.access == Access::kWrite && ends_in(operand, group)) {
@@ -257,7 +276,7 @@ class Grouper {
   const std::vector<bool> is_private_;
   std::vector<LaterUses> later_;
   std::vector<OpenGroup> groups_;
-  HashMap<ExprId, int> latest_of_width_;
+  HashMap<uint64_t, int> latest_of_shape_;
   int barrier_ = -1;
   int nearest_failing_ = -1;
   int nearest_needing_success_ = -1;

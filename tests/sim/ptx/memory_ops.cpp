@@ -36,7 +36,19 @@ void store(Warp& warp, const Instruction& instruction, Mask mask) {
   }
 }
 
-enum Atomic : uint8_t { kAdd, kMin, kMax, kInc, kDec, kAnd, kOr, kXor, kExchange, kCompareSwap };
+enum Atomic : uint8_t {
+  kAdd,
+  kMin,
+  kMax,
+  kInc,
+  kDec,
+  kAnd,
+  kOr,
+  kXor,
+  kExchange,
+  kCompareSwap,
+  kAddBfloat16
+};
 
 U64 add_floats(const Instruction& i, U64 a, U64 b) {
   if (i.type.bits == 64) return to_bits(from_bits<double>(a) + from_bits<double>(b));
@@ -47,9 +59,16 @@ U64 add_floats(const Instruction& i, U64 a, U64 b) {
   return to_bits(i.space == Space::kShared ? x + y : flushed(flushed(x) + flushed(y)));
 }
 
+U64 add_bfloat16s(U64 a, U64 b) {
+  const float sum = from_bits<float>(a << 16) + from_bits<float>(b << 16);
+  const U64 bits = to_bits(sum);
+  return sum != sum ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 U64 updated(const Instruction& i, U64 old, U64 b, U64 c) {
   switch (i.mode) {
     case kAdd: return i.type.is_float() ? add_floats(i, old, b) : old + b;
+    case kAddBfloat16: return add_bfloat16s(old, b);
     case kMin: return is_less(b, old, i.type) ? b : old;
     case kMax: return is_less(old, b, i.type) ? b : old;
     case kInc: return is_less(old, b, i.type) ? old + 1 : 0;
@@ -160,11 +179,13 @@ void decode_store(Statement& s) {
 
 void decode_atomic(Statement& s) {
   Instruction& instruction = s.instruction;
-  const Type type = instruction.type = s.take_type();
+  const bool is_bfloat16 = s.take("bf16");
+  const Type type = instruction.type = is_bfloat16 ? Type{Type::kFloat, 16} : s.take_type();
   instruction.mode =
       s.take_one({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"});
   s.check(type.bits >= 16 && (type.is_integer() || instruction.mode == kAdd));
   if (type.is_float() && type.bits == 16) s.check(s.take("noftz"));
+  if (is_bfloat16) instruction.mode = kAddBfloat16;
   take_ordering(s);
   if (s.opcode == "atom") s.take_operands(0);
   take_address(s);

@@ -13,7 +13,8 @@ add_library(reprise_llvm MODULE
   arithmetic.cpp dummy_element.cpp element_loop.cpp foreign_entry.cpp foreign_module.cpp frontend.cpp host.cpp
   interruption.cpp jit.cpp linker.cpp newer_ir.cpp optimiser.cpp vector_math.cpp)
 target_sources(reprise_llvm PRIVATE foreign_accesses.cpp foreign_check.cpp struct_layouts.cpp)
-target_sources(reprise_llvm PRIVATE collisions.cpp division.cpp syntax_tree.cpp updates.cpp)
+target_sources(reprise_llvm PRIVATE checks.cpp parameter_names.cpp)
+target_sources(reprise_llvm PRIVATE bfloat16.cpp collisions.cpp division.cpp syntax_tree.cpp updates.cpp)
 target_include_directories(reprise_llvm SYSTEM PRIVATE ${llvm_prefix}/include)
 # Only generated code calls SLEEF, so the linker sees no use of it.
 target_link_libraries(reprise_llvm PRIVATE reprise_internal ${REPRISE_CLANG_LIBRARY}

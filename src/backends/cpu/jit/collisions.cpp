@@ -158,6 +158,8 @@ bool is_update(const SharedAccess& access) { return llvm::isa<llvm::CallInst>(ac
 
 bool may_collide(const std::vector<SharedAccess>& accesses, llvm::Function& entry,
                  llvm::FunctionAnalysisManager& analyses) {
+  // Places that differ within a row may come again in the next.
+  if (runs_rows(*entry.getParent())) return llvm::any_of(accesses, is_update);
   Ownership ownership(entry, analyses);
   // A launch runs one copy of the loop. A written span, whose address comes from the frame as an
   // integer, overlaps no other. Two of a struct's references may be the same buffer.

@@ -99,6 +99,27 @@ void guard_write(Instruction& write, llvm::GlobalVariable& dummy) {
 
 }  // namespace
 
+void choose_members(llvm::Module& module) {
+  llvm::GlobalVariable* dummy = module.getNamedGlobal("rp_dummy");
+  if (dummy == nullptr || module.getNamedMetadata(kForeignMark) != nullptr) return;
+  llvm::SetVector<llvm::User*> choices(dummy->user_begin(), dummy->user_end());
+  for (size_t i = 0; i < choices.size(); ++i) {
+    auto* choice = llvm::dyn_cast<llvm::SelectInst>(choices[i]);
+    if (choice == nullptr) continue;
+    const unsigned element = choice->getTrueValue() == dummy ? 2 : 1;
+    for (llvm::User* user : llvm::make_early_inc_range(choice->users())) {
+      auto* member = llvm::dyn_cast<llvm::GetElementPtrInst>(user);
+      if (member == nullptr || member->getType() != choice->getType()) continue;
+      Instruction* narrowed = choice->clone();
+      narrowed->insertAfter(member);
+      member->replaceAllUsesWith(narrowed);
+      member->setOperand(0, choice->getOperand(element));
+      narrowed->setOperand(element, member);
+      choices.insert(narrowed);
+    }
+  }
+}
+
 void bypass_dummy(llvm::Module& module) {
   llvm::GlobalVariable* dummy = module.getNamedGlobal("rp_dummy");
   if (dummy == nullptr || module.getNamedMetadata(kForeignMark) != nullptr) return;

@@ -5,7 +5,11 @@
 
 namespace reprise::cpu {
 
-// After inlining: makes every write that could reach the dummy conditional. So too a load from
+// After inlining: turns a member of either an element or the dummy into either that member or the
+// dummy, which is the form that an element that is a number has.
+void choose_members(llvm::Module& module);
+
+// After that: makes every write that could reach the dummy conditional. So too a load from
 // either an element or the dummy, since with a mask both can be vectorised.
 void bypass_dummy(llvm::Module& module);
 

@@ -6,6 +6,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
+#include "backends/cpu/jit/checks.h"
 #include "backends/cpu/jit/vector_math.h"
 
 namespace reprise::cpu {
@@ -15,6 +16,7 @@ using llvm::Instruction;
 using llvm::Loop;
 
 constexpr const char* kElementLoop = "reprise.elements";
+constexpr const char* kRunsRows = "reprise.rows";
 constexpr const char* kEntryVariable = "reprise.entry";
 
 // A chain of float operations this long is bound by latency unless several vectors are in flight.
@@ -57,7 +59,8 @@ unsigned interleave_count(const Loop& loop) {
   unsigned longest = 0;
   for (const llvm::BasicBlock* block : loop.blocks()) {
     for (const Instruction& instruction : *block) {
-      if (llvm::isa<llvm::CallInst>(instruction) && !llvm::isa<llvm::IntrinsicInst>(instruction)) {
+      if (llvm::isa<llvm::CallInst>(instruction) && !llvm::isa<llvm::IntrinsicInst>(instruction) &&
+          !is_check(instruction)) {
         return 1;
       }
       unsigned depth = 0;
@@ -70,6 +73,20 @@ unsigned interleave_count(const Loop& loop) {
     }
   }
   return longest >= kLongChain && size <= std::min(4 * longest, kMaxInterleavedSize) ? 4 : 1;
+}
+
+// Whether it indexes an array of vectors or structs. Their parts are loaded together and shuffled,
+// but under a mask LLVM would gather each.
+bool steps_over_items(const Loop& loop) {
+  return llvm::any_of(loop.blocks(), [](const llvm::BasicBlock* block) {
+    return llvm::any_of(*block, [](const Instruction& instruction) {
+      const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
+      const auto* type = address != nullptr
+                             ? llvm::dyn_cast<llvm::StructType>(address->getSourceElementType())
+                             : nullptr;
+      return type != nullptr && type->getNumElements() > 0 && type->getElementType(0)->isArrayTy();
+    });
+  });
 }
 
 unsigned lanes_of(const llvm::Type* type) {
@@ -85,7 +102,7 @@ unsigned weight_of(const Instruction& instruction) {
     }
     return id == llvm::Intrinsic::sqrt ? kDivisionWeight : 1;
   }
-  if (llvm::isa<llvm::CallInst>(instruction)) return kCallWeight;
+  if (llvm::isa<llvm::CallInst>(instruction)) return is_check(instruction) ? 2 : kCallWeight;
   if (instruction.isAtomic()) return kAtomicWeight;
   if (instruction.isIntDivRem()) return kDivisionWeight * lanes_of(instruction.getType());
   return instruction.getOpcode() == Instruction::FDiv ? kDivisionWeight : 1;
@@ -112,9 +129,13 @@ unsigned stride_of(const Loop& loop) {
 
 bool is_element_loop(const Loop* loop) { return llvm::getBooleanLoopAttribute(loop, kElementLoop); }
 
+bool runs_rows(const llvm::Module& module) { return module.getNamedMetadata(kRunsRows) != nullptr; }
+
 void mark_element_loop(llvm::Module& module) {
   llvm::Function* function = module.getFunction("rp_loop");
+  if (function == nullptr) function = module.getFunction("rp_row_loop");
   if (function == nullptr) return;
+  if (function->getName() == "rp_row_loop") module.getOrInsertNamedMetadata(kRunsRows);
   const llvm::DominatorTree dominators(*function);
   const llvm::LoopInfo loops(dominators);
   for (Loop* loop : loops) llvm::addStringMetadataToLoop(loop, kElementLoop, 1);
@@ -133,7 +154,7 @@ void prepare_element_loop(llvm::Function& function, llvm::LoopInfo& loops, bool 
     if (is_independent) declare_independent(*loop);
     llvm::addStringMetadataToLoop(loop, "llvm.loop.interleave.count", interleave_count(*loop));
     // A masked last iteration keeps small and odd widths fast, and the code short.
-    if (host.vector_bits == 512) {
+    if (host.vector_bits == 512 && !steps_over_items(*loop)) {
       llvm::addStringMetadataToLoop(loop, "llvm.loop.vectorize.predicate.enable", 1);
     }
   }

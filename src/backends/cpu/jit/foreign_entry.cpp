@@ -30,6 +30,7 @@ bool holds(const llvm::Argument& argument, Type type) {
   switch (type) {
     case Type::kBool: return actual.isIntegerTy(1) || actual.isIntegerTy(8);
     case Type::kF16: return actual.isHalfTy();
+    case Type::kBF16: return actual.isBFloatTy();
     case Type::kF32: return actual.isFloatTy();
     case Type::kF64: return actual.isDoubleTy();
     default:
@@ -50,7 +51,8 @@ void check_parameter(const llvm::Argument& argument, const ForeignParam& param) 
                          : argument.hasZExtAttr() ? "unsigned "
                                                   : "";
     llvm::raw_string_ostream(actual) << *argument.getType();
-    refuse(actual, " but is declared as ", param.is_pointer() ? "a buffer" : name_of(param.type));
+    refuse(actual, " but is declared as ",
+           param.is_pointer() ? "a buffer" : info_of(param.type).name);
   }
   // An optimising front end says what it saw the function do.
   if (param.kind == ForeignKind::kOut && argument.onlyReadsMemory()) {

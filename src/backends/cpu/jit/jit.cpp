@@ -9,6 +9,7 @@
 #include "backends/cpu/jit/frontend.h"
 #include "backends/cpu/jit/linker.h"
 #include "backends/cpu/jit/optimiser.h"
+#include "backends/cpu/jit/parameter_names.h"
 #include "backends/cpu/jit/struct_layouts.h"
 #include "backends/deep_stack.h"
 #include "graph/error.h"
@@ -34,8 +35,8 @@ void append_words(const llvm::Constant& constant, std::vector<uint32_t>& words) 
 
 class LlvmJit final : public Jit {
  public:
-  LlvmJit(void (*raise)(uint32_t), const char* level)
-      : host_(Host::detect(level)), linker_(host_, raise) {}
+  LlvmJit(const Callbacks& callbacks, const char* level)
+      : host_(Host::detect(level)), linker_(host_, callbacks) {}
 
   const std::string& target() const override { return host_.target; }
   const std::string& version() const override { return version_; }
@@ -44,15 +45,21 @@ class LlvmJit final : public Jit {
     return on_deep_stack([&] {
       llvm::LLVMContext context;
       Description description;
+      Signature& found = description.signature;
       const std::unique_ptr<llvm::Module> module =
-          parse_source(source + kLayoutQuestion, false, host_, context,
-                       [&](clang::ASTContext& ast) { description.layouts = read_layouts(ast); });
+          parse_source(source + kLayoutQuestion + kNameQuestion, false, host_, context,
+                       [&](clang::ASTContext& ast) {
+                         found.layouts = read_layouts(ast);
+                         found.names = read_parameter_names(ast);
+                       });
       const llvm::GlobalVariable* signature = module->getNamedGlobal("rp_signature");
       require_defined(signature);
       append_words(*signature->getInitializer(), description.words);
       keep_reachable(*module, "rp_probe");
-      description.raises = module->getFunction("rp_raise") != nullptr;
-      description.divides = has_risky_division(*module);
+      const auto calls = [&](const char* name) { return module->getFunction(name) != nullptr; };
+      found.raises = calls("rp_raise") || calls("rp_assert");
+      found.prints = calls("rp_print");
+      found.divides = has_risky_division(*module);
       return description;
     });
   }
@@ -90,9 +97,9 @@ class LlvmJit final : public Jit {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] Jit* reprise_open_jit(void (*raise)(uint32_t),
+extern "C" [[gnu::visibility("default")]] Jit* reprise_open_jit(const Callbacks& callbacks,
                                                                 const char* level) {
-  return new LlvmJit(raise, level);
+  return new LlvmJit(callbacks, level);
 }
 
 }  // namespace reprise::cpu

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/cpu/callbacks.h"
 #include "graph/foreign.h"
 
 namespace reprise::cpu {
@@ -37,9 +38,8 @@ class Jit {
  public:
   struct Description {
     std::vector<uint32_t> words;
-    bool raises;
-    bool divides;
-    Layouts layouts;
+    // All but its parameters.
+    Signature signature;
   };
 
   virtual ~Jit() = default;
@@ -55,8 +55,7 @@ class Jit {
   virtual std::unique_ptr<Module> load(const std::string& object) = 0;
 };
 
-// The library's one export, `reprise_open_jit`. `raise` is what kernels call as rp_raise, and
-// `level` is the value of REPRISE_CPU.
-using OpenJit = Jit* (*)(void (*raise)(uint32_t), const char* level);
+// The library's one export, `reprise_open_jit`. `level` is the value of REPRISE_CPU.
+using OpenJit = Jit* (*)(const Callbacks& callbacks, const char* level);
 
 }  // namespace reprise::cpu

@@ -61,7 +61,7 @@ std::unique_ptr<orc::DefinitionGenerator> dependencies() {
 
 }  // namespace
 
-Linker::Linker(const Host& host, void (*raise)(uint32_t)) {
+Linker::Linker(const Host& host, const Callbacks& callbacks) {
   // Links run on the thread that asks for them.
   session_ = new orc::ExecutionSession(checked(orc::SelfExecutorProcessControl::Create(
       nullptr, std::make_unique<orc::InPlaceTaskDispatcher>())));
@@ -70,9 +70,11 @@ Linker::Linker(const Host& host, void (*raise)(uint32_t)) {
   layer_ = new orc::ObjectLinkingLayer(*session_);
   runtime_ = &session_->createBareJITDylib(host.target);
   runtime_->addGenerator(dependencies());
-  check(runtime_->define(orc::absoluteSymbols(
-      {{session_->intern("rp_raise"),
-        {orc::ExecutorAddr::fromPtr(raise), llvm::JITSymbolFlags::Exported}}})));
+  for (const auto& [symbol, function] : callbacks) {
+    check(runtime_->define(orc::absoluteSymbols(
+        {{session_->intern(symbol),
+          {orc::ExecutorAddr::fromPtr(function), llvm::JITSymbolFlags::Exported}}})));
+  }
 }
 
 std::unique_ptr<Module> Linker::load(const std::string& object) {

@@ -19,14 +19,14 @@ namespace reprise::cpu {
 // Thread-safe, and never destroyed.
 class Linker {
  public:
-  Linker(const Host& host, void (*raise)(uint32_t));
+  Linker(const Host& host, const Callbacks& callbacks);
 
   std::unique_ptr<Module> load(const std::string& object);
 
  private:
   llvm::orc::ExecutionSession* session_;
   llvm::orc::ObjectLinkingLayer* layer_;
-  // rp_raise, SLEEF, and the C library and compiler runtime that generated code may call.
+  // The callbacks, SLEEF, and the C library and compiler runtime that generated code may call.
   llvm::orc::JITDylib* runtime_;
   std::atomic<uint64_t> loads_{0};
 };

@@ -10,9 +10,12 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/IPO/Internalize.h>
+#include <llvm/Transforms/Scalar/Scalarizer.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "backends/cpu/jit/arithmetic.h"
+#include "backends/cpu/jit/bfloat16.h"
+#include "backends/cpu/jit/checks.h"
 #include "backends/cpu/jit/collisions.h"
 #include "backends/cpu/jit/division.h"
 #include "backends/cpu/jit/dummy_element.h"
@@ -38,8 +41,16 @@ struct CallbackPass : llvm::PassInfoMixin<CallbackPass> {
   std::function<void(llvm::Function&)> callback;
 };
 
+struct RemovePassedChecks : llvm::PassInfoMixin<RemovePassedChecks> {
+  static llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager&) {
+    return remove_passed_checks(function) ? llvm::PreservedAnalyses::none()
+                                          : llvm::PreservedAnalyses::all();
+  }
+};
+
 struct AfterInlining : llvm::PassInfoMixin<AfterInlining> {
   llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses) const {
+    choose_members(module);
     *shared_updates = count_shared_updates(
         module, analyses.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager());
     remove_update_markers(module);
@@ -68,10 +79,6 @@ struct ErrorCollector : llvm::DiagnosticHandler {
 void set_attributes(llvm::Module& module, const Host& host) {
   const std::string bits = std::to_string(std::max(host.vector_bits, 128U));
   for (llvm::Function& function : module) {
-    if (function.getName() == "rp_raise") {
-      function.setOnlyAccessesInaccessibleMemory();
-      function.setWillReturn();
-    }
     if (function.isDeclaration()) continue;
     function.addFnAttr("prefer-vector-width", bits);
     function.addFnAttr("min-legal-vector-width", bits);
@@ -85,9 +92,14 @@ Cost optimise(llvm::Module& module, bool fast_math, const Host& host,
   llvm::StringSaver names(arena);
   llvm::TargetLibraryInfoImpl library(machine.getTargetTriple());
   bind_math(module, host, names, library);
+  const bool is_own = module.getNamedMetadata(kForeignMark) == nullptr;
+  if (is_own) prepare_checks(module, names, library);
   set_attributes(module, host);
   mark_element_loop(module);
-  for (llvm::Function& function : module) define_integer_arithmetic(function);
+  for (llvm::Function& function : module) {
+    expand_bfloat16(function);
+    define_integer_arithmetic(function);
+  }
   define_division(module);
 
   float shared_updates = 0;
@@ -95,8 +107,18 @@ Cost optimise(llvm::Module& module, bool fast_math, const Host& host,
   tuning.SLPVectorization = true;
   tuning.InlinerThreshold = kInlineThreshold;
   llvm::PassBuilder builder(&machine, tuning);
+  builder.registerPeepholeEPCallback(
+      [&](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
+        if (is_own) passes.addPass(RemovePassedChecks());
+      });
   builder.registerOptimizerEarlyEPCallback(
       [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+        // Clang passes two floats of a struct as a vector, which would keep a loop from
+        // vectorising.
+        if (module.getNamedMetadata(kForeignMark) == nullptr) {
+          const llvm::ScalarizerPassOptions options{.ScalarizeLoadStore = true};
+          passes.addPass(llvm::createModuleToFunctionPassAdaptor(llvm::ScalarizerPass(options)));
+        }
         passes.addPass(AfterInlining{{}, &shared_updates});
       });
   builder.registerVectorizerStartEPCallback([&](llvm::FunctionPassManager& passes,
@@ -125,6 +147,7 @@ Cost optimise(llvm::Module& module, bool fast_math, const Host& host,
   Cost cost = estimate_cost(entry);
   cost.shared_updates = shared_updates;
   if (cost.is_open_ended != 0) make_interruptible(entry);
+  if (is_own) expand_checks(entry, host);
   return cost;
 }
 
@@ -170,8 +193,8 @@ void add_cost(llvm::Module& module, const Cost& cost) {
 
 bool is_provided(const llvm::GlobalValue& symbol) {
   const llvm::StringRef name = symbol.getName();
-  return name.starts_with("llvm.") || name.starts_with("rp_math_") || name == "rp_raise" ||
-         name == "rp_division_flag";
+  return name.starts_with("llvm.") || is_check_function(&symbol) || name.starts_with("rp_math_") ||
+         llvm::is_contained({"rp_assert", "rp_division_flag", "rp_print", "rp_raise"}, name);
 }
 
 }  // namespace

@@ -25,8 +25,7 @@ class ClangLayouts {
   Layouts collect(const clang::FunctionProtoType& kernel, auto is_struct) {
     std::vector<Key> structs;
     for (unsigned i = 0; i < kernel.getNumParams(); ++i) {
-      if (is_struct(i))
-        structs.emplace_back(bare(kernel.getParamType(i).getNonReferenceType()), false);
+      if (is_struct(i)) structs.emplace_back(held_by(kernel.getParamType(i)), false);
     }
     return collector_.collect(structs, [&](const Key& key) { return describe(key); });
   }
@@ -39,6 +38,16 @@ class ClangLayouts {
   const clang::Type* bare(clang::QualType type) const {
     clang::Qualifiers dropped;
     return ast_.getUnqualifiedArrayType(type.getCanonicalType(), dropped).getTypePtr();
+  }
+
+  // The type of the elements that a parameter takes.
+  const clang::Type* held_by(clang::QualType param) const {
+    const clang::Type* type = bare(param.getNonReferenceType());
+    const std::string name = prelude_name(*type);
+    if (name != "Out" && name != "Span" && name != "View") return type;
+    const auto* own =
+        llvm::cast<clang::ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+    return bare(own->getTemplateArgs()[0].getAsType());
   }
 
   TypeLayout with_element(TypeLayout::Kind kind, uint32_t bytes, clang::QualType element) {
@@ -99,6 +108,11 @@ class ClangLayouts {
     if (record == nullptr) return {.bytes = bytes};
     const std::string name = prelude_name(type);
     if (name == "half") return {kNumber, bytes, Type::kF16};
+    if (name == "bfloat16") return {kNumber, bytes, Type::kBF16};
+    if (name == "vec" || name == "mat") {
+      const clang::CXXRecordDecl* parts = record->bases_begin()->getType()->getAsCXXRecordDecl();
+      return with_element(kArray, bytes, parts->field_begin()->getType());
+    }
     if (name != "Ref") return describe_record(*record, bytes);
     const auto& ref = llvm::cast<clang::ClassTemplateSpecializationDecl>(*record);
     return with_element(kRef, bytes, ref.getTemplateArgs()[0].getAsType());
@@ -123,9 +137,9 @@ Layouts read_layouts(clang::ASTContext& ast) {
   // As parse_signature() reads them.
   const clang::APValue& words = descriptor->evaluateValue()->getStructField(0);
   const auto is_struct = [&](unsigned param) {
-    return param < words.getArrayInitializedElts() &&
-           (words.getArrayInitializedElt(param).getInt().getZExtValue() & 7) ==
-               static_cast<uint64_t>(ParamKind::kStruct) + 1;
+    if (param >= words.getArrayInitializedElts()) return false;
+    const uint64_t word = words.getArrayInitializedElt(param).getInt().getZExtValue();
+    return (word & 7) == static_cast<uint64_t>(ParamKind::kStruct) + 1 || word >> 16 != 0;
   };
   const clang::QualType kernel = pointer->getUnderlyingType()->getPointeeType();
   return ClangLayouts(ast).collect(*kernel->castAs<clang::FunctionProtoType>(), is_struct);

@@ -1,8 +1,8 @@
 find_package(TBB REQUIRED)
 
 add_library(reprise_cpu_primitives STATIC
-  chain.cpp compress.cpp kernels.cpp memory.cpp mkperm.cpp overflow.cpp parallel.cpp
-  prefix_reduce.cpp reduce.cpp widen.cpp)
+  chain.cpp columns.cpp compress.cpp convert.cpp kernels.cpp memory.cpp mkperm.cpp overflow.cpp
+  parallel.cpp prefix_reduce.cpp reduce.cpp sort.cpp)
 target_link_libraries(reprise_cpu_primitives PUBLIC reprise_internal PRIVATE TBB::tbb)
 
 # simd/table.cpp is compiled once for each instruction set, into a namespace of that name.
@@ -16,9 +16,9 @@ endfunction()
 
 reprise_add_isa(portable)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  reprise_add_isa(avx2 -mavx2 -mbmi -mpopcnt)
+  reprise_add_isa(avx2 -mavx2 -mf16c -mbmi -mpopcnt)
   reprise_add_isa(avx512
-    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mbmi -mbmi2 -mpopcnt)
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mf16c -mbmi -mbmi2 -mpopcnt)
 endif()
 
 # ThreadSanitizer cannot see the synchronisation inside libtbb, so parallel.cpp states it instead.

@@ -12,9 +12,19 @@ namespace reprise::cpu {
 inline constexpr int64_t kReduceTileBytes = 16384;
 inline constexpr int64_t kScanChunk = 32768;
 
+// The most lanes in a register.
+inline constexpr int64_t kColumnPadding = 16;
+
 struct ScanMode {
   bool exclusive;
   bool reverse;
+};
+
+// `count` rows of `width` elements, which start `stride` elements apart.
+struct Rows {
+  int64_t count;
+  int64_t width;
+  int64_t stride;
 };
 
 struct Scanned {
@@ -37,6 +47,12 @@ struct OperatorKernels {
   uint64_t (*chunk_total)(const void* in, int64_t width);
   // Only where it does: turns a chunk scanned on top of the identity into one on top of `carry`.
   void (*apply_carry)(void* data, int64_t width, uint64_t carry);
+  // Takes each column into its entry of `totals`, which start as the identity if `is_fresh`.
+  void (*reduce_rows)(const void* in, Rows rows, bool is_fresh, void* totals);
+  // Likewise, and writes the running totals to rows that are laid out as the input's. `totals`
+  // is padded to a multiple of kColumnPadding entries.
+  void (*scan_rows)(const void* in, Rows rows, ScanMode mode, bool is_fresh, void* totals,
+                    void* out);
   uint64_t (*combine)(uint64_t earlier, uint64_t later);
   uint64_t identity;
 };
@@ -47,8 +63,13 @@ struct OperatorTable {
   OperatorKernels ignoring_nan[2];
 };
 
+// As convert().
+using Conversion = bool (*)(const void* in, int64_t width, void* out);
+
 struct Kernels {
   OperatorTable by_type[kTypeCount];
+  // From the first type to the second.
+  Conversion conversions[kTypeCount][kTypeCount];
   // Of at most a tile.
   int64_t (*exact_sum)(const int32_t* in, int64_t width);
   // At least the largest absolute value, and less than twice that.
@@ -59,8 +80,8 @@ struct Kernels {
                        int64_t room);
   // Adds to `counts`, or returns false if a key is not below `buckets`.
   bool (*count_keys)(const uint32_t* keys, int64_t width, uint32_t buckets, uint32_t* counts);
-  // Writes each index in [begin, end) at its key's cursor, which moves on. `uncached` is a hint.
-  void (*scatter_keys)(const uint32_t* keys, int64_t begin, int64_t end, uint32_t buckets,
+  // Writes each index, from `first` on, at its key's cursor, which moves on. `uncached` is a hint.
+  void (*scatter_keys)(const uint32_t* keys, int64_t width, uint32_t first, uint32_t buckets,
                        bool uncached, uint32_t* cursors, uint32_t* permutation);
   // `pattern` is one element repeated, and `to` is aligned to that element.
   void (*fill)(void* to, int64_t bytes, uint64_t pattern);

@@ -19,9 +19,39 @@ constexpr int64_t kUncachedWidth = 256 << 10;
 // Keeps each thread's counts out of the others' cache lines.
 int64_t row_width(int64_t buckets) { return divide_up(buckets, 32) * 32; }
 
-struct Sort {
-  const uint32_t* keys;
-  int64_t width;
+// A key that does not fit becomes one that is bad at any bucket count.
+template <class Key>
+void narrow_keys(const void* keys, int64_t width, uint32_t* __restrict out) {
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < width; ++i) {
+    const Key key = static_cast<const Key*>(keys)[i];
+    out[i] = std::in_range<uint32_t>(key) ? static_cast<uint32_t>(key) : UINT32_MAX;
+  }
+}
+
+// Calls `visit(words, first, width)` on parts of [begin, end) as u32, until the call is cancelled.
+template <class Visit>
+bool in_words(const Keys& keys, int64_t begin, int64_t end, const Visit& visit) {
+  const int64_t bytes = size_of(keys.type);
+  if (bytes == 4) {
+    return in_slices(begin, end, kSlice, [&](int64_t first, int64_t last) {
+      visit(static_cast<const uint32_t*>(keys.data) + first, first, last - first);
+    });
+  }
+  const bool is_signed = is_signed_integer(keys.type);
+  const auto narrow = bytes == 8   ? narrow_keys<uint64_t>
+                      : bytes == 2 ? (is_signed ? narrow_keys<int16_t> : narrow_keys<uint16_t>)
+                                   : (is_signed ? narrow_keys<int8_t> : narrow_keys<uint8_t>);
+  constexpr int64_t kCachedWords = 4096;
+  alignas(64) uint32_t words[kCachedWords];
+  return in_slices(begin, end, kCachedWords, [&](int64_t first, int64_t last) {
+    narrow(advance(keys.data, first * bytes), last - first, words);
+    visit(words, first, last - first);
+  });
+}
+
+struct CountingSort {
+  Keys keys;
   int64_t buckets;
   uint32_t* permutation;
   uint32_t* offsets;
@@ -32,29 +62,29 @@ struct Sort {
       std::memset(counts + first, 0, (last - first) * sizeof(uint32_t));
     };
     bool valid = true;
-    const auto add = [&](int64_t first, int64_t last) {
-      valid = valid && kernels().count_keys(keys + first, last - first, buckets, counts);
+    const auto add = [&](const uint32_t* words, int64_t, int64_t width) {
+      valid = valid && kernels().count_keys(words, width, buckets, counts);
     };
-    return in_slices(0, buckets, kSlice, clear) && in_slices(begin, end, kSlice, add) && valid;
+    return in_slices(0, buckets, kSlice, clear) && in_words(keys, begin, end, add) && valid;
   }
 
   void scatter(int64_t begin, int64_t end, uint32_t* cursors) const {
-    in_slices(begin, end, kSlice, [&](int64_t first, int64_t last) {
-      kernels().scatter_keys(keys, first, last, buckets, width >= kUncachedWidth, cursors,
+    in_words(keys, begin, end, [&](const uint32_t* words, int64_t first, int64_t width) {
+      kernels().scatter_keys(words, width, first, buckets, keys.width >= kUncachedWidth, cursors,
                              permutation);
     });
   }
 
   bool run_serially() const {
     uint32_t* const row = offsets + 1;
-    if (!count(0, width, row)) return false;
+    if (!count(0, keys.width, row)) return false;
     const OperatorKernels& sums = kernels(Type::kU32, Operator::kAdd);
     uint64_t total = 0;
     const auto scan = [&](int64_t first, int64_t last) {
       total +=
           sums.scan_chunk(row + first, last - first, {.exclusive = true}, total, row + first).total;
     };
-    if (in_slices(0, buckets, kScanChunk, scan)) scatter(0, width, row);
+    if (in_slices(0, buckets, kScanChunk, scan)) scatter(0, keys.width, row);
     return true;
   }
 
@@ -65,7 +95,7 @@ struct Sort {
     const auto for_each_slice = [&](const auto& visit) {
       parallel_for(slices, [&](int64_t first, int64_t last) {
         for (int64_t s = first; s < last; ++s)
-          visit(width * s / slices, width * (s + 1) / slices, rows[s]);
+          visit(keys.width * s / slices, keys.width * (s + 1) / slices, rows[s]);
       });
     };
 
@@ -100,17 +130,23 @@ int64_t mkperm_workspace(int64_t width, int64_t buckets) {
   return std::min(width, kMaxSlices * row_width(buckets)) * sizeof(uint32_t);
 }
 
-int64_t mkperm(const uint32_t* keys, int64_t width, int64_t buckets, uint32_t* permutation,
-               uint32_t* offsets, void* workspace) {
+int64_t mkperm(const Keys& keys, int64_t buckets, uint32_t* permutation, uint32_t* offsets,
+               void* workspace) {
   offsets[0] = 0;
-  if (buckets == 0) return width == 0 ? -1 : 0;
-  const Sort sort = {keys, width, buckets, permutation, offsets};
-  const int64_t slices = slice_count(width, buckets);
+  if (buckets == 0) return keys.width == 0 ? -1 : 0;
+  const CountingSort sort = {keys, buckets, permutation, offsets};
+  const int64_t slices = slice_count(keys.width, buckets);
   if (slices > 1 ? sort.run_in_slices(slices, static_cast<uint32_t*>(workspace))
                  : sort.run_serially())
     return -1;
   if (Cancellation::current().is_requested()) return -1;
-  return std::find_if(keys, keys + width, [&](uint32_t key) { return key >= buckets; }) - keys;
+  int64_t bad = -1;
+  in_words(keys, 0, keys.width, [&](const uint32_t* words, int64_t first, int64_t width) {
+    for (int64_t i = 0; i < width && bad < 0; ++i) {
+      if (words[i] >= buckets) bad = first + i;
+    }
+  });
+  return bad;
 }
 
 }  // namespace reprise::cpu

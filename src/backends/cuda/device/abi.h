@@ -103,45 +103,6 @@ struct ReduceOptions {
   WidenOptions types;
 };
 
-// mkperm is a radix sort of up to four passes. Each block sorts a chunk of whole tiles.
-inline constexpr int kRadixBits = 8;
-inline constexpr int kRadix = 1 << kRadixBits;
-inline constexpr int kMaxSortPasses = 4;
-// The largest with which two blocks fit in the 64 KiB of shared memory that sm_75 has.
-inline constexpr int kSortTile = 11 * kBlockThreads;
-inline constexpr i64 kMaxChunks = 1024;
-
-constexpr int sort_passes(i64 buckets) {
-  int passes = 1;
-  while (passes < kMaxSortPasses && buckets > i64{1} << kRadixBits * passes) ++passes;
-  return passes;
-}
-
-// Offsets into mkperm's workspace, in words.
-struct SortLayout {
-  constexpr SortLayout(i64 width, int passes)
-      : row(lesser(divide_up(width + 1, kSortTile), kMaxChunks)),
-        first_bad(kCounts + kRadix * row),
-        arrays(divide_up(first_bad + row, kPack) * kPack),
-        array_words(divide_up(width, kPack) * kPack),
-        words(arrays + (passes == 1 ? 0 : lesser(passes, 3)) * array_words) {}
-
-  static constexpr i64 kDigitTotals = 0;
-  // A row for each digit, with an entry for each chunk.
-  static constexpr i64 kCounts = kRadix;
-  i64 row;
-  i64 first_bad;
-  // Indices, keys and keys again, as far as they are needed.
-  i64 arrays;
-  i64 array_words;
-  i64 words;
-};
-
-struct SortOptions {
-  int pass;
-  int chunk_limit;
-};
-
 // Longer lists than this take several launches.
 inline constexpr int kBatch = 64;
 

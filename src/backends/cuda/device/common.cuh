@@ -71,12 +71,16 @@ RP_DEVICE bool block_is_halted(const Header& header) {
          __syncthreads_or(threadIdx.x == 0 && faulted_step(header) < header.step);
 }
 
+RP_DEVICE void raise_failure(const Header& header, u32 failure) {
+  atomicMin(header.fault, fault_key(header.step, failure));
+}
+
 // Threads of one step that raise together must give the same operands.
-RP_DEVICE void raise_failure(const Header& header, u32 failure, i64 a = 0, i64 b = 0) {
+RP_DEVICE void raise_failure(const Header& header, u32 failure, i64 a, i64 b = 0) {
   u64* const operands = header.fault + 1 + 2 * u64{header.step};
   operands[0] = a;
   operands[1] = b;
-  atomicMin(header.fault, fault_key(header.step, failure));
+  raise_failure(header, failure);
 }
 
 template <class T>

@@ -1,5 +1,6 @@
-// Copy, fill, widen and aggregate. They are kernels because memcpy and memset nodes cannot read a
-// frame.
+// Copy, fill, widen, narrow and aggregate. They are kernels because memcpy and memset nodes cannot
+// read a frame.
+#include "narrow.cuh"
 #include "widen.cuh"
 
 using namespace reprise::cuda;
@@ -141,4 +142,14 @@ RP_PRIMITIVE widen_to_4(Header header, Cells<kIn + 1> cells, WidenOptions types)
 
 RP_PRIMITIVE widen_to_8(Header header, Cells<kIn + 1> cells, WidenOptions types) {
   widen<u64>(header, cells, types);
+}
+
+RP_PRIMITIVE narrow(Header header, Cells<kIn + 1> cells, NarrowOptions options) {
+  const Arguments args(header, cells);
+  if (block_is_halted(header)) return;
+  const u32* const in = args.address<u32>(kIn);
+#pragma unroll 1
+  for (i64 i = grid_thread(); i < args.at[kWidth]; i += grid_threads()) {
+    store_narrowed(header, options, args.at[kOut], i, in[i]);
+  }
 }

@@ -29,12 +29,45 @@ struct OnLanes : Reducing {
   }
 };
 
+// Blocks of at most a pack, such as the rows of an N x 3 matrix. It gives the bits of
+// reduce_pieces(), but a thread loads two blocks before it waits for any element.
+RP_DEVICE void reduce_tiny_blocks(const Header& header, const Op& op, const Element* in, i64 width,
+                                  int block, i64 out) {
+  const Reducing by = reducing(op);
+  const i64 threads = grid_threads();
+#pragma unroll 1
+  for (i64 first = grid_thread(); first * block < width; first += 2 * threads) {
+    Element packs[2][kPack];
+    int counts[2];
+#pragma unroll
+    for (int k = 0; k < 2; ++k) {
+      const i64 begin = (first + k * threads) * block;
+      counts[k] = greater(i64{0}, lesser<i64>(width - begin, block));
+#pragma unroll
+      for (int j = 0; j < kPack; ++j) packs[k][j] = j < counts[k] ? in[begin + j] : 0;
+    }
+#pragma unroll
+    for (int k = 0; k < 2; ++k) {
+      Lane total = by.identity();
+#pragma unroll
+      for (int j = 0; j < kPack; ++j) {
+        if (j < counts[k]) total = by.combine(total, by.encode(packs[k][j]));
+      }
+      if (counts[k] > 0) store_result(header, op, out, first + k * threads, total);
+    }
+  }
+}
+
 }  // namespace
 
 RP_PRIMITIVE reduce(Header header, ReduceCells cells, ReduceOptions options) {
   const Arguments args(header, cells);
   if (block_is_halted(header)) return;
   Stored<Element> in{args.address<Element>(ReduceCell::kIn)};
+  if (const i64 block = args.at[ReduceCell::kBlock]; block > 0 && block <= kPack) {
+    return reduce_tiny_blocks(header, Op(options.flip), in.data, args.at[ReduceCell::kWidth], block,
+                              args.at[ReduceCell::kOut]);
+  }
   reduce_pieces(header, Op(options.flip), in, args);
 }
 

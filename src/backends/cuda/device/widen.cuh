@@ -1,54 +1,88 @@
-// Reads the input of a reduction or a scan in the type of its result, which holds every value.
+// Reads the input of a reduction or a scan in its accumulator's type, which holds every value.
 #pragma once
 
 #include "common.cuh"
-#include "graph/type.h"
+#include "graph/number.h"
 
 namespace reprise::cuda {
 
-// As a Body of elementwise.cuh. `T` has the size of the result's type, and takes its bits.
+// The first `count` of a tile whose elements are `stride` apart. The others are 0.
+template <class Stored, class T>
+RP_DEVICE void load_strided(const Stored* at, i64 stride, int count, T (&tile)[kTile]) {
+#pragma unroll
+  for (int j = 0; j < kTile; ++j, at += stride) tile[j] = j < count ? *at : 0;
+}
+
+// As a Body of elementwise.cuh. `T` has the size of the accumulator, and takes its bits. A tile is
+// loaded whole before any of it is converted, so that its loads are in flight together.
 template <class T>
 struct Widened {
-  static constexpr bool kHasTile = false;
+  static constexpr bool kHasTile = true;
 
   RP_DEVICE T element(i64 i) const {
-    const auto from = static_cast<Type>(types.from);
-    if (!is_float(static_cast<Type>(types.to))) return bits_of(integer(from, i));
-    if constexpr (sizeof(T) == sizeof(double)) {
-      return bits_of(is_float(from) ? real(from, i) : static_cast<double>(integer(from, i)));
-    } else {
-      return bits_of(is_float(from) ? real(from, i) : static_cast<float>(integer(from, i)));
-    }
+    u32 raw[1];
+    T converted[1];
+    with_data([&](const auto* data) { raw[0] = data[i]; });
+    convert(raw, converted);
+    return converted[0];
+  }
+
+  RP_DEVICE void tile(i64 first, int gap, T (&fed)[kTile]) const {
+    u32 raw[kTile];
+    with_data([&]<class Bits>(const Bits* data) {
+      Bits stored[kTile];
+      load_tile(data + first, gap, stored);
+#pragma unroll
+      for (int j = 0; j < kTile; ++j) raw[j] = stored[j];
+    });
+    convert(raw, fed);
+  }
+
+  RP_DEVICE void strided_tile(i64 first, i64 stride, int count, T (&fed)[kTile]) const {
+    u32 raw[kTile];
+    with_data([&](const auto* data) { load_strided(data + first, stride, count, raw); });
+    convert(raw, fed);
   }
 
   i64 address;
   WidenOptions types;
 
  private:
-  template <class Number>
-  static RP_DEVICE T bits_of(Number number) {
-    T bits;
-    memcpy(&bits, &number, sizeof(T));
-    return bits;
-  }
-
-  RP_DEVICE i64 integer(Type from, i64 i) const {
-    switch (from) {
-      case Type::kBool: return global<u8>(address)[i] != 0;
-      case Type::kI8: return global<signed char>(address)[i];
-      case Type::kU8: return global<u8>(address)[i];
-      case Type::kI16: return global<short>(address)[i];
-      case Type::kU16: return global<u16>(address)[i];
-      case Type::kI32: return global<int>(address)[i];
-      default: return global<u32>(address)[i];
+  template <class Visit>
+  RP_DEVICE void with_data(Visit visit) const {
+    switch (size_of(static_cast<Type>(types.from))) {
+      case 1: return visit(global<const u8>(address));
+      case 2: return visit(global<const u16>(address));
+      default: return visit(global<const u32>(address));
     }
   }
 
-  RP_DEVICE float real(Type from, i64 i) const {
-    if (from == Type::kF32) return global<float>(address)[i];
-    float value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(global<u16>(address)[i]));
-    return value;
+  template <int kCount>
+  RP_DEVICE void convert(const u32 (&raw)[kCount], T (&converted)[kCount]) const {
+    using Real = std::conditional_t<sizeof(T) == sizeof(double), double, float>;
+    const auto from = static_cast<Type>(types.from);
+    const int unused = 32 - 8 * size_of(from);
+    const auto integer = [&](u32 x) -> i64 {
+      if (is_signed_integer(from)) return static_cast<int>(x << unused) >> unused;
+      return from == Type::kBool ? lesser(x, 1u) : x;
+    };
+    const auto each = [&](auto number_of) {
+#pragma unroll
+      for (int j = 0; j < kCount; ++j) {
+        const auto number = number_of(raw[j]);
+        memcpy(&converted[j], &number, sizeof(T));
+      }
+    };
+    if (!is_float(static_cast<Type>(types.to))) {
+      each(integer);
+    } else if (!is_float(from)) {
+      each([&](u32 x) { return static_cast<Real>(integer(x)); });
+    } else if (from == Type::kF16) {
+      each([](u32 x) -> Real { return half_to_float(x); });
+    } else {
+      // A bf16 is the upper half of an f32.
+      each([&](u32 x) -> Real { return __uint_as_float(x << unused); });
+    }
   }
 };
 

@@ -5,6 +5,10 @@
 
 #include "backends/cpu/primitives/simd/vector.h"
 
+#if defined(__AVX2__) && !defined(__AVX512VL__)
+#include "backends/cpu/primitives/simd/few_buckets_avx2.h"
+#endif
+
 namespace reprise::cpu::REPRISE_ISA {
 
 #if defined(__AVX512VL__)
@@ -57,7 +61,7 @@ inline bool count_batch(const uint32_t* keys, int buckets, uint32_t* counts) {
 [[gnu::target("avx512vbmi2")]] inline void scatter_batch(const uint32_t* keys, uint32_t begin,
                                                          int buckets, uint32_t* cursors,
                                                          uint32_t* permutation) {
-  const KeyBatch batch(keys + begin);
+  const KeyBatch batch(keys);
   const auto lanes = __m512i(kLaneNumbers<Vector<uint8_t>>);
   for (int bucket = 0; bucket < buckets; ++bucket) {
     uint32_t* out = permutation + cursors[bucket];
@@ -92,8 +96,8 @@ struct RunSplitter {
   void scatter(const uint32_t* keys, int buckets) {
     alignas(64) uint32_t items[kRun];
     split(items, kRun, std::bit_ceil(unsigned(buckets) + (buckets == 1)) / 2, 0, [&](int i) {
-      prefetch(keys + begin + i, kRun * sizeof(*keys));
-      return (kLaneNumbers<V> + i) << kKeyBits | load<V>(keys + begin + i);
+      prefetch(keys + i, kRun * sizeof(*keys));
+      return (kLaneNumbers<V> + i) << kKeyBits | load<V>(keys + i);
     });
   }
 
@@ -157,38 +161,57 @@ inline bool count_keys(const uint32_t* __restrict keys, int64_t width, uint32_t 
   for (; buckets <= kFewBuckets && i + kBatch <= width; i += kBatch) {
     if (!count_batch(keys + i, buckets, counts)) return false;
   }
+#elif defined(__AVX2__)
+  for (; buckets <= kMostCountedBuckets && i + kRun <= width; i += kRun) {
+    if (!count_run(keys + i, buckets, counts)) return false;
+  }
 #endif
+  const auto count = [&](uint32_t key) {
+    if (key >= buckets) return false;
+    ++counts[key];
+    return true;
+  };
+  for (; i + 8 <= width; i += 8) {
 #pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) {
+      if (!count(keys[i + k])) return false;
+    }
+  }
   for (; i < width; ++i) {
-    if (keys[i] >= buckets) return false;
-    ++counts[keys[i]];
+    if (!count(keys[i])) return false;
   }
   return true;
 }
 
-inline void scatter_keys(const uint32_t* __restrict keys, int64_t begin, int64_t end,
+inline void scatter_keys(const uint32_t* __restrict keys, int64_t width, uint32_t first,
                          [[maybe_unused]] uint32_t buckets, bool uncached,
                          uint32_t* __restrict cursors, uint32_t* __restrict permutation) {
-  int64_t i = begin;
+  int64_t i = 0;
 #if defined(__AVX512VL__)
   if (buckets <= kFewBuckets && __builtin_cpu_supports("avx512vbmi2")) {
-    for (; i + kBatch <= end; i += kBatch) scatter_batch(keys, i, buckets, cursors, permutation);
+    for (; i + kBatch <= width; i += kBatch) {
+      scatter_batch(keys + i, first + i, buckets, cursors, permutation);
+    }
   }
-  for (; buckets <= kFewBuckets && i + RunSplitter::kRun <= end; i += RunSplitter::kRun) {
-    RunSplitter{uint32_t(i), cursors, permutation}.scatter(keys, buckets);
+  for (; buckets <= kFewBuckets && i + RunSplitter::kRun <= width; i += RunSplitter::kRun) {
+    RunSplitter{uint32_t(first + i), cursors, permutation}.scatter(keys + i, buckets);
+  }
+#elif defined(__AVX2__)
+  for (; buckets <= kMostSplitBuckets && i + kRun <= width; i += kRun) {
+    RunSplitter{static_cast<uint32_t>(first + i), cursors, permutation}.scatter(keys + i, buckets);
   }
 #endif
   if (uncached) {
     // There are too many streams for the processor to prefetch by itself.
 #pragma GCC unroll 8
-    for (; i < end; ++i) {
+    for (; i < width; ++i) {
       uint32_t* out = permutation + cursors[keys[i]]++;
       prefetch<Cache::kSecondLevel>(out, 32);
-      *out = i;
+      *out = first + i;
     }
   }
 #pragma GCC unroll 8
-  for (; i < end; ++i) permutation[cursors[keys[i]]++] = i;
+  for (; i < width; ++i) permutation[cursors[keys[i]]++] = first + i;
 }
 
 }  // namespace reprise::cpu::REPRISE_ISA

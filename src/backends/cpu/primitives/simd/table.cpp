@@ -1,6 +1,8 @@
 // The kernel table of one instruction set.
 #include "backends/cpu/primitives/kernels.h"
+#include "backends/cpu/primitives/simd/columns.h"
 #include "backends/cpu/primitives/simd/compress.h"
+#include "backends/cpu/primitives/simd/convert.h"
 #include "backends/cpu/primitives/simd/fill.h"
 #include "backends/cpu/primitives/simd/mkperm.h"
 #include "backends/cpu/primitives/simd/operators.h"
@@ -18,6 +20,8 @@ constexpr OperatorKernels kLoops = {
     .scan_chunk = Scan<Op>::chunk,
     .chunk_total = Scan<Op>::kOrderMatters ? nullptr : Scan<Op>::total,
     .apply_carry = Scan<Op>::kOrderMatters ? Scan<Op>::apply_carry : nullptr,
+    .reduce_rows = reduce_rows<Op>,
+    .scan_rows = scan_rows<Op>,
     .combine = Scan<Op>::combine,
     .identity = Scan<Op>::to_carry(Op::kIdentity),
 };
@@ -50,6 +54,7 @@ consteval Kernels make_kernels() {
   table.by_type[static_cast<int>(Type::kU64)] = kIntegers<uint64_t>;
   table.by_type[static_cast<int>(Type::kF32)] = kFloats<float>;
   table.by_type[static_cast<int>(Type::kF64)] = kFloats<double>;
+  add_conversions(table);
   return table;
 }
 

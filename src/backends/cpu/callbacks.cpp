@@ -1,0 +1,40 @@
+#include "backends/cpu/callbacks.h"
+
+#include <algorithm>
+#include <cstdarg>
+#include <cstdio>
+#include <tuple>
+#include <utility>
+
+namespace reprise::cpu {
+namespace {
+
+constinit thread_local KernelFault lowest_raised;
+
+uint32_t raise_fault(uint32_t site, int64_t index, int64_t extent) {
+  lowest_raised = std::min(lowest_raised, {site, index, extent});
+  return lowest_raised.code();
+}
+
+// It flushes, so that the text is out before whatever Python prints next, or a crash.
+[[gnu::format(printf, 1, 2)]] void print_text(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  std::ignore = std::vprintf(format, arguments);
+  va_end(arguments);
+  std::ignore = std::fflush(stdout);
+}
+
+}  // namespace
+
+Callbacks callbacks() {
+  return {{{"rp_raise", reinterpret_cast<void*>(&raise_fault)},
+           {"rp_print", reinterpret_cast<void*>(&print_text)}}};
+}
+
+KernelFault take_fault(uint32_t code) {
+  const KernelFault raised = std::exchange(lowest_raised, {});
+  return raised.code() <= code ? raised : KernelFault::of_code(code);
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,167 @@
+// Wrapping memory, and shapes and strides.
+#include "capi/handles.h"
+#include "graph/limits.h"
+
+using namespace reprise;
+
+namespace {
+
+// Sure to be false if two elements share memory: each axis steps past all those with shorter steps.
+bool has_distinct_elements(PlainAxes axes) {
+  std::ranges::sort(axes, {}, [](const PlainAxis& axis) { return std::abs(axis.stride); });
+  int64_t reach = 0;
+  for (const auto [extent, stride] : axes) {
+    if (extent > 1 && std::abs(stride) <= reach) return false;
+    reach += (extent - 1) * std::abs(stride);
+  }
+  return true;
+}
+
+// An axis with one element keeps its contiguous stride, which is never used.
+void take_strides(const int64_t* strides, Arrangement<int64_t>& arrangement) {
+  for (size_t k = 0; arrangement.width > 0 && k < arrangement.axes.size(); ++k) {
+    PlainAxis& axis = arrangement.axes[k];
+    if (axis.extent == 1 || strides[k] == axis.stride) continue;
+    const int64_t most = limits::kBufferBytes / (axis.extent - 1);
+    if (strides[k] > most || strides[k] < -most) {
+      fail(RP_ERROR_OVERFLOW, "axis ", k, " would span over ", limits::kBufferBytes, " elements");
+    }
+    axis.stride = strides[k];
+    arrangement.is_strided = true;
+  }
+}
+
+uint8_t checked_axis(int32_t axis) {
+  if (axis < 0 || axis > RP_MAX_RANK) fail(RP_ERROR_ARGUMENT, "there is no axis ", axis);
+  return static_cast<uint8_t>(axis);
+}
+
+bool is_constant(rp_size size, int64_t value) {
+  return size.origin_ == kConstantOrigin && size.bits_ == value;
+}
+
+rp_status measure_axes(rp_stream* stream, rp_buffer* buffer, Measure what, rp_size* sizes) {
+  return on_stream(stream, [&](Stream& self) {
+    Buffer& measured = required(buffer, "buffer");
+    self.measure(measured, what,
+                 required(sizes, measured.rank(), "the array for the sizes").data());
+  });
+}
+
+// The memory has `width` elements, from `offset` elements past `data`.
+void check_wrapped(Device& owner, Type element, void* data, int64_t offset, int64_t width) {
+  const int64_t bytes = checked_bytes(element, width);
+  char* const first = &required(static_cast<char*>(data), "data");
+  if (reinterpret_cast<uintptr_t>(first) % alignment_of(element) != 0) {
+    fail(RP_ERROR_ARGUMENT, "data is not aligned to the ", alignment_of(element), " bytes of ",
+         name_of(element));
+  }
+  owner.check_memory(first + offset * size_of(element), bytes);
+}
+
+}  // namespace
+
+rp_value rp_value_shape(const rp_shape* shape) { return {RP_KIND_SHAPE, 0, {.shape = shape}}; }
+
+rp_status rp_buffer_wrap(rp_device* device, rp_type type, void* data, int64_t width,
+                         const rp_wrap_options* options, rp_buffer** buffer) {
+  clear(buffer);
+  return guarded([&] {
+    rp_buffer*& result = required(buffer, "buffer");
+    Device& owner = required(device, "device");
+    const Type element = checked_element_type(type);
+    if (width != 0) check_wrapped(owner, element, data, 0, width);
+    const Arrangement<int64_t> flat{0, width, {{width, 1}}};
+    result = to_handle(Buffer::wrap(owner, element, data, flat, read_options(options)).detach());
+  });
+}
+
+rp_status rp_buffer_wrap_strided(rp_device* device, rp_type type, void* data, const rp_shape* shape,
+                                 const int64_t* strides, const rp_wrap_options* options,
+                                 rp_buffer** buffer) {
+  clear(buffer);
+  return guarded([&] {
+    rp_buffer*& result = required(buffer, "buffer");
+    Device& owner = required(device, "device");
+    const Type element = checked_element_type(type);
+    Arrangement<int64_t> arrangement = checked_arrangement(element, required(shape, "shape"));
+    rp_wrap_options chosen = read_options(options);
+    if (strides != nullptr) take_strides(strides, arrangement);
+    if (arrangement.is_strided && !has_distinct_elements(arrangement.axes)) chosen.read_only = true;
+    if (arrangement.width > 0) {
+      PlainMath math("wrap");
+      const auto [offset, width] = Arranger(math).hull_of(arrangement);
+      check_wrapped(owner, element, data, offset, width);
+    }
+    result = to_handle(Buffer::wrap(owner, element, data, arrangement, chosen).detach());
+  });
+}
+
+int32_t rp_buffer_rank(const rp_buffer* buffer) {
+  if (buffer == nullptr) return -1;
+  return static_cast<int32_t>(reinterpret_cast<const Buffer*>(buffer)->rank());
+}
+
+bool rp_buffer_is_contiguous(const rp_buffer* buffer) {
+  return buffer != nullptr && !reinterpret_cast<const Buffer*>(buffer)->is_strided();
+}
+
+rp_status rp_buffer_shape(rp_stream* stream, rp_buffer* buffer, rp_size* extents) {
+  return measure_axes(stream, buffer, {.strides = false}, extents);
+}
+
+rp_status rp_buffer_strides(rp_stream* stream, rp_buffer* buffer, rp_size* strides) {
+  return measure_axes(stream, buffer, {.strides = true}, strides);
+}
+
+rp_status rp_buffer_reshape(rp_stream* stream, rp_buffer* buffer, const rp_size* extents,
+                            int32_t rank, rp_buffer** result) {
+  return return_buffer(stream, result, "result", [&](Stream& self) {
+    const std::span sizes = required(extents, limits::checked_rank(rank), "extents");
+    Rearrange change{Rearrange::How::kReshape};
+    for (size_t k = 0; k < sizes.size(); ++k) {
+      if (!is_constant(sizes[k], -1)) continue;
+      if (std::exchange(change.axis, k) != Rearrange::kNoAxis) {
+        fail(RP_ERROR_ARGUMENT, "only one extent can be -1");
+      }
+    }
+    return self.rearrange(change, required(buffer, "buffer"), sizes);
+  });
+}
+
+rp_status rp_buffer_slice(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp_size start,
+                          rp_size count, rp_size step, rp_buffer** view) {
+  return return_buffer(stream, view, "view", [&](Stream& self) {
+    const bool is_range = is_constant(step, 1);
+    const rp_size sizes[] = {start, count, step};
+    return self.rearrange(
+        {is_range ? Rearrange::How::kRange : Rearrange::How::kSlice, checked_axis(axis)},
+        required(buffer, "buffer"), {sizes, is_range ? 2U : 3U});
+  });
+}
+
+rp_status rp_buffer_select(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp_size index,
+                           rp_buffer** view) {
+  return return_buffer(stream, view, "view", [&](Stream& self) {
+    return self.rearrange({Rearrange::How::kSelect, checked_axis(axis)}, required(buffer, "buffer"),
+                          {&index, 1});
+  });
+}
+
+rp_status rp_buffer_add_axis(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp_buffer** view) {
+  return return_buffer(stream, view, "view", [&](Stream& self) {
+    return self.rearrange({Rearrange::How::kAddAxis, checked_axis(axis)},
+                          required(buffer, "buffer"), {});
+  });
+}
+
+rp_status rp_buffer_permute(rp_stream* stream, rp_buffer* buffer, const int32_t* axes, int32_t rank,
+                            rp_buffer** view) {
+  return return_buffer(stream, view, "view", [&](Stream& self) {
+    Rearrange change{Rearrange::How::kPermute, 0};
+    for (const int32_t axis : required(axes, limits::checked_rank(rank), "axes")) {
+      change.order |= uint32_t{checked_axis(axis)} << 4 * change.axis++;
+    }
+    return self.rearrange(change, required(buffer, "buffer"), {});
+  });
+}
