@@ -776,12 +776,14 @@ RP_API rp_status rp_freeze_dry_run(const rp_recording* recording, const rp_value
 /* Totals for the process, over all devices. Bytes are counted as allocated, after rounding. */
 typedef struct rp_stats {
   size_t struct_size;
-  uint64_t compiles;     /* Runs of a compiler. */
-  uint64_t live_kernels; /* Compiled kernels loaded now. */
-  uint64_t allocations;  /* Blocks obtained from the system or the driver. */
-  uint64_t live_bytes;   /* In buffers, scratch and constants. */
-  uint64_t pooled_bytes; /* Idle, and kept for reuse. */
-  uint64_t peak_bytes;   /* The highest sum of those two. */
+  uint64_t compiles;       /* Runs of a compiler. */
+  uint64_t live_kernels;   /* Compiled kernels loaded now. */
+  uint64_t allocations;    /* Blocks obtained from the system or the driver. */
+  uint64_t live_bytes;     /* In buffers, scratch and constants. */
+  uint64_t pooled_bytes;   /* Idle, and kept for reuse. */
+  uint64_t peak_bytes;     /* The highest sum of those two. */
+  uint64_t captures;       /* Runs of a call's function that were captured for a replay on CUDA. */
+  uint64_t instantiations; /* Executable CUDA graphs that replays have made. */
 } rp_stats;
 
 RP_API rp_status rp_stats_get(rp_stats* stats);

@@ -190,6 +190,8 @@ class Stats:
         live_bytes: In arrays that Reprise allocated, scratch and constants.
         pooled_bytes: Idle, and kept for reuse.
         peak_bytes: The highest sum of those two.
+        captures: Runs of a call's function that were captured for a replay on CUDA.
+        instantiations: Executable CUDA graphs that replays have made.
     """
 
     compiles: int
@@ -198,6 +200,8 @@ class Stats:
     live_bytes: int
     pooled_bytes: int
     peak_bytes: int
+    captures: int
+    instantiations: int
 
 
 def stats() -> Stats:

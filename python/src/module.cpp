@@ -53,7 +53,7 @@ nb::list element_types() {
 nb::tuple stats() {
   const rp_stats now = rp::stats();
   return nb::make_tuple(now.compiles, now.live_kernels, now.allocations, now.live_bytes,
-                        now.pooled_bytes, now.peak_bytes);
+                        now.pooled_bytes, now.peak_bytes, now.captures, now.instantiations);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 // input. All methods report failure by throwing Error.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -223,6 +224,13 @@ class Backend {
 // The name is checked for its form only.
 Backend& backend_for_device(const std::string& name);
 Backend& backend_for_target(const std::string& target);
+
+// Totals for the process, as in rp_stats.
+struct GraphCounts {
+  std::atomic<uint64_t> captures{0};
+  std::atomic<uint64_t> instantiations{0};
+};
+inline constinit GraphCounts graph_counts;
 
 // Gives back all memory that no buffer or call in progress needs.
 void release_idle_memory();

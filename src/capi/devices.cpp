@@ -79,9 +79,10 @@ rp_status rp_stats_get(rp_stats* stats) {
   return guarded([&] {
     const CodeStats code = code_stats();
     const MemoryStats memory = Pool::stats();
-    write_info(stats, "stats",
-               {0, code.compiles, code.loaded, memory.allocations, memory.live_bytes,
-                memory.pooled_bytes, memory.peak_bytes});
+    write_info(
+        stats, "stats",
+        {0, code.compiles, code.loaded, memory.allocations, memory.live_bytes, memory.pooled_bytes,
+         memory.peak_bytes, graph_counts.captures, graph_counts.instantiations});
   });
 }
 

@@ -42,6 +42,7 @@ add_library(reprise_sim SHARED
   driver/graph_run.cpp
   driver/memory_api.cpp
   driver/module_api.cpp
+  driver/node_api.cpp
   driver/operation.cpp
   driver/queue.cpp
   driver/stream_api.cpp

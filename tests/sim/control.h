@@ -63,7 +63,8 @@ uint64_t rpsim_violation_count(void);
 const char* rpsim_violation(uint64_t index);
 void rpsim_clear_violations(void);
 
-/* Drops the queued work of every context that has a sticky error, and makes it usable again. */
+/* Drops the queued work and the captures of every context that has a sticky error, and makes it
+ * usable again. */
 void rpsim_reset_error(void);
 
 /* Makes the nth call from now (1 is the next) return `error` and do nothing; 0 cancels. With a

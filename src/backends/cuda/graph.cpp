@@ -208,6 +208,7 @@ Graph::Graph(Gpu& gpu, std::shared_ptr<const Schedule> schedule, Options options
   RP_CUDA(cuGraphCreate, source_.out(), 0);
   Builder(gpu, *this, frame).add_nodes();
   RP_CUDA(cuGraphInstantiateWithFlags, exec_.out(), source_.get(), 0);
+  ++graph_counts.instantiations;
 
   absl::Cleanup finish_copies = [&] { drain(stream); };
   if (steering_) steering_->upload(exec_.get(), stream);

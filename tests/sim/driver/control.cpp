@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "driver/capture.h"
 #include "driver/driver.h"
 
 using namespace reprise::sim;
@@ -92,7 +93,9 @@ void rpsim_clear_violations() { Locked()->violations.clear(); }
 void rpsim_reset_error() {
   const Locked state;
   for (Context& context : state->contexts) {
-    if (context.sticky_error != CUDA_SUCCESS) state->queue.complete_all(context);
+    if (context.sticky_error == CUDA_SUCCESS) continue;
+    state->queue.complete_all(context);
+    abandon_captures(context);
     context.sticky_error = CUDA_SUCCESS;
   }
 }

@@ -29,7 +29,11 @@ CUgraphExecUpdateResult judge_update(const Operation& old, const Operation& next
   bool is_allowed = true;
   if (const auto* a = std::get_if<Launch>(&old)) {
     const Launch& b = std::get<Launch>(next);
-    is_allowed = a->module->context == b.module->context &&
+    const auto is_cooperative = [](const Launch& launch) {
+      return attribute_of(launch.attributes, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0;
+    };
+    is_allowed = a->module->context == b.module->context && a->cluster == b.cluster &&
+                 is_cooperative(*a) == is_cooperative(b) &&
                  (a->grid.kernel->updates_nodes || !b.grid.kernel->updates_nodes) &&
                  (a->grid.kernel->sets_conditions || !b.grid.kernel->sets_conditions);
   } else if (const auto* a = std::get_if<Copy>(&old)) {
@@ -50,9 +54,10 @@ CUgraphExecUpdateResult judge_update(const Operation& old, const Operation& next
 void set_node(CUgraphExec handle, CUgraphNode node, OperationPtr operation) {
   Exec& exec = *driver().execs.at(handle);
   const uint32_t number = number_to_update(exec, node);
-  require(judge_update(*exec.originals[number], *operation) == CU_GRAPH_EXEC_UPDATE_SUCCESS,
-          "an update may not change a node's type, context, kind of memory or memset size, "
-          "or make it start to update nodes or set conditions");
+  require(
+      judge_update(*exec.originals[number], *operation) == CU_GRAPH_EXEC_UPDATE_SUCCESS,
+      "an update may not change a node's type, context, cluster, kind of memory or memset size, "
+      "or make it start to update nodes or set conditions");
   check_body_memory(*driver().nodes.at(node)->graph, *operation);
   exec.operations[number] = std::move(operation);
   if (exec.device_nodes) exec.device_nodes->note_host_update(number);
@@ -202,7 +207,11 @@ CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* parameters) {
   return call(__func__, Needs::kContext, {exec}, [&] {
-    set_node(exec, node, make_launch(deref(parameters), *driver().execs.at(exec)->context));
+    const Exec& own = *driver().execs.at(exec);
+    const auto* old = std::get_if<Launch>(own.operations[number_to_update(own, node)].get());
+    set_node(
+        exec, node,
+        make_launch(deref(parameters), *own.context, old ? old->attributes : LaunchAttributes{}));
   });
 }
 

@@ -82,15 +82,6 @@ void list_nodes(const std::vector<CUgraphNode>& nodes, CUgraphNode* array, size_
   if (array) std::fill(std::copy_n(nodes.begin(), count, array), array + capacity, nullptr);
 }
 
-const Node& node_with_attribute(CUgraphNode handle, CUkernelNodeAttrID attribute) {
-  const Node& node = *driver().nodes.at(handle);
-  require(std::holds_alternative<Launch>(*node.graph->operations[node.index]), "not a kernel node");
-  if (attribute != CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE) {
-    violate(CUDA_ERROR_NOT_SUPPORTED, "the attribute is not simulated");
-  }
-  return node;
-}
-
 }  // namespace
 
 extern "C" {
@@ -144,33 +135,6 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
                               size_t count, const CUDA_KERNEL_NODE_PARAMS* parameters) {
   return call(__func__, Needs::kContext, {graph}, [&] {
     add(node, graph, dependencies, count, kernel_node(graph, deref(parameters)));
-  });
-}
-
-CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID attribute,
-                                       const CUkernelNodeAttrValue* value) {
-  return call(__func__, Needs::kContext, [&] {
-    const Node& node = node_with_attribute(handle, attribute);
-    auto& handles = node.graph->device_handles;
-    // The header has the handle come back through this pointer, const though it is.
-    auto& setting = const_cast<CUkernelNodeAttrValue&>(deref(value)).deviceUpdatableKernelNode;
-    if (setting.deviceUpdatable == 0) {
-      return require(!handles.contains(node.index), "a device-updatable node cannot opt out");
-    }
-    require(setting.deviceUpdatable == 1, "deviceUpdatable must be 0 or 1");
-    if (!handles.contains(node.index)) handles[node.index] = driver().device_updates.new_handle();
-    setting.devNode = handles[node.index];
-  });
-}
-
-CUresult cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID attribute,
-                                       CUkernelNodeAttrValue* value) {
-  return call(__func__, Needs::kContext, [&] {
-    const Node& node = node_with_attribute(handle, attribute);
-    const auto& handles = node.graph->device_handles;
-    auto& setting = deref(value).deviceUpdatableKernelNode;
-    setting.deviceUpdatable = handles.contains(node.index);
-    setting.devNode = setting.deviceUpdatable ? handles.at(node.index) : nullptr;
   });
 }
 

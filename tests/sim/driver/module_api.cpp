@@ -114,6 +114,19 @@ int resident_blocks(const Kernel& kernel, int threads, size_t dynamic_shared_byt
                         static_cast<int>(kMaxSharedBytes / shared)});
 }
 
+// Overlap with the kernel before is allowed and never promised, so there is none.
+LaunchAttributes attributes_in(const CUlaunchConfig& config) {
+  LaunchAttributes attributes;
+  for (unsigned i = 0; i < config.numAttrs; ++i) {
+    const CUlaunchAttribute& given = (&deref(config.attrs))[i];
+    if (given.id == CU_LAUNCH_ATTRIBUTE_IGNORE ||
+        given.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      continue;
+    std::memcpy(&attributes[given.id], &given.value, attribute_bytes(given.id));
+  }
+  return attributes;
+}
+
 }  // namespace
 
 extern "C" {
@@ -220,6 +233,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
       return make_launch({function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
                           arguments, extra},
                          *stream.context);
+    });
+  });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** extra) {
+  return call(__func__, Needs::kContext, [&] {
+    const CUlaunchConfig& c = deref(config);
+    Stream& stream = stream_of(c.hStream);
+    issue(stream, [&] {
+      return make_launch({function, c.gridDimX, c.gridDimY, c.gridDimZ, c.blockDimX, c.blockDimY,
+                          c.blockDimZ, c.sharedMemBytes, arguments, extra},
+                         *stream.context, attributes_in(c));
     });
   });
 }

@@ -36,10 +36,16 @@ struct Kernel {
   bool allows_large_clusters = false;
 };
 
+// Those that have been set.
+using LaunchAttributes = std::map<CUlaunchAttributeID, CUlaunchAttributeValue>;
+
 struct Launch {
   std::shared_ptr<const Module> module;
   Grid grid;
   Dim3 cluster;  // The grid is a multiple of it.
+  CUfunction function;
+  bool has_packed_arguments;  // They were given as `extra`.
+  LaunchAttributes attributes;
 };
 
 struct Copy {
@@ -121,6 +127,10 @@ struct Graph {
 struct Node {
   Graph* graph;
   uint32_t index;
+  // What cuGraphKernelNodeGetParams last pointed to.
+  OperationPtr lent_from;
+  std::vector<void*> lent;
+  size_t lent_size = 0;
 };
 
 class DeviceNodes;

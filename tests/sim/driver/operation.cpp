@@ -13,8 +13,14 @@ OperationPtr share(Operation operation) {
 }
 
 // One block, if the kernel does not use clusters.
-Dim3 checked_cluster(const Kernel& kernel) {
-  const Dim3& cluster = kernel.cluster;
+Dim3 checked_cluster(const Kernel& kernel, const LaunchAttributes& attributes) {
+  const auto [x, y, z] = attribute_of(attributes, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
+  const Dim3 given{x, y, z};
+  require(given == Dim3{} || driver().has_clusters(), "the device has no clusters");
+  if (given != Dim3{} && kernel.cluster != Dim3{} && given != kernel.cluster) {
+    refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the kernel requires another cluster size");
+  }
+  const Dim3& cluster = given != Dim3{} ? given : kernel.cluster;
   if (cluster == Dim3{} && !kernel.function->needs_cluster) return {1, 1, 1};
   const uint64_t limit = std::min<uint64_t>(
       kernel.function->max_cluster_blocks,
@@ -128,7 +134,8 @@ void check_grid(const Dim3& blocks, const Dim3& cluster) {
   }
 }
 
-OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Context& context) {
+OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Context& context,
+                         const LaunchAttributes& attributes) {
   const Kernel& kernel = *driver().kernels.at(parameters.func);
   if (kernel.module->context != &context) {
     violate(CUDA_ERROR_INVALID_HANDLE, "the function belongs to another context");
@@ -139,13 +146,52 @@ OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Contex
             parameters.sharedMemBytes,
             pack_arguments(*kernel.function, parameters.kernelParams, parameters.extra)};
   check_shape(grid, kernel);
-  const Dim3 cluster = checked_cluster(kernel);
+  const Dim3 cluster = checked_cluster(kernel, attributes);
   check_grid(grid.blocks, cluster);
   // Local variables get device memory for every thread that could be resident, whatever the grid.
   const uint64_t threads = driver().multiprocessors * kMaxThreadsPerMultiprocessor;
   if (threads * kernel.function->frame_bytes > free_bytes(context))
     refuse(CUDA_ERROR_OUT_OF_MEMORY);
-  return share(Launch{kernel.module, std::move(grid), cluster});
+  return share(Launch{kernel.module, std::move(grid), cluster, parameters.func,
+                      parameters.extra != nullptr, attributes});
+}
+
+CUDA_KERNEL_NODE_PARAMS shape_of(const Launch& launch) {
+  const Grid& grid = launch.grid;
+  return {launch.function, grid.blocks[0],  grid.blocks[1],  grid.blocks[2],
+          grid.threads[0], grid.threads[1], grid.threads[2], grid.dynamic_shared_bytes};
+}
+
+size_t attribute_bytes(CUlaunchAttributeID attribute) {
+  switch (attribute) {
+    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW: return sizeof(CUaccessPolicyWindow);
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION: return sizeof(Dim3);
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP: return sizeof(CUlaunchMemSyncDomainMap);
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY: return sizeof(int);
+    default: violate(CUDA_ERROR_NOT_SUPPORTED, "the attribute is not simulated");
+  }
+}
+
+CUlaunchAttributeValue attribute_of(const LaunchAttributes& attributes,
+                                    CUlaunchAttributeID attribute) {
+  CUlaunchAttributeValue value{};
+  const size_t bytes = attribute_bytes(attribute);
+  if (attributes.contains(attribute)) std::memcpy(&value, &attributes.at(attribute), bytes);
+  return value;
+}
+
+OperationPtr with_attribute(const Launch& launch, CUlaunchAttributeID attribute,
+                            const CUlaunchAttributeValue& value) {
+  Launch changed = launch;
+  std::memcpy(&changed.attributes[attribute], &value, attribute_bytes(attribute));
+  changed.cluster = checked_cluster(*driver().kernels.at(launch.function), changed.attributes);
+  check_grid(changed.grid.blocks, changed.cluster);
+  return share(std::move(changed));
 }
 
 OperationPtr make_copy(const Copy& copy) {

@@ -8,7 +8,17 @@ namespace reprise::sim {
 void check_grid(const Dim3& blocks, const Dim3& cluster);
 
 // Copies the kernel's arguments. The kernel must belong to `context`.
-OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Context& context);
+OperationPtr make_launch(const CUDA_KERNEL_NODE_PARAMS& parameters, const Context& context,
+                         const LaunchAttributes& attributes = {});
+// All but the arguments.
+CUDA_KERNEL_NODE_PARAMS shape_of(const Launch& launch);
+
+// These fail unless a graph node can have the attribute. One that was never set is zeros.
+size_t attribute_bytes(CUlaunchAttributeID attribute);
+CUlaunchAttributeValue attribute_of(const LaunchAttributes& attributes,
+                                    CUlaunchAttributeID attribute);
+OperationPtr with_attribute(const Launch& launch, CUlaunchAttributeID attribute,
+                            const CUlaunchAttributeValue& value);
 
 // A side that is not marked pageable must be device or pinned memory.
 OperationPtr make_copy(const Copy& copy);

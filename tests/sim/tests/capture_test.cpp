@@ -80,6 +80,36 @@ class Captures : public SimTest {
   CUgraph graph_ = nullptr;
 };
 
+TEST_F(Captures, TheirNodesCanBeReadAndMadeAgain) {
+  begin();
+  EXPECT_OK(cuMemsetD32Async(data_, 5, 1, main_));
+  EXPECT_OK(cuMemcpyDtoDAsync(data_ + 4, data_, 4, main_));
+  EXPECT_OK(add_on(main_, 2, 1));
+  EXPECT_OK(end());
+  CUgraphNode nodes[3];
+  size_t count = 3;
+  EXPECT_OK(cuGraphGetNodes(graph_, nodes, &count));
+  std::vector<CUgraphNodeType> types;
+  for (CUgraphNode node : nodes) EXPECT_OK(cuGraphNodeGetType(node, &types.emplace_back()));
+  EXPECT_EQ(types, (std::vector{CU_GRAPH_NODE_TYPE_MEMSET, CU_GRAPH_NODE_TYPE_MEMCPY,
+                                CU_GRAPH_NODE_TYPE_KERNEL}));
+
+  CUDA_MEMSET_NODE_PARAMS fill;
+  CUDA_MEMCPY3D copy;
+  CUDA_KERNEL_NODE_PARAMS add;
+  EXPECT_VIOLATION(cuGraphKernelNodeGetParams(nodes[0], &add), kInvalid, "another type");
+  EXPECT_OK(cuGraphMemsetNodeGetParams(nodes[0], &fill));
+  EXPECT_OK(cuGraphMemcpyNodeGetParams(nodes[1], &copy));
+  EXPECT_OK(cuGraphKernelNodeGetParams(nodes[2], &add));
+  CUgraph again = nullptr;
+  EXPECT_OK(cuGraphCreate(&again, 0));
+  EXPECT_OK(cuGraphAddMemsetNode(&nodes[0], again, nullptr, 0, &fill, context_));
+  EXPECT_OK(cuGraphAddMemcpyNode(&nodes[1], again, &nodes[0], 1, &copy, context_));
+  EXPECT_OK(cuGraphAddKernelNode(&nodes[2], again, &nodes[1], 1, &add));
+  EXPECT_OK(cuGraphLaunch(instantiate(again), nullptr));
+  EXPECT_EQ(download(data_, 2), (std::vector<uint32_t>{5, 7}));
+}
+
 TEST_F(Captures, ALibraryAddsItsOwnNodes) {
   EXPECT_EQ(info_of(main_).status, CU_STREAM_CAPTURE_STATUS_NONE);
   begin();

@@ -71,6 +71,38 @@ TEST_F(Clusters, EveryGridMustBeAMultiple) {
   EXPECT_EQ(rpsim_blocks_run(), blocks + 12);
 }
 
+TEST_F(Clusters, ANodeKeepsTheSizeOfItsLaunch) {
+  const CUfunction k = kernel("KERNEL k() {}");
+  CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+  cluster.value.clusterDim = {2, 1, 1};
+  CUlaunchConfig config{3, 1, 1, 1, 1, 1, 0, new_stream(), &cluster, 1};
+  EXPECT_EQ(cuLaunchKernelEx(&config, k, nullptr, nullptr), kBadCluster);
+  config.gridDimX = 4;
+  CUgraph graph = nullptr;
+  EXPECT_OK(cuStreamBeginCapture(config.hStream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  EXPECT_OK(cuLaunchKernelEx(&config, k, nullptr, nullptr));
+  EXPECT_OK(cuStreamEndCapture(config.hStream, &graph));
+
+  CUgraphNode node = nullptr;
+  size_t count = 1;
+  EXPECT_OK(cuGraphGetNodes(graph, &node, &count));
+  CUkernelNodeAttrValue value{};
+  EXPECT_OK(cuGraphKernelNodeGetAttribute(node, cluster.id, &value));
+  EXPECT_EQ(value.clusterDim.x, 2);
+  value.clusterDim.x = 3;
+  EXPECT_EQ(cuGraphKernelNodeSetAttribute(node, cluster.id, &value), kBadCluster);
+  const CUDA_KERNEL_NODE_PARAMS odd{k, 3, 1, 1, 1, 1, 1};
+  EXPECT_EQ(cuGraphExecKernelNodeSetParams(instantiate(graph), node, &odd), kBadCluster);
+
+  CUgraph other = nullptr;
+  EXPECT_OK(cuGraphCreate(&other, 0));
+  node = add_kernel(other, {}, k);
+  const CUDA_KERNEL_NODE_PARAMS fixed{
+      kernel("KERNEL __cluster_dims__(2) k() {}"), 2, 1, 1, 1, 1, 1};
+  EXPECT_VIOLATION(cuGraphExecKernelNodeSetParams(instantiate(other), node, &fixed), kInvalid,
+                   "cluster");
+}
+
 TEST_F(Clusters, ASizeSetAtRunTimeHasLimits) {
   const auto run_with_width = [](CUfunction k, int width) {
     EXPECT_OK(cuFuncSetAttribute(k, kWidth, width));
