@@ -17,7 +17,7 @@ find_package(absl REQUIRED)
 function(reprise_add_extension target package)
   nanobind_add_module(${target} NOMINSIZE NB_SUPPRESS_WARNINGS ${ARGN}
     src/array.cpp src/call.cpp src/control.cpp src/dispatcher.cpp src/event.cpp src/export.cpp
-    src/elements.cpp src/gil.cpp
+    src/elements.cpp src/functions.cpp src/gil.cpp
     src/import.cpp src/interrupt.cpp src/kernel.cpp src/module.cpp src/numbers.cpp src/ops.cpp
     src/probe.cpp src/profile.cpp src/recording.cpp src/stream.cpp src/views.cpp)
   target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/third_party/dlpack/include)

@@ -63,8 +63,9 @@ static inline rp_status rp_call_fail(const rp_call_frame* frame, rp_status statu
 
 /* Gives the function's own memory as the contents of an RP_ACCESS_RETURN argument. `own` has the
  * data, and is refused unless it has the argument's type, extents and strides; the stride of an
- * axis of one element does not count. Reprise uses the memory in place where it can, and otherwise
- * copies it. Whatever the status, it calls `release(owner)` once, before the replay returns. */
+ * axis of one element does not count. Nothing else may use the memory. Reprise works in it where it
+ * can, and otherwise copies it. Whatever the status, it calls `release(owner)` once, unless either is NULL. On the CPU
+ * that is after the memory's last use, and before the replay returns. */
 static inline rp_status rp_call_return(const rp_call_frame* frame, size_t arg,
                                        const rp_call_arg* own, void (*release)(void* owner),
                                        void* owner) {
@@ -76,9 +77,10 @@ typedef struct rp_call_definition {
   const char* name; /* Those that start with "reprise." are built in. */
   uint32_t version;
   const char* platform; /* "cpu" or "cuda". */
-  /* Runs on the thread that replays, and so on several at once. Any status but RP_OK, and any C++
-   * exception, fails the replay. On CUDA it only enqueues work that its frame decides, since it is
-   * captured, and does not run again for a frame that it has seen. */
+  /* Runs on the thread that replays, and so on several at once, and is refused that stream. Any
+   * status but RP_OK, and any C++ exception, fails the replay: RP_ERROR_DATA, _OUT_OF_MEMORY,
+   * _UNAVAILABLE and _DEVICE as they are, and the rest as RP_ERROR_CALL. On CUDA it only enqueues
+   * work that its frame decides, as it is captured and need not run again for an equal frame. */
   rp_status (*run)(void* state, const rp_call_frame* frame);
   /* The `state` of `run`, unless there is a `prepare`. */
   void* user_data;
@@ -99,7 +101,7 @@ typedef rp_status rp_call_library(rp_status (*register_call)(const rp_call_defin
 
 typedef struct rp_call_operand {
   rp_value value;   /* A buffer, a scalar, a size, or zeros for an argument that is left out. */
-  rp_access access; /* Of a buffer. */
+  rp_access access; /* RP_ACCESS_READ unless it is a buffer. */
 } rp_call_operand;
 
 typedef struct rp_call_options {

@@ -61,7 +61,8 @@ enum {
   RP_ERROR_FILE = 12,         /* A file cannot be read or written. */
   RP_ERROR_FORMAT = 13,       /* A file is damaged, too new or of another kind. */
   RP_ERROR_INTERNAL = 14,     /* A bug in Reprise. */
-  RP_ERROR_CANCELLED = 15     /* rp_stream_cancel stopped the call. */
+  RP_ERROR_CANCELLED = 15,    /* rp_stream_cancel stopped the call. */
+  RP_ERROR_CALL = 16          /* A registered function failed. See call.h. */
 };
 
 /* The message of this thread's last failed call, valid until its next one. Never NULL. */
@@ -800,6 +801,7 @@ RP_API rp_status rp_clear_caches(void);
 #include <reprise/file.h>
 
 #include <reprise/cache.h>
+#include <reprise/call.h>
 #include <reprise/elements.h>
 #include <reprise/foreign.h>
 #include <reprise/profile.h>

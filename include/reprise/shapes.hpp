@@ -115,6 +115,16 @@ inline Buffer permute(Stream& stream, const Buffer& buffer, const std::vector<in
   return detail::derive(rp_buffer_permute, stream, buffer, axes.data(), detail::rank_of(axes));
 }
 
+inline Buffer as_strided(Stream& stream, const Buffer& buffer, const Sizes& extents,
+                         const Sizes& strides, Size offset = 0) {
+  if (strides.size() != extents.size()) {
+    throw Error(RP_ERROR_ARGUMENT, "there must be one stride for each axis");
+  }
+  return detail::derive(rp_buffer_as_strided, stream, buffer, offset.get(),
+                        detail::unwrap_sizes(extents).data(), detail::unwrap_sizes(strides).data(),
+                        detail::rank_of(extents));
+}
+
 // Stream::launch over a shape.
 inline std::vector<Buffer> launch(Stream& stream, const Kernel& kernel,
                                   const std::vector<Value>& args, const Sizes& extents) {

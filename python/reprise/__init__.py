@@ -12,10 +12,12 @@ from reprise import _ops
 from reprise._aggregate import Field, aggregate
 from reprise._arrays import asarray, constant
 from reprise._bfloat16 import bfloat16
+from reprise._calls import Return, Update, Write, call, load_calls, register_call
 from reprise._control import cond, repeat, while_loop
 from reprise._core import Array, Context
 from reprise._errors import (
     ArgumentError,
+    CallError,
     CancelledError,
     CompileError,
     DataError,
@@ -76,6 +78,7 @@ from reprise._runtime import (
 __all__ = [
     "ArgumentError",
     "Array",
+    "CallError",
     "CancelledError",
     "CompileError",
     "Context",
@@ -103,6 +106,7 @@ __all__ = [
     "Profile",
     "Recording",
     "RecordingWarning",
+    "Return",
     "Scalar",
     "Size",
     "SizeOverflowError",
@@ -112,11 +116,14 @@ __all__ = [
     "Stream",
     "TypeMismatchError",
     "UnavailableError",
+    "Update",
+    "Write",
     "__version__",
     "aggregate",
     "asarray",
     "bfloat16",
     "cache_directory",
+    "call",
     "ceil_div",
     "clear_caches",
     "cond",
@@ -128,12 +135,14 @@ __all__ = [
     "freeze",
     "is_recording",
     "load",
+    "load_calls",
     "loads",
     "log",
     "maximum",
     "minimum",
     "paused",
     "record_event",
+    "register_call",
     "repeat",
     "require",
     "reset_peak",

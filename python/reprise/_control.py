@@ -26,7 +26,7 @@ DEFAULT_MAX_TRIPS, _MOST_NESTED, _MOST_ENTRIES = 1_000_000, 8, 1024
 
 Bounds = Sequence[SizeLike | None] | None
 
-_nesting = threading.local()
+nesting = threading.local()
 
 
 def class_of_number(kind: int, code: int) -> type:
@@ -117,14 +117,14 @@ def _holds(condition: Any, title: str) -> bool:
 
 @contextlib.contextmanager
 def _nested() -> Iterator[None]:
-    depth = getattr(_nesting, "depth", 0)
+    depth = getattr(nesting, "depth", 0)
     if depth == _MOST_NESTED:
         raise LimitError(f"loops and branches nest at most {_MOST_NESTED} deep")
-    _nesting.depth = depth + 1
+    nesting.depth = depth + 1
     try:
         yield
     finally:
-        _nesting.depth = depth
+        nesting.depth = depth
 
 
 class _HostLoop:

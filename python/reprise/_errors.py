@@ -1,6 +1,7 @@
 """One exception for each status of the C API."""
 
 import enum
+import threading
 from typing import ClassVar
 
 
@@ -105,6 +106,12 @@ class CancelledError(Error):
     status = "RP_ERROR_CANCELLED"
 
 
+class CallError(Error):
+    """A registered function failed. A Python function's exception is the `__cause__`."""
+
+    status = "RP_ERROR_CALL"
+
+
 class MismatchError(Error):
     """With `check=True`, a replay and the function's body differ."""
 
@@ -122,7 +129,16 @@ class RecordingWarning(RuntimeWarning):
 _CLASSES = {error.status: error for error in reversed(Error.__subclasses__())}
 
 
-def make(status: str, message: str, cause: int) -> Error:
+# Its `error` is the exception of the function that is failing this thread's call.
+raised = threading.local()
+
+
+def make(status: str, message: str, cause: int) -> BaseException:
     error = _CLASSES.get(status, Error)(message)
     error._cause = Cause(cause)
+    original: BaseException | None = vars(raised).pop("error", None)
+    if original is not None and not isinstance(original, Exception):
+        return original
+    if original is not None and isinstance(error, CallError):
+        error.__cause__ = original
     return error

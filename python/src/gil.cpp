@@ -10,6 +10,8 @@ namespace {
 // The GIL protects both counts.
 int unlocked_threads = 0;
 int forbidders = 0;
+// Those of this thread's scopes that it has come back into Python from.
+constinit thread_local int reentered_scopes = 0;
 
 // Whether a thread has left a scope since any entered one, and so probably holds the GIL.
 constinit std::atomic<bool> turn_is_taken = false;
@@ -45,13 +47,22 @@ void Unlocked::acquire() {
 
 void Unlocked::forbid() {
   ++forbidders;
-  while (unlocked_threads > 0) {
+  while (unlocked_threads > reentered_scopes) {
     const nb::gil_scoped_release let_them_finish;
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }
 
 void Unlocked::allow() { --forbidders; }
+
+Unlocked::Reentry::Reentry() : state_(outlasting_exit(PyGILState_Ensure)) {
+  if (state_ == PyGILState_UNLOCKED) ++reentered_scopes;
+}
+
+Unlocked::Reentry::~Reentry() {
+  if (state_ == PyGILState_UNLOCKED) --reentered_scopes;
+  PyGILState_Release(state_);
+}
 
 void Loan::release(void* loan) noexcept {
   auto* self = static_cast<Loan*>(loan);

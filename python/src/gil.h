@@ -1,4 +1,5 @@
-// The library and the GIL. No library call ever needs the GIL, so none can deadlock with it.
+// The library and the GIL. Only a registered Python function makes the library ask for the GIL, and
+// it then holds no lock that another thread may want.
 #pragma once
 
 #include "support.h"
@@ -21,6 +22,17 @@ class Unlocked {
   // of fork then inherits no lock that the library holds.
   static void forbid();
   static void allow();
+
+  // Has the GIL for a callback, whether or not its thread is in such a scope.
+  class Reentry {
+   public:
+    Reentry();
+    ~Reentry();
+    Reentry(const Reentry&) = delete;
+
+   private:
+    const PyGILState_STATE state_;
+  };
 
  private:
   void release();

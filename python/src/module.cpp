@@ -109,6 +109,7 @@ NB_MODULE(_core, module) {
   bind_numbers(module);
   bind_array(module);
   bind_ops(module);
+  bind_functions(module);
   bind_kernel(module);
   bind_control(module);
   bind_recording(module);

@@ -93,6 +93,13 @@ bool Stream::is_capturing() {
 
 Thread& Thread::current() { return this_thread != nullptr ? *this_thread : make_thread(); }
 
+Thread::Aside::Aside() {
+  if (outer_.aside_ == nullptr) outer_.aside_ = std::make_unique<Thread>();
+  this_thread = outer_.aside_.get();
+}
+
+Thread::Aside::~Aside() { this_thread = &outer_; }
+
 Stream* Thread::chosen_stream(rp_device* device) const {
   if (recorder != nullptr &&
       (device == nullptr || device == recorder->device() || recorder->is_recording())) {

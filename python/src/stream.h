@@ -75,6 +75,18 @@ class Thread {
  public:
   static Thread& current();
 
+  // While one lasts, the thread has other streams and no recording. It is for Python code that a
+  // replay calls.
+  class Aside {
+   public:
+    Aside();
+    ~Aside();
+    Aside(const Aside&) = delete;
+
+   private:
+    Thread& outer_ = current();
+  };
+
   // Where an op on `device` goes. Null means the default device. While recording, every op goes to
   // the recording's stream, which refuses another device's buffers. Outside a `with` block it goes
   // to the current stream of PyTorch or CuPy, or else to the legacy default stream.
@@ -102,6 +114,7 @@ class Thread {
 
   // Oldest first.
   std::vector<std::shared_ptr<Stream>> defaults_;
+  std::unique_ptr<Thread> aside_;
 };
 
 }  // namespace reprise::python

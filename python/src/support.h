@@ -89,6 +89,7 @@ void bind_array(nb::module_& module);
 void bind_dispatcher(nb::module_& module);
 void bind_elements(nb::module_& module);
 void bind_event(nb::module_& module);
+void bind_functions(nb::module_& module);
 void bind_interrupt(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_control(nb::module_& module);

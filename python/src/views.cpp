@@ -104,19 +104,31 @@ nb::object permute(nb::handle self, const std::vector<int32_t>& axes) {
   return view_by(call, self, rp_buffer_permute, axes.data(), static_cast<int32_t>(axes.size()));
 }
 
+// As view_by, for a function that copies an array which is not contiguous.
+nb::object view_or_copy(Call& call, nb::handle self, auto make, const auto&... args) {
+  if (as_array(self).is_contiguous()) return view_by(call, self, make, args...);
+  rp_buffer* buffer = call.buffer(self);
+  rp_buffer* copy = nullptr;
+  call.run([&](rp_stream* stream) { return make(stream, buffer, args..., &copy); });
+  return call.result(copy);
+}
+
 nb::object reshape(nb::handle self, nb::handle shape) {
   Call call;
   const Small<rp_size> extents = call.shape(shape);
-  const auto rank = static_cast<int32_t>(extents.size());
-  if (as_array(self).is_contiguous()) {
-    return view_by(call, self, rp_buffer_reshape, extents.data(), rank);
+  return view_or_copy(call, self, rp_buffer_reshape, extents.data(),
+                      static_cast<int32_t>(extents.size()));
+}
+
+nb::object as_strided(nb::handle self, nb::handle shape, nb::handle strides, nb::handle offset) {
+  Call call;
+  const Small<rp_size> extents = call.shape(shape);
+  const Small<rp_size> steps = call.shape(strides);
+  if (steps.size() != extents.size()) {
+    fail(RP_ERROR_ARGUMENT, "there must be one stride for each axis");
   }
-  rp_buffer* buffer = call.buffer(self);
-  rp_buffer* copy = nullptr;
-  call.run([&](rp_stream* stream) {
-    return rp_buffer_reshape(stream, buffer, extents.data(), rank, &copy);
-  });
-  return call.result(copy);
+  return view_or_copy(call, self, rp_buffer_as_strided, call.size(offset), extents.data(),
+                      steps.data(), static_cast<int32_t>(extents.size()));
 }
 
 // A method that is written in _views.py.
@@ -161,6 +173,9 @@ void bind_views(nb::module_& module, nb::class_<Array>& array) {
            "view of a contiguous array, and a copy of any other.")
       .def("ravel", by_rules<>("ravel"), "The same as reshape(-1).")
       .def("permute", by_rules<nb::args>("permute"), "A view that has the axes in that order.")
+      .def("as_strided", as_strided, nb::arg("shape"), nb::arg("strides"), nb::arg("offset") = 0,
+           "A view with any strides, in elements, of a contiguous array or else of a copy. It is "
+           "read-only if its elements share memory.")
       .def("__getitem__", by_rules<nb::handle>("subscript"), any)
       .def("__setitem__", by_rules<nb::handle, nb::handle>("assign"), any, any)
       .def("__len__", length_of_array);

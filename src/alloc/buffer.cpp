@@ -5,6 +5,22 @@
 #include "graph/stand_in.h"
 
 namespace reprise {
+namespace {
+
+// As Arranger::separation, but quick.
+bool has_distinct_elements(std::span<const PlainAxis> given) {
+  if (std::ranges::count(given, 0, &PlainAxis::extent) > 0) return true;
+  absl::InlinedVector<PlainAxis, kMaxRank> axes(given.begin(), given.end());
+  std::ranges::sort(axes, {}, [](const PlainAxis& axis) { return std::abs(axis.stride); });
+  int64_t reach = 0;
+  for (const auto [extent, stride] : axes) {
+    if (extent > 1 && std::abs(stride) <= reach) return false;
+    reach += (extent - 1) * std::abs(stride);
+  }
+  return true;
+}
+
+}  // namespace
 
 BufferRef Buffer::wrap(Device& device, Type type, void* data,
                        const Arrangement<int64_t>& arrangement, const rp_wrap_options& options) {
@@ -25,6 +41,13 @@ BufferRef Buffer::wrap(Device& device, Type type, void* data,
 void Buffer::arrange(const Arrangement<int64_t>& arrangement) {
   if (arrangement.axes.size() == 1 && !arrangement.is_strided) return;
   std::ranges::copy(arrangement.axes, reshape(arrangement.axes.size(), arrangement.is_strided));
+  read_only_ |= is_strided_ && arrangement.width > 0 && !has_distinct_elements(arrangement.axes);
+}
+
+void Buffer::set_axes(std::span<const PlainAxis> axes) {
+  if (is_flat()) return;
+  std::ranges::copy(axes, axes_->begin());
+  read_only_ |= is_strided_ && !has_distinct_elements(axes);
 }
 
 Arrangement<int64_t> Buffer::arrangement() {

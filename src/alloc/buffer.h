@@ -170,9 +170,7 @@ class Buffer {
     return axes_->data();
   }
   // For a late buffer, which has its rank already.
-  void set_axes(std::span<const PlainAxis> axes) {
-    if (!is_flat()) std::ranges::copy(axes, axes_->begin());
-  }
+  void set_axes(std::span<const PlainAxis> axes);
   // These two are for a view, which lets go of the memory that it had.
   void point_at(Buffer& buffer, int64_t offset, int64_t width);
   void point_later(std::shared_ptr<LateMemory> memory, uint32_t index);

@@ -160,6 +160,8 @@ class Queue : public Allocator {
 
   // Of the call in progress. It is current during calls on a queue that defers work.
   Cancellation cancellation;
+  // A run is being issued, so any other use of the stream comes from one of its functions.
+  bool is_running = false;
 };
 
 // Thread-safe, and immortal.
@@ -178,6 +180,8 @@ class Device {
   // `code` has an entry for each step, which is null for one that is built in.
   virtual std::shared_ptr<const Executable> prepare(
       std::shared_ptr<const Program> program, std::vector<std::shared_ptr<const Code>> code) = 0;
+  // The functions of calls that need no registering. Their platform is not read.
+  virtual std::span<const rp_call_definition> built_in_calls() const = 0;
   virtual std::shared_ptr<Queue> open_queue(const rp_stream_options& options) = 0;
 
   // Throws unless kernels can reach this memory of the caller's. Never called with 0 bytes.
@@ -216,6 +220,9 @@ class Backend {
   virtual bool fuses_reduction(bool in_blocks) const = 0;
   // See ScratchPolicy::blocks_for_overlap.
   virtual size_t blocks_for_overlap() const = 0;
+
+  // Whether memory that a call returns can stand for a temporary. Otherwise it is always copied.
+  virtual bool adopts_memory() const { return false; }
 
   // Waits for its devices' queued work, and lets go of the buffers that finished work still holds.
   virtual void release_finished() {}

@@ -6,6 +6,7 @@
 
 #include "alloc/hazards.h"
 #include "backends/pipeline.h"
+#include "graph/hash_map.h"
 #include "graph/instruction.h"
 #include "graph/statement.h"
 
@@ -15,6 +16,17 @@ namespace reprise {
 struct Arg {
   Cell value = 0;
   Cell width = 0;
+};
+
+// A temporary whose memory a call may replace with its own.
+struct Adoption {
+  uint32_t arg;
+  Cell address;
+  Cell width;
+  // The addresses that follow from that one.
+  std::vector<Instruction> views;
+  // The last that uses it.
+  uint32_t last_step;
 };
 
 struct Step {
@@ -34,7 +46,7 @@ struct Step {
 
   // The pipeline that is launched, or that produces the input of a reduction, or kNone.
   uint32_t pipeline = kNone;
-  // Its ports, and then their axes.
+  // Its ports, and then their axes. For a call, the stride and the extent of its arguments' axes.
   std::vector<Arg> ports;
   // Of a launch; for other steps, of their widest role, to estimate their cost.
   Cell width = 0;
@@ -96,6 +108,8 @@ struct Program {
   std::vector<Failure> failures;
   // For each failure, the flow that it is in. Empty if there are no flows.
   std::vector<uint32_t> failure_flows;
+  // By the step of the call, for a back end that adopts memory.
+  HashMap<uint32_t, std::vector<Adoption>> adoptions;
 
   // Cells below `constant_cells` keep their initial value in every run. Before a run, a cell that
   // depends on a run-time count holds an upper bound on its value, unless it is an address.
@@ -108,9 +122,12 @@ struct Program {
 
   // `exported(i)` is the value of export i when the fault was met.
   Error error(const Fault& fault, absl::FunctionRef<int64_t(uint32_t)> exported) const {
-    Error met = failures[fault.failure].error(fault.a, fault.b);
-    for (uint32_t at = flows.empty() ? kNone : failure_flows[fault.failure]; at != kNone;
-         at = flows[at].parent) {
+    return inside(flows.empty() ? kNone : failure_flows[fault.failure],
+                  failures[fault.failure].error(fault.a, fault.b), exported);
+  }
+  // The error with the trips of that flow and those around it.
+  Error inside(uint32_t flow, Error met, absl::FunctionRef<int64_t(uint32_t)> exported) const {
+    for (uint32_t at = flow; at != kNone; at = flows[at].parent) {
       if (flows[at].is_loop) met = on_trip(met, exported(flows[at].trip_export), flows[at].title);
     }
     return met;

@@ -2,6 +2,7 @@ target_sources(reprise_core PRIVATE
   boundary.cpp
   buffers.cpp
   cache.cpp
+  call.cpp
   control.cpp
   devices.cpp
   elements.cpp

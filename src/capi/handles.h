@@ -37,9 +37,14 @@ inline Buffer& required(rp_buffer* buffer, const char* name) {
   return required(from_handle(buffer), name);
 }
 
+rp_status refuse_running_stream() noexcept;
+
 // As guarded(), and passes the stream to `body`. A failure drops the recording in progress.
 template <class Body>
 rp_status on_stream(rp_stream* stream, Body body) noexcept {
+  if (stream != nullptr && stream->executor().queue.is_running) [[unlikely]] {
+    return refuse_running_stream();
+  }
   const rp_status status = guarded([&] {
     const Executor& executor = required(stream, "stream").executor();
     if (!stream->is_in_body()) executor.queue.cancellation.forget();

@@ -6,17 +6,6 @@ using namespace reprise;
 
 namespace {
 
-// Sure to be false if two elements share memory: each axis steps past all those with shorter steps.
-bool has_distinct_elements(PlainAxes axes) {
-  std::ranges::sort(axes, {}, [](const PlainAxis& axis) { return std::abs(axis.stride); });
-  int64_t reach = 0;
-  for (const auto [extent, stride] : axes) {
-    if (extent > 1 && std::abs(stride) <= reach) return false;
-    reach += (extent - 1) * std::abs(stride);
-  }
-  return true;
-}
-
 // An axis with one element keeps its contiguous stride, which is never used.
 void take_strides(const int64_t* strides, Arrangement<int64_t>& arrangement) {
   for (size_t k = 0; arrangement.width > 0 && k < arrangement.axes.size(); ++k) {
@@ -85,9 +74,8 @@ rp_status rp_buffer_wrap_strided(rp_device* device, rp_type type, void* data, co
     Device& owner = required(device, "device");
     const Type element = checked_element_type(type);
     Arrangement<int64_t> arrangement = checked_arrangement(element, required(shape, "shape"));
-    rp_wrap_options chosen = read_options(options);
+    const rp_wrap_options chosen = read_options(options);
     if (strides != nullptr) take_strides(strides, arrangement);
-    if (arrangement.is_strided && !has_distinct_elements(arrangement.axes)) chosen.read_only = true;
     if (arrangement.width > 0) {
       PlainMath math("wrap");
       const auto [offset, width] = Arranger(math).hull_of(arrangement);
@@ -163,5 +151,18 @@ rp_status rp_buffer_permute(rp_stream* stream, rp_buffer* buffer, const int32_t*
       change.order |= uint32_t{checked_axis(axis)} << 4 * change.axis++;
     }
     return self.rearrange(change, required(buffer, "buffer"), {});
+  });
+}
+
+rp_status rp_buffer_as_strided(rp_stream* stream, rp_buffer* buffer, rp_size offset,
+                               const rp_size* extents, const rp_size* strides, int32_t rank,
+                               rp_buffer** view) {
+  return return_buffer(stream, view, "view", [&](Stream& self) {
+    absl::InlinedVector<rp_size, 1 + 2 * kMaxRank> sizes{offset};
+    required(strides, limits::checked_rank(rank), "strides");
+    for (const rp_size extent : required(extents, rank, "extents")) {
+      sizes.insert(sizes.end(), {extent, *strides++});
+    }
+    return self.rearrange({Rearrange::How::kStride}, required(buffer, "buffer"), sizes);
   });
 }

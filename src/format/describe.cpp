@@ -6,6 +6,9 @@
 #include <numeric>
 #include <set>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
 #include "format/code.h"
 #include "format/format.h"
 #include "format/tables.h"
@@ -47,6 +50,7 @@ struct FieldPrinter {
     object[name] = word_for(value);
   }
   void element_type(const char* name, Type type) { object[name] = word_for(type); }
+  void text(const char* name, const std::string& value, size_t /*limit*/) { object[name] = value; }
   void blob(const char* name, const Bytes& bytes) { object[name] = bytes->size(); }
   void kernel(const char* name, const auto& kernel) { object[name] = tables.index_of(*kernel); }
   void list(const char* name, const auto& items, size_t /*limit*/) {
@@ -122,6 +126,25 @@ Json describe_code(const Frozen& frozen) {
   return code;
 }
 
+// Each function once.
+Json describe_calls(const Recording& recording) {
+  std::map<std::pair<std::string, uint32_t>, std::pair<size_t, std::set<std::string>>> functions;
+  for (const Op& op : recording.ops) {
+    const auto* call = std::get_if<Call>(&op.kind);
+    if (call == nullptr) continue;
+    auto& [count, needs] = functions[{call->site->name, call->site->version}];
+    ++count;
+    for (const absl::string_view library : absl::StrSplit(call->site->needs, ',', absl::SkipWhitespace())) {
+      needs.emplace(absl::StripAsciiWhitespace(library));
+    }
+  }
+  Json json = Json::array();
+  for (const auto& [function, uses] : functions) {
+    json.push_back({{"name", function.first}, {"version", function.second}, {"ops", uses.first}, {"needs", uses.second}});
+  }
+  return json;
+}
+
 Json describe_axes(const Sizes& sizes, const Axes& axes, ExprId Axis::* part) {
   Json json = Json::array();
   for (const Axis& axis : axes) json.push_back(sizes.text(axis.*part));
@@ -175,6 +198,7 @@ Json describe_buffers(const Recording& recording) {
 
 Json describe_operand(const Recording& recording, const Operand& operand) {
   const Sizes& sizes = recording.sizes;
+  if (operand.kind == Kind::kAbsent) return {};
   if (!operand.is_buffer()) {
     return {{"value", value_text(sizes, operand.size, operand.type)},
             {"type", word_for(operand.type)}};
@@ -265,6 +289,12 @@ Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
           json["addressed"] = Json::array();
         }
         if constexpr (std::is_same_v<T, Copy>) operands.resize(Copy::kAxes);
+        if constexpr (std::is_same_v<T, Call>) {
+          json["fields"].erase("accesses");
+          const bool has_scratch = operands.size() > kind.arg_count();
+          json["fields"]["scratch_bytes"] = recording.sizes.text(has_scratch ? operands.back().size : kZero);
+          operands.resize(kind.arg_count());
+        }
         if constexpr (requires { T::kBlock; }) {
           const ExprId block = operands[T::kBlock].size;
           if (block != kZero && !kind.reducer.has_axis()) {
@@ -372,6 +402,7 @@ std::string describe(const Frozen& frozen, const rp_describe_options& options) {
     return std::visit([&](const auto& kernel) { return describe_kernel(*kernel, options.sources); },
                       any);
   });
+  json["calls"] = describe_calls(recording);
   json["code"] = describe_code(frozen);
   if (options.ops) {
     json["buffers"] = describe_buffers(recording);

@@ -94,7 +94,7 @@ struct Schema<View> : Tagged<8> {};
 template <>
 struct Schema<Rearrange> : Tagged<9> {
   static void fields(auto& io, auto& change) {
-    io.choice("how", change.how, Rearrange::How::kReshape, Rearrange::How::kPermute);
+    io.choice("how", change.how, Rearrange::How::kReshape, Rearrange::How::kStride);
     io.number("axis", change.axis);
     io.number("order", change.order);
   }

@@ -49,6 +49,7 @@ struct Rearrange {
     kSelect,   // The index along `axis`.
     kAddAxis,
     kPermute,  // `order` has `axis` axes, at four bits each from the lowest.
+    kStride,   // An offset, then an extent and a stride for each axis.
   };
   static constexpr uint8_t kNoAxis = UINT8_MAX;
 
@@ -76,10 +77,11 @@ class Arranger {
     return made;
   }
 
-  // What is reshaped is contiguous.
+  // What is reshaped or given strides is contiguous.
   Result apply(const Rearrange& change, Result from, std::span<const Number> sizes) const {
     using enum Rearrange::How;
     if (change.how == kReshape) return reshape(from, sizes, change.axis);
+    if (change.how == kStride) return with_strides(from, sizes);
     const size_t expected =
         change.how <= kSlice ? 2 + (change.how == kSlice ? 1 : 0) : (change.how == kSelect ? 1 : 0);
     if (sizes.size() != expected) math_.fail(RP_ERROR_ARGUMENT, "takes ", expected, " sizes");
@@ -156,6 +158,24 @@ class Arranger {
     }
     if (!or_identical) return best;
     return most(best, minus(1, most(magnitude(minus(a.offset, b.offset)), difference(a, b))));
+  }
+
+  // Positive only if no two elements share memory: each axis steps past all those with shorter
+  // steps.
+  Number separation(const Result& in) const {
+    Number smallest = 1;
+    for (const auto& axis : in.axes) {
+      const Number step = magnitude(axis.stride);
+      Number room = step;
+      for (const auto& other : in.axes) {
+        if (&other == &axis) continue;
+        const Number other_step = magnitude(other.stride);
+        const Number is_shorter = plus(most(least(minus(step, other_step), 0), minus(0, 1)), 1);
+        room = minus(room, times(is_shorter, times(minus(other.extent, 1), other_step)));
+      }
+      smallest = least(smallest, most(room, minus(1, minus(axis.extent, 1))));
+    }
+    return most(smallest, minus(1, in.width));
   }
 
   // 0 if their axes step through memory alike, and otherwise positive.
@@ -236,6 +256,28 @@ class Arranger {
     });
     Result made = contiguous(extents, from.width);
     made.offset = from.offset;
+    return made;
+  }
+
+  Result with_strides(const Result& from, std::span<const Number> sizes) const {
+    if (sizes.size() % 2 == 0) math_.fail(RP_ERROR_ARGUMENT, "an extent has no stride");
+    Result made{sizes[0], 1, AxesOf<Number>(limits::checked_rank(std::ssize(sizes) / 2)), true};
+    for (size_t k = made.axes.size(); k-- > 0;) {
+      made.axes[k] = {sizes[1 + 2 * k], sizes[2 + 2 * k]};
+      require_not_negative(made.axes[k].extent, "an extent");
+      made.width = times(made.width, made.axes[k].extent);
+    }
+    // The offset of an empty view means nothing.
+    const Number is_used = least(made.width, 1);
+    const Hull hull = hull_of(made);
+    const Number low = times(hull.offset, is_used);
+    require_not_negative(low, "the view's lowest index");
+    math_.require(SizeOp::kRequireLe, plus(low, hull.width), from.width, [] {
+      return Failure(RP_ERROR_GUARD, "the view ends at ", Blank::kFirst,
+                     " but the buffer has width ", Blank::kSecond);
+    });
+    made.offset = plus(from.offset, times(made.offset, is_used));
+    made.is_strided = !made.axes.empty();
     return made;
   }
 

@@ -76,6 +76,9 @@ std::string Builder::title_of(const Statement& statement, size_t ops_before) con
           if constexpr (requires { op.kernel; }) {
             if (detail.empty()) detail = op.kernel->name();
           }
+          if constexpr (requires { op.site; }) {
+            if (detail.empty()) detail = op.site->name;
+          }
           const char* const space = detail.empty() ? "" : " ";
           return first_number_ ? absl::StrCat("op ", number, " (", op.kName, space, detail, ")")
                                : absl::StrCat(op.kName, space, detail);

@@ -160,8 +160,18 @@ void Declaration::use_aggregate(Operand buffer, Access access) {
       used.width != kZero && buffer.slot >= first_slot_of_trip) {
     fail(RP_ERROR_STATE, "reads ", name(buffer), ", which nothing has written");
   }
+  if (writes(access) && buffer.is_strided() &&
+      (used.has_free_views || used.origin == Slot::Origin::kCarried)) {
+    require_distinct_elements(buffer);
+  }
   buffer.access = access;
   declared.operands.push_back(buffer);
+}
+
+void Declaration::require_distinct_elements(const Operand& buffer) {
+  require(SizeOp::kRequireGt, Arranger(*this).separation(arrangement_of(buffer, sizes_)), kZero, [&] {
+    return Failure(RP_ERROR_GUARD, "writes ", name(buffer), ", whose elements share memory");
+  });
 }
 
 void Declaration::add_targets(std::span<const Operand> more, std::vector<Operand>& targets) {

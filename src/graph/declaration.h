@@ -55,6 +55,8 @@ struct Declared : Traits {
 struct Placement {
   std::span<const Operand> operands;
   const Slots& slots;
+  const Sizes& sizes;
+  const std::string& title;
   // Distinct inputs may share memory.
   bool inputs_overlap;
 };
@@ -145,6 +147,8 @@ class Declaration {
   std::vector<StructUse> open_structs;
 
  private:
+  void require_distinct_elements(const Operand& buffer);
+
   Sizes& sizes_;
   Slots& slots_;
   std::span<const Operand> args_;

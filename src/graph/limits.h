@@ -25,6 +25,7 @@ inline constexpr size_t kSourceBytes = 4 << 20;
 inline constexpr size_t kStatementTokens = 1 << 16;
 inline constexpr size_t kForeignBytes = 64 << 20;
 inline constexpr size_t kKernelParams = 128;
+inline constexpr size_t kCallArguments = 1024;
 // The types that a kernel's structs reach, and the members of each.
 inline constexpr size_t kLayoutEntries = 1 << 16;
 inline constexpr size_t kRecordBytes = 1024;

@@ -116,6 +116,8 @@ struct Slot {
   // A recording takes its inputs to be contiguous. These say where that could show.
   bool is_reshaped = false;
   bool shows_strides = false;
+  // It has a view with strides of the user's choosing, whose elements may share memory.
+  bool has_free_views = false;
   // The contents of a constant.
   Bytes bytes;
   // For an aggregate, all it addresses, directly or through other aggregates.

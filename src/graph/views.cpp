@@ -19,7 +19,7 @@ Operand viewed_buffer(Declaration& scope, const Action& action) {
 
 bool reshapes(const Action& action, size_t rank) {
   const auto* change = std::get_if<Rearrange>(&action);
-  return change != nullptr ? change->how == Rearrange::How::kReshape
+  return change != nullptr ? change->how == Rearrange::How::kReshape || change->how == Rearrange::How::kStride
                            : std::holds_alternative<View>(action) && rank != 1;
 }
 
@@ -49,6 +49,7 @@ void define_view(const Rearrange& change, Declaration& scope) {
   }
   Operand view = scope.arranged(
       buffer, Arranger(scope).apply(change, arrangement_of(buffer, scope.sizes()), sizes));
+  scope.slot(buffer).has_free_views |= change.how == Rearrange::How::kStride;
   // A direct call that is given the number 1 for this step keeps its buffer contiguous.
   if (change.how == Rearrange::How::kSlice && change.axis == 0 && !buffer.is_strided() &&
       !scope.sizes().is_constant(sizes[2])) {

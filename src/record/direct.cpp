@@ -112,8 +112,10 @@ class DirectCall {
 }  // namespace
 
 Plan plan_direct(const Recording& recording, const Executor& executor) {
+  const OpKind& op = recording.ops[issued_op(recording)].kind;
+  const auto* call = std::get_if<Call>(&op);
   const bool inputs_overlap =
-      std::holds_alternative<Copy>(recording.ops[issued_op(recording)].kind);
+      std::holds_alternative<Copy>(op) || (call != nullptr && call->site->may_overlap);
   return make_plan(recording, executor.device.backend(), {RP_PASS_ALL, inputs_overlap});
 }
 

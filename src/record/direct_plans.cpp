@@ -55,7 +55,7 @@ bool is_refusal(const Error& error) {
 // A call's form, as bytes.
 class Form {
  public:
-  explicit Form(const OpCall& call) {
+  explicit Form(const OpCall& call) : has_data_(std::holds_alternative<Upload>(call.op)) {
     put(static_cast<uint16_t>(call.op.index()));
     std::visit(
         [&](const auto& op) {
@@ -81,7 +81,10 @@ class Form {
   void text(const char*, std::string_view value, size_t) { put_text(value); }
   void bytes(const char*, const auto&) { is_rare_ = true; }
   void list(const char*, const auto&, size_t) { is_rare_ = true; }
-  void blob(const char*, const auto&) { is_rare_ = true; }
+  void blob(const char*, const Bytes& bytes) {
+    is_rare_ |= has_data_;
+    put_text(*bytes);
+  }
   // The plan holds the kernel, so no other gets its address.
   void kernel(const char*, const auto& kernel) {
     kernel_ = kernel.get();
@@ -117,6 +120,7 @@ class Form {
     size_ += size;
   }
 
+  const bool has_data_;
   char bytes_[2048];
   size_t size_ = 0;
   const KernelBase* kernel_ = nullptr;

@@ -1,4 +1,5 @@
 target_sources(reprise_core PRIVATE
+  adoptions.cpp
   checker.cpp
   draft.cpp
   flow_lowering.cpp

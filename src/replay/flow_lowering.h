@@ -15,6 +15,9 @@ class FlowLowering {
   // Of an operand, wherever its slot points at the time.
   Arg arg_for(const Operand& operand);
 
+  // Gives the slot a cell of its own, which starts each run with its address.
+  Cell detach(SlotId slot) { return pointers_[slot] = layout_.copy_of_address(bases_[slot]); }
+
   // The program has a step for each group, whose own cells are assigned.
   void run(const std::vector<Group>& groups);
 

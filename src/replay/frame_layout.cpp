@@ -62,6 +62,11 @@ Cell FrameLayout::new_cell() {
   return static_cast<Cell>(program_.initial_frame.size() - 1);
 }
 
+Cell FrameLayout::copy_of_address(Cell base) {
+  plan_.addresses.push_back({{SizeOp::kAddress, Type::kU8}, new_cell(), base, kZeroCell, kNone});
+  return plan_.addresses.back().result;
+}
+
 Cell FrameLayout::address(Cell base, ExprId offset, Type type, uint32_t stage) {
   if (offset == kZero) return base;
   const auto [entry, is_new] = addresses_.try_emplace({base, offset, size_of(type)});

@@ -14,6 +14,8 @@ class FrameLayout {
   Cell new_cell();
   // Of the element at `offset` from the address in `base`, which is set at the start of `stage`.
   Cell address(Cell base, ExprId offset, Type type, uint32_t stage);
+  // A new cell, which is set to the address in `base` before a run.
+  Cell copy_of_address(Cell base);
   // Adds to what is computed at the start of a stage after the first.
   void append(uint32_t stage, const Instruction& instruction) {
     staged_[stage - 1].push_back(instruction);

@@ -4,6 +4,7 @@
 
 #include "alloc/scratch_planner.h"
 #include "graph/hash_map.h"
+#include "replay/adoptions.h"
 #include "replay/flow_lowering.h"
 #include "replay/frame_layout.h"
 #include "replay/passes/passes.h"
@@ -60,8 +61,10 @@ class Lowering {
     bind_outputs(reduced);
     place_scratch(policy);
     FlowLowering flows(draft_, bases_, layout_, *program_);
+    if (plan_.backend->adopts_memory()) find_adoptions(draft_, groups, layout_, flows, *program_);
     for (size_t i = 0; i < groups.size(); ++i)
       assign_cells(program_->steps[i], groups[i], operands_[i], flows);
+    list_adopted_views(plan_.addresses, *program_);
     flows.run(groups);
     order_steps();
     order_after_faults(groups);
@@ -138,7 +141,7 @@ class Lowering {
     const size_t passed = std::min<size_t>(draft_.op(node).first_unpassed, node.operands.size());
     operands.args = keep(node.operands.first(passed));
     step.args.reserve(passed);
-    step.type = node.operands[0].type;
+    if (passed > 0) step.type = node.operands[0].type;
     for (const Operand& operand : operands.args) {
       const Cell size = layout_.cell(operand.size);
       step.args.push_back(operand.is_buffer() ? Arg{0, size} : Arg{size, 0});
@@ -146,7 +149,7 @@ class Lowering {
     }
     // A fused reduction's input has a width but no memory.
     if (group.nodes.size() > 1) operands.args[Reduce::kIn] = {};
-    const Placement placement{node.operands, recording_.slots, options_.inputs_overlap};
+    const Placement placement{node.operands, recording_.slots, recording_.sizes, draft_.op(node).title, options_.inputs_overlap};
     std::visit(
         [&](auto& op) {
           if constexpr (requires { op.settle(placement); }) op.settle(placement);
@@ -381,6 +384,11 @@ class Lowering {
     step.ports.reserve(operands.ports.size());
     for (const Operand& operand : operands.ports) step.ports.push_back(flows.arg_for(operand));
     if (step.pipeline != kNone) add_axis_cells(step, group, operands.ports);
+    if (const auto* call = std::get_if<Call>(&step.op)) {
+      for (const Operand& operand : operands.args.first(call->arg_count())) {
+        if (operand.is_buffer()) std::ranges::copy(axis_cells(operand), std::back_inserter(step.ports));
+      }
+    }
     if (operands.workspace != kNone) step.workspace = bases_[operands.workspace];
   }
 

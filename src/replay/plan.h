@@ -112,7 +112,7 @@ struct Plan {
 
 struct PlanOptions {
   uint32_t disabled_passes = 0;
-  // Only for a direct copy, which is the one op that is defined on overlapping inputs.
+  // Only for a direct copy, or a direct call that allows it.
   bool inputs_overlap = false;
 };
 

@@ -317,7 +317,9 @@ void Replayer::narrow_results(const Executor& executor, std::span<const rp_value
   }
   if (plan_.writes_inputs || into != nullptr) check_overlap(inputs, into);
 
-  const absl::Cleanup forget_buffers = [this] {
+  executor.queue.is_running = true;
+  const absl::Cleanup forget_buffers = [&] {
+    executor.queue.is_running = false;
     results_.clear();
     allocations_.clear();
     late_results_.clear();

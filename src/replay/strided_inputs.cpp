@@ -24,8 +24,13 @@ std::vector<Strides> find_accepted_strides(const Draft& draft) {
   for (const Node& node : draft.nodes) {
     const Op& op = draft.op(node);
     const bool is_launch = std::holds_alternative<Launch>(op.kind) && op.rivals.empty();
+    const bool is_call = std::holds_alternative<Call>(op.kind) && op.rivals.empty();
     for (const Operand& operand : node.operands) {
       if (op.is_control && operand.is_implied) continue;
+      if (is_call && operand.takes_strides) {
+        limit(operand, Strides::kAny);
+        continue;
+      }
       // How many of the last axes the kernel takes as contiguous.
       const int whole_axes = operand.item_rank + (operand.per_element ? 0 : 1);
       if (!is_launch || !operand.takes_strides || whole_axes > 1) {

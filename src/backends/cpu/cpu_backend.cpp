@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "backends/cpu/calls/built_in.h"
 #include "backends/cpu/cpu_queue.h"
 #include "backends/cpu/executable.h"
 #include "backends/cpu/ops.h"
@@ -24,8 +25,10 @@ class CpuDevice final : public Device {
   std::shared_ptr<const Executable> prepare(
       std::shared_ptr<const Program> program,
       std::vector<std::shared_ptr<const Code>> code) override {
-    return std::make_shared<const CpuExecutable>(std::move(program), std::move(code));
+    return std::make_shared<const CpuExecutable>(*this, std::move(program), std::move(code));
   }
+
+  std::span<const rp_call_definition> built_in_calls() const override { return cpu::built_in_calls(); }
 
   std::shared_ptr<Queue> open_queue(const rp_stream_options& options) override {
     if (options.native != nullptr) fail(RP_ERROR_ARGUMENT, "the CPU has no native streams");
@@ -61,6 +64,7 @@ class CpuBackend final : public Backend {
   bool fuses_reduction(bool) const override { return true; }
   // Memory that is still in cache is worth more here than a chance to overlap.
   size_t blocks_for_overlap() const override { return 0; }
+  bool adopts_memory() const override { return true; }
 
  private:
   CpuDevice device_;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "backends/code_history.h"
+#include "backends/cpu/calls/call_runner.h"
 #include "backends/cpu/ops.h"
 #include "backends/cpu/primitives/parallel.h"
 
@@ -13,7 +14,7 @@ constexpr float kOpNanosecondsPerElement = 0.15F;
 
 }  // namespace
 
-CpuExecutable::CpuExecutable(std::shared_ptr<const Program> program,
+CpuExecutable::CpuExecutable(Device& device, std::shared_ptr<const Program> program,
                              std::vector<std::shared_ptr<const Code>> code)
     : program_(std::move(program)),
       code_(std::move(code)),
@@ -25,6 +26,11 @@ CpuExecutable::CpuExecutable(std::shared_ptr<const Program> program,
     Task& task = tasks_[i];
     task.width = step.width;
     task.is_control = step.traits.is_control ? 1 : 0;
+    if (std::holds_alternative<Call>(step.op)) {
+      task.is_call = 1;
+      calls_.resize(tasks_.size());
+      calls_[i] = std::make_unique<const BoundCall>(step, device);
+    }
     if (code_[i] == nullptr) continue;
     const BoundPipeline& pipeline =
         pipelines_[i].emplace(*program_, step, static_cast<const CpuCode&>(*code_[i]));
@@ -37,11 +43,14 @@ CpuExecutable::CpuExecutable(std::shared_ptr<const Program> program,
 }
 
 // Steps keep their recorded order, which is the one that keeps data in cache. A step that makes a
-// count writes the frame, so it runs alone.
+// count writes the frame, so it runs alone. So does a call, which stays on the caller's thread.
 void CpuExecutable::find_waves() {
   const std::vector<Step>& steps = program_->steps;
+  const auto is_alone = [&](uint32_t i) {
+    return steps[i].count != kNone || std::holds_alternative<Call>(steps[i].op);
+  };
   for (uint32_t first = 0, end = 1; first < steps.size(); first = end++) {
-    while (end < steps.size() && steps[first].count == kNone && steps[end].count == kNone &&
+    while (end < steps.size() && !is_alone(first) && !is_alone(end) &&
            (steps[end].after.empty() || steps[end].after.back() < first)) {
       ++end;
     }
@@ -115,11 +124,15 @@ size_t CpuExecutable::run_wave(size_t first, int64_t* frame,
 void CpuExecutable::run_timed(int64_t* frame, StepObserver& observer) const {
   const Cancellation& cancellation = Cancellation::current();
   const FlowCode flows(*program_, /*is_stepwise=*/true);
+  CallRunner calls(*program_, frame);
   for (size_t i = 0; i < tasks_.size();) {
     const size_t step = i++;
     const int64_t begin = now_ns();
     if (program_->steps[step].traits.is_control) {
       i = flows.run(step, frame);
+      cancellation.check();
+    } else if (tasks_[step].is_call != 0) {
+      calls.run(step, *calls_[step]);
       cancellation.check();
     } else {
       check(run_step(step, frame), frame, cancellation);
@@ -128,13 +141,17 @@ void CpuExecutable::run_timed(int64_t* frame, StepObserver& observer) const {
   }
 }
 
-[[gnu::hot]] void CpuExecutable::run(int64_t* frame, const Cancellation& cancellation) const {
+[[gnu::always_inline]] inline void CpuExecutable::run_tasks(int64_t* frame, const Cancellation& cancellation, auto run_call) const {
   const Task* const tasks = tasks_.data();
   for (size_t i = 0, count = tasks_.size(); i < count;) {
     const Task& task = tasks[i];
     const int64_t width = frame[task.width];
     if (width > task.plain_width || (task.is_shaped != 0 && !is_flat(i, frame))) {
-      i = task.is_control != 0 ? flows_.run(i, frame) : run_wave(i, frame, cancellation);
+      if (task.is_call != 0) {
+        run_call(i++);
+      } else {
+        i = task.is_control != 0 ? flows_.run(i, frame) : run_wave(i, frame, cancellation);
+      }
       cancellation.check();
       continue;
     }
@@ -145,6 +162,17 @@ void CpuExecutable::run_timed(int64_t* frame, StepObserver& observer) const {
     cancellation.check();
     ++i;
   }
+}
+
+[[gnu::hot, gnu::noinline]] void CpuExecutable::run_with_calls(int64_t* frame, const Cancellation& cancellation) const {
+  const Cancellation::Scope scope(cancellation);
+  CallRunner calls(*program_, frame);
+  run_tasks(frame, cancellation, [&](size_t step) { calls.run(step, *calls_[step]); });
+}
+
+[[gnu::hot]] void CpuExecutable::run(int64_t* frame, const Cancellation& cancellation) const {
+  if (!calls_.empty()) return run_with_calls(frame, cancellation);
+  run_tasks(frame, cancellation, [](size_t) {});
 }
 
 }  // namespace reprise::cpu

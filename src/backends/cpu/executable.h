@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/bound_call.h"
 #include "backends/cpu/flow_code.h"
 #include "backends/cpu/launch.h"
 
@@ -12,7 +13,7 @@ namespace reprise::cpu {
 
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(std::shared_ptr<const Program> program,
+  CpuExecutable(Device& device, std::shared_ptr<const Program> program,
                 std::vector<std::shared_ptr<const Code>> code);
 
   // Throws the fault of the first step that has one, or stops if the call is cancelled.
@@ -28,7 +29,8 @@ class CpuExecutable final : public Executable {
     int64_t plain_width = -1;
     Cell width = 0;
     // This step and those before `wave_end` do not depend on each other.
-    uint32_t wave_end : 30 = 0;
+    uint32_t wave_end : 29 = 0;
+    uint32_t is_call : 1 = 0;
     uint32_t is_shaped : 1 = 0;
     uint32_t is_control : 1 = 0;
   };
@@ -42,6 +44,9 @@ class CpuExecutable final : public Executable {
   void check(const std::optional<Fault>& fault, const int64_t* frame,
              const Cancellation& cancellation) const;
   size_t run_wave(size_t first, int64_t* frame, const Cancellation& cancellation) const;
+  // `run_call(step)` runs a call.
+  void run_tasks(int64_t* frame, const Cancellation& cancellation, auto run_call) const;
+  void run_with_calls(int64_t* frame, const Cancellation& cancellation) const;
   std::optional<Fault> run_step(size_t index, int64_t* frame) const;
 
   const std::shared_ptr<const Program> program_;
@@ -50,6 +55,8 @@ class CpuExecutable final : public Executable {
   std::vector<Task> tasks_;
   // For each step.
   std::vector<std::optional<BoundPipeline>> pipelines_;
+  // Likewise, unless there is no call.
+  std::vector<std::unique_ptr<const BoundCall>> calls_;
 };
 
 }  // namespace reprise::cpu

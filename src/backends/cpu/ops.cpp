@@ -15,6 +15,7 @@ class OpRunner {
 
   void operator()(const Launch&) const {}
   void operator()(const ForeignLaunch&) const {}
+  void operator()(const Call&) const {}
   void operator()(const ControlOp auto&) const {}
 
   void operator()(const Copy& op) const {

@@ -1,4 +1,4 @@
-// Every op but launches and control, on the CPU.
+// Every op but launches, calls and control, on the CPU.
 #pragma once
 
 #include <optional>

@@ -34,6 +34,8 @@ class CudaDevice final : public Device {
     return std::make_shared<const Schedule>(gpu_, std::move(program), std::move(code));
   }
 
+  std::span<const rp_call_definition> built_in_calls() const override { return {}; }
+
   std::shared_ptr<Queue> open_queue(const rp_stream_options& options) override {
     return std::make_shared<CudaQueue>(gpu_, captures_, backlogs_, mover_, options);
   }

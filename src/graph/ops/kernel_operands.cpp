@@ -1,9 +1,7 @@
 #include "graph/ops/kernel_operands.h"
 
 namespace reprise {
-namespace {
 
-// Elements run in any order and at once, so what one writes no other may see.
 void require_no_races(Declaration& op) {
   const std::vector<Operand>& operands = op.declared.operands;
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -18,8 +16,6 @@ void require_no_races(Declaration& op) {
     }
   }
 }
-
-}  // namespace
 
 Operand aggregate_for(const Declaration& op, size_t arg, const std::string& role) {
   const auto refuse = [&](const auto&... found) {

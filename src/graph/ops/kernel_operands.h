@@ -6,6 +6,10 @@
 
 namespace reprise {
 
+// Guards the operands so far. Elements run in any order and at once, so what one writes no other
+// may see.
+void require_no_races(Declaration& op);
+
 // The argument, which must be a buffer of bytes.
 Operand aggregate_for(const Declaration& op, size_t arg, const std::string& role);
 void use_struct(Declaration& op, size_t arg, const std::string& role, uint32_t bytes);

@@ -1,0 +1,223 @@
+"""Calls of registered functions."""
+
+import contextlib
+import ctypes
+import inspect
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reprise import _control, _core, _errors, _numbers, _ops
+from reprise._core import Array
+from reprise._errors import ArgumentError, TypeMismatchError, UnavailableError
+from reprise._types import ArrayLike, SizeLike
+
+# As rp_access.
+_READ, _WRITE, _UPDATE, _RETURN = range(4)
+_EXTRAS = ("attributes", "scratch", "stream")
+
+
+class Written:
+    """An argument of `call` that the function writes."""
+
+    _access: ClassVar[int]
+
+    def __init__(self, array: ArrayLike) -> None:
+        self.array = array
+
+
+class Write(Written):
+    """Marks an array of which the function writes every element, before it reads it."""
+
+    _access = _WRITE
+
+
+class Update(Written):
+    """Marks an array of which the function may read and write any elements."""
+
+    _access = _UPDATE
+
+
+class Return(Written):
+    """Marks an array that stands for one which the function returns."""
+
+    _access = _RETURN
+
+
+def _text(what: str, text: str) -> str:
+    if not isinstance(text, str) or "\0" in text:
+        raise ArgumentError(f"{what} must be a string with no null character, not {text!r}")
+    return text
+
+
+def _version(version: int) -> int:
+    if not isinstance(version, int) or not 0 <= version < 2**32:
+        raise ArgumentError(f"the version must be an int of 32 bits with no sign, not {version!r}")
+    return version
+
+
+def call(
+    name: str,
+    /,
+    *args: Any,
+    version: int = 0,
+    attributes: bytes = b"",
+    scratch_bytes: SizeLike | None = None,
+    takes_strides: bool = False,
+    may_overlap: bool = False,
+    needs: str | Sequence[str] = (),
+    label: str | None = None,
+) -> Any:
+    """Runs the function that is registered as `name` for the arrays' device.
+
+    An argument is an array that it reads, a number, a size, None, or an array in `Write`, `Update`
+    or `Return`. Those last arrays are the result: None, the one, or a tuple.
+
+    Args:
+        attributes: Any bytes, which are the same in every replay.
+        scratch_bytes: How much working memory the function gets.
+        takes_strides: It follows strides. Otherwise every array reaches it contiguous.
+        may_overlap: An array that it writes may overlap other arguments.
+        needs: The libraries that it needs, for `reprise inspect` and for errors.
+    """
+    if not isinstance(attributes, bytes):
+        raise TypeMismatchError(f"attributes must be bytes, not {type(attributes).__name__}")
+    return _core.call(
+        _text("the name", name),
+        [each.array if isinstance(each, Written) else each for each in args],
+        [each._access if isinstance(each, Written) else _READ for each in args],
+        _version(version),
+        attributes,
+        scratch_bytes,
+        bool(takes_strides),
+        bool(may_overlap),
+        _text("needs", needs if isinstance(needs, str) else ", ".join(needs)),
+        label,
+    )
+
+
+def scalar(type_code: int, bits: bytes) -> Any:
+    return np.frombuffer(bits, _core.dtype_of(type_code))[0]
+
+
+@contextlib.contextmanager
+def _outside_any_trace() -> Iterator[None]:
+    """The function may itself call frozen functions, while its caller records."""
+    states = [vars(each) for each in (_numbers.current, _control.nesting)]
+    outer = [each.copy() for each in states]
+    for state in states:
+        state.clear()
+    try:
+        yield
+    finally:
+        for state, saved in zip(states, outer, strict=True):
+            state.clear()
+            state.update(saved)
+
+
+def _host_copy(array: Array, access: int) -> Any:
+    """Python code may keep what it is given, and a traceback does, so it gets no bare memory."""
+    copy = np.zeros(array.shape, array.dtype) if access == _WRITE else array.numpy().copy()
+    copy.flags.writeable = access != _READ
+    return copy
+
+
+def _store(results: Any, declared: list[Array], given: list[Any]) -> None:
+    if not declared:
+        if results is not None and not any(results is each for each in given):
+            raise TypeMismatchError("it returns a value, but no argument is an rp.Return")
+        return
+    several = results if isinstance(results, tuple) else (results,)
+    if results is None or len(several) != len(declared):
+        raise TypeMismatchError(f"it must return {len(declared)} of its own arrays")
+    for result, out in zip(several, declared, strict=True):
+        array = _core.import_array(np.asarray(result) if np.isscalar(result) else result)
+        if array.dtype != out.dtype or (array.shape or (1,)) != (out.shape or (1,)):
+            raise TypeMismatchError(
+                f"it returns {array.dtype} of shape {array.shape} for an rp.Return of {out.dtype} "
+                f"and shape {out.shape}"
+            )
+        _ops.copy(array, out)
+
+
+class _Function:
+    """Calls a Python function with one frame."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._extras: list[str] = []
+        with contextlib.suppress(ValueError):  # Some native functions have no signature.
+            self._extras = [
+                name
+                for name, each in inspect.signature(function).parameters.items()
+                if each.kind is each.KEYWORD_ONLY and name in _EXTRAS
+            ]
+
+    def __call__(
+        self,
+        args: list[Any],
+        accesses: list[int],
+        attributes: bytes,
+        scratch: Array,
+        stream: "_core.Stream",
+    ) -> bytes | None:
+        stream.enter()
+        try:
+            with _outside_any_trace():
+                self._run(list(zip(args, accesses, strict=True)), attributes, scratch, stream)
+        except BaseException as error:
+            _errors.raised.error = error
+            return f"{type(error).__name__}: {error}".encode(errors="backslashreplace")
+        finally:
+            stream.leave()
+        return None
+
+    def _run(
+        self, args: list[tuple[Any, int]], attributes: bytes, scratch: Array, stream: "_core.Stream"
+    ) -> None:
+        def as_given(arg: Any, access: int) -> Any:
+            is_copied = isinstance(arg, Array) and stream.device == "cpu"
+            return _host_copy(arg, access) if is_copied else arg
+
+        passed = [(arg, access) for arg, access in args if access != _RETURN]
+        given = [as_given(*each) for each in passed]
+        extras = {"attributes": attributes, "stream": stream.native}
+        if "scratch" in self._extras:
+            extras["scratch"] = as_given(scratch, _WRITE)
+        results = self.function(*given, **{name: extras[name] for name in self._extras})
+        _store(results, [arg for arg, access in args if access == _RETURN], given)
+        for (arg, access), copy in zip(passed, given, strict=True):
+            if access != _READ and copy is not arg:
+                arg.numpy()[...] = copy
+
+
+_functions: dict[tuple[str, int, str], _Function] = {}
+
+
+def register_call(
+    name: str, function: Callable[..., Any], *, version: int = 0, device: str = "cpu"
+) -> None:
+    """Makes a Python function the one that `call` runs, for the life of the process.
+
+    It takes the call's arguments, except those in `Return`, which it returns. Arrays are NumPy's on
+    "cpu", and `Array`s that last only as long as it runs on "cuda". It also gets those of
+    `attributes`, `scratch` and `stream` that it has as keyword-only parameters.
+    """
+    if not callable(function):
+        raise TypeMismatchError(f"the function must be callable, not {type(function).__name__}")
+    key = (_text("the name", name), _version(version), str(device).partition(":")[0])
+    known = _functions.get(key)
+    wrapper = known if known is not None and known.function == function else _Function(function)
+    _core.register_call(*key, wrapper)
+    _functions[key] = wrapper
+
+
+def load_calls(path: str | os.PathLike[str]) -> None:
+    """Loads a shared library, and registers the functions that its `rp_register_calls` names."""
+    try:
+        entry = ctypes.CDLL(os.path.abspath(path)).rp_register_calls
+    except (OSError, AttributeError) as error:
+        raise UnavailableError(f"cannot load the calls: {error}") from None
+    _core.register_library(ctypes.cast(entry, ctypes.c_void_p).value or 0)
