@@ -8,8 +8,10 @@ set(interpreter_sources
   ptx/convert_ops.cpp
   ptx/executor.cpp
   ptx/float_ops.cpp
+  ptx/half_ops.cpp
   ptx/integer_ops.cpp
   ptx/lexer.cpp
+  ptx/matrix_ops.cpp
   ptx/memory_ops.cpp
   ptx/parser.cpp
   ptx/statement.cpp

@@ -27,8 +27,8 @@ void compare(Warp& warp, const Instruction& instruction, Mask mask) {
         a = flushed(a);
         b = flushed(b);
       }
-      relation = 3 - 3 * (a < b) - 2 * (a == b) - (a > b);
     }
+    if constexpr (!std::integral<T>) relation = 3 - 3 * (a < b) - 2 * (a == b) - (a > b);
     holds |= static_cast<Mask>(wanted >> relation & 1) << lane;
   });
   const Mask other = warp.read(instruction.predicate_in[0]);
@@ -76,6 +76,7 @@ void take_comparison(Statement& s, bool may_combine) {
     instruction.run = type.bits == 32 ? compare<float> : compare<double>;
     instruction.flush_subnormals = s.take("ftz");
   }
+  if (type.is_float() && type.bits == 16) instruction.run = compare<Half>;
   s.check(instruction.run != nullptr);
   for (int i = 0; i < 2; ++i) instruction.in[i] = s.source(s.take_argument(), type);
   // Without a third operand, "xor false" leaves the result as it is.

@@ -25,17 +25,6 @@ Handler arithmetic(const Instruction& instruction, Op op) {
   });
 }
 
-// A NaN loses to a number, and -0 is less than +0.
-template <class T>
-T minimum(T a, T b) {
-  return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b;
-}
-
-template <class T>
-T maximum(T a, T b) {
-  return std::isnan(b) || a > b || (a == b && !std::signbit(a)) ? a : b;
-}
-
 struct Form {
   Handler run = nullptr;
   int sources = 0;
@@ -103,6 +92,17 @@ Form form_of(Statement& s) {
   }
   if (op == "neg") return {arithmetic<T>(i, [](T a, T, T) { return -a; }), 1};
   if (op == "abs") return {arithmetic<T>(i, [](T a, T, T) { return std::fabs(a); }), 1};
+  if (sizeof(T) == 4 && s.target >= 80 && s.take("NaN")) {
+    if (op == "min") {
+      return {arithmetic<T>(
+                  i, [](T a, T b, T) { return std::isunordered(a, b) ? a + b : minimum(a, b); }),
+              2};
+    }
+    s.check(op == "max");
+    return {arithmetic<T>(
+                i, [](T a, T b, T) { return std::isunordered(a, b) ? a + b : maximum(a, b); }),
+            2};
+  }
   if (op == "min") return {arithmetic<T>(i, [](T a, T b, T) { return minimum(a, b); }), 2};
   if (op == "max") return {arithmetic<T>(i, [](T a, T b, T) { return maximum(a, b); }), 2};
   if (op == "copysign") {

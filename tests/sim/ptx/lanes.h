@@ -64,6 +64,17 @@ T saturated(T value) {
   return value > 0 ? (value < 1 ? value : 1) : 0;
 }
 
+// A NaN loses to a number, and -0 is less than +0.
+template <class T>
+T minimum(T a, T b) {
+  return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b;
+}
+
+template <class T>
+T maximum(T a, T b) {
+  return std::isnan(b) || a > b || (a == b && !std::signbit(a)) ? a : b;
+}
+
 // Has a loop of its own for a full warp, which the compiler can vectorise.
 template <class Compute>
 void fill_lanes(Lanes& result, Mask mask, Compute compute) {

@@ -370,6 +370,7 @@ class Parser {
     }
     lexer_.expect(";");
     statement.check(decode_flow(statement) || decode_move(statement) || decode_memory(statement) ||
+                    decode_matrix(statement) || decode_half(statement) ||
                     decode_comparison(statement) || decode_conversion(statement) ||
                     decode_collective(statement) || decode_float(statement) ||
                     decode_integer(statement) || decode_bitwise(statement));

@@ -116,6 +116,7 @@ struct Instruction {
   bool saturate = false;
   std::array<uint32_t, 4> out{};
   std::array<Operand, 4> in{};
+  std::array<Operand, 6> factors{};  // Of a matrix product.
   std::array<Predicate, 2> predicate_in{};
   std::array<uint32_t, 2> predicate_out{kDiscardPredicate, kDiscardPredicate};
   Operand address;

@@ -57,6 +57,9 @@ class Statement {
   // The position in `choices` of the modifier taken, or -1.
   int take_any(std::initializer_list<std::string_view> choices);
   int take_one(std::initializer_list<std::string_view> choices);
+  bool ends_with(std::string_view modifier) const {
+    return !modifiers_.empty() && modifiers_.back() == modifier;
+  }
   Type take_type();
   // The first type among the modifiers that are left.
   std::optional<Type> peek_type() const;
@@ -87,12 +90,17 @@ class Statement {
   ConstantPool& constants_;
 };
 
+// Takes a state space, if there is one, and `[address]`.
+void take_address(Statement& s);
+
 // Each returns false, having taken nothing, if the statement is not of its kind.
 bool decode_move(Statement& s);
 bool decode_comparison(Statement& s);
 bool decode_conversion(Statement& s);
 bool decode_memory(Statement& s);
 bool decode_collective(Statement& s);
+bool decode_matrix(Statement& s);
+bool decode_half(Statement& s);
 bool decode_float(Statement& s);
 bool decode_integer(Statement& s);
 bool decode_bitwise(Statement& s);
