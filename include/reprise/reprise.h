@@ -804,6 +804,7 @@ RP_API rp_status rp_clear_caches(void);
 #include <reprise/call.h>
 #include <reprise/elements.h>
 #include <reprise/foreign.h>
+#include <reprise/matmul.h>
 #include <reprise/profile.h>
 #include <reprise/shapes.h>
 #include <reprise/sort.h>

@@ -26,6 +26,7 @@ __all__ = [
     "empty",
     "fill",
     "full",
+    "matmul",
     "mkperm",
     "prefix_reduce",
     "reduce",
@@ -200,3 +201,29 @@ def argsort(
 ) -> Array:
     """The uint32 indices, counted in C order, of the elements that `sort` gives."""
     return _ARGSORT.issue((1 if descending else 0,), (out, keys), label)
+
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    bias: ArrayLike | None = None,
+    out: ArrayLike | None = None,
+    tf32: bool = False,
+    openmp: bool = False,
+    label: str | None = None,
+) -> Array:
+    """`a @ b + bias`, with NumPy's rules for vectors, batches and broadcasting.
+
+    All hold float16, bfloat16, float32 or float64, and `out` overlaps none of the others. With
+    `tf32`, CUDA may round float32 factors to 11 bits. With `openmp`, the CPU uses the calling
+    thread's OpenMP team, as PyTorch does, in place of Reprise's workers.
+    """
+    return _core.matmul(out, a, b, bias, bool(tf32), bool(openmp), label)
+
+
+def multiply(a: Any, b: Any) -> Any:
+    """`@`, where either side is an Array."""
+    if not (_core.is_any_array(a) and _core.is_any_array(b)):
+        return NotImplemented
+    return _core.matmul(None, a, b, None, False, False, None)

@@ -155,6 +155,18 @@ void bind_array(nb::module_& module) {
             return call_package("_arrays", "compare", self, other);
           },
           nb::arg().none())
+      .def(
+          "__matmul__",
+          [](nb::handle self, nb::handle other) {
+            return call_package("_ops", "multiply", self, other);
+          },
+          nb::arg().none())
+      .def(
+          "__rmatmul__",
+          [](nb::handle self, nb::handle other) {
+            return call_package("_ops", "multiply", other, self);
+          },
+          nb::arg().none())
       .def("__repr__", in_python("describe"))
       .def("__reduce__", in_python("pickle"))
       .def(

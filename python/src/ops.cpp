@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <reprise/matmul.h>
 
 #include "call.h"
 
@@ -56,6 +57,20 @@ nb::object upload(nb::handle out, nb::handle host, const Text& label) {
       },
       c_text(label));
   return call.result(to, nullptr);
+}
+
+nb::object matmul(nb::handle out, nb::handle a, nb::handle b, nb::handle bias, bool tf32,
+                  bool openmp, const Text& label) {
+  Call call;
+  rp_buffer* const left = call.buffer(a);
+  rp_buffer* const right = call.buffer(b);
+  const rp_matmul_options options{sizeof(options), bias.is_none() ? nullptr : call.buffer(bias),
+                                  tf32, openmp};
+  rp_buffer* made = nullptr;
+  const rp_value to = call.destination(out, made);
+  call.run([&](rp_stream* stream) { return rp_matmul(stream, to, left, right, &options); },
+           c_text(label));
+  return call.result(to, made);
 }
 
 // An op that rp_issue takes.
@@ -171,6 +186,7 @@ void bind_ops(nb::module_& module) {
       .def("issue", &Op::issue, any, any, any);
   module.def("empty", empty, any, any, any);
   module.def("upload", upload, any, any, any);
+  module.def("matmul", matmul, any, any, any, any, any, any, any);
   module.def("aggregate", aggregate, any, any, any, any);
 }
 

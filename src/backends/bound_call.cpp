@@ -191,6 +191,9 @@ BoundCall::~BoundCall() {
   if (step_.args.size() > args.size()) {
     invocation.scratch = reinterpret_cast<void*>(cells[step_.args[args.size()].value]);
     invocation.scratch_bytes = cells[step_.args[args.size()].width];
+  } else if (step_.workspace != kNone) {
+    invocation.scratch = reinterpret_cast<void*>(cells[step_.workspace]);
+    invocation.scratch_bytes = from_handle(frame_.device)->backend().workspace_bytes(step_, cells);
   }
   const rp_status status = invocation.run([&] { return definition_.run(state_, &invocation); });
   if (status != RP_OK) [[unlikely]] {

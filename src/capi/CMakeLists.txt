@@ -11,6 +11,7 @@ target_sources(reprise_core PRIVATE
   foreign.cpp
   freeze.cpp
   kernels.cpp
+  matmul.cpp
   ops.cpp
   profile.cpp
   replay.cpp

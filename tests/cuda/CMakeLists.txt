@@ -47,6 +47,7 @@ function(reprise_add_simulated name)
   set_property(TEST ${name} PROPERTY LABELS cuda ${test_LABELS})
   set_property(TEST ${name} PROPERTY ENVIRONMENT
     LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim>
+    REPRISE_CUBLASLT=$<TARGET_FILE:reprise_sim_cublas>
     REPRISE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
     REPRISE_TEST_DEVICE=cuda:0
     REPRISE_TEST_SMALL=1

@@ -10,5 +10,5 @@ if(TARGET reprise_cuda)
   file(GLOB cuda_tests CONFIGURE_DEPENDS test_cuda*.py)
   reprise_add_pytest(python_cuda_sim ${cuda_tests})
   set_property(TEST python_cuda_sim APPEND PROPERTY ENVIRONMENT
-    LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim>)
+    LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim> REPRISE_CUBLASLT=$<TARGET_FILE:reprise_sim_cublas>)
 endif()

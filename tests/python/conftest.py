@@ -6,5 +6,5 @@ import pytest
 # Before the library is loaded, so that no test reads or fills the user's kernel cache.
 _cache = tempfile.TemporaryDirectory(prefix="reprise-test-")
 os.environ["REPRISE_CACHE_DIR"] = _cache.name
-pytest.register_assert_rewrite("cuda_support", "shape_support", "support")
+pytest.register_assert_rewrite("cuda_support", "matmul_support", "shape_support", "support")
 pytest.register_assert_rewrite("records_support", "structs_support", "vectors_support")

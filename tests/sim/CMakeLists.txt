@@ -67,4 +67,5 @@ set_target_properties(reprise_sim PROPERTIES
   CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
 
+add_subdirectory(cublas)
 add_subdirectory(tests)

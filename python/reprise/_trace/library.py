@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reprise import _aggregate, _arrays, _calls, _numbers, _ops, _runtime, _views
+from reprise import _aggregate, _arrays, _calls, _core, _numbers, _ops, _runtime, _views
 from reprise._aggregate import Field
 from reprise._kernel import ForeignKernel, Kernel
 from reprise._keywords import OPTIONS
@@ -48,6 +48,7 @@ def _operand(trace: "Trace", value: Any) -> Any:
 
 @models((ForeignKernel,), ForeignKernel.__call__, Kernel, ForeignKernel)
 @models(*(getattr(_ops, name) for name in _ops.__all__), _aggregate.aggregate, _views.assign)
+@models(_core.Array.__matmul__, _core.Array.__rmatmul__)
 @models(_calls.call, _calls.Write, _calls.Update, _calls.Return)
 @models(*(getattr(_numbers, name) for name in _SIZE_FUNCTIONS))
 @models(*(vars(Field)[name].__func__ for name in _FIELDS), _runtime.is_recording, _runtime.paused)

@@ -55,6 +55,8 @@ def _try(trace: "Trace", value: Any, name: str, other: Any) -> Any:
         if not is_known and not issubclass(value.__class__, np.generic):
             return NotImplemented
         value = read_all(value)
+    if name in ("matmul", "rmatmul") and trace.class_of(value) is _core.Array:
+        return trace.call(getattr(_core.Array, f"__{name}__"), value, other)
     method = special(trace, value, f"__{name}__")
     return NotImplemented if method is MISSING or method is None else trace.call(method, other)
 

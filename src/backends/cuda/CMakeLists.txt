@@ -22,7 +22,7 @@ function(reprise_add_ptx name source)
 endfunction()
 
 reprise_add_ptx(conditions instructions.cu -DREPRISE_SETS_CONDITION)
-foreach(name frame instructions memory steer strided)
+foreach(name frame instructions memory product steer strided)
   reprise_add_ptx(${name} ${name}.cu)
 endforeach()
 reprise_add_ptx(sort_support sort/support.cu)
@@ -66,6 +66,8 @@ add_library(reprise_cuda OBJECT
   conditional.cpp
   context.cpp
   context_graphs.cpp
+  cublas.cpp
+  cublas_product.cpp
   debug_info.cpp
   device.cpp
   device_frame.cpp

@@ -11,6 +11,7 @@
 #include "backends/cuda/device/three_pass/workspace.h"
 #include "backends/cuda/mechanisms.h"
 #include "backends/cuda/sort_task.h"
+#include "graph/ops/matmul.h"
 
 namespace reprise::cuda {
 namespace {
@@ -41,6 +42,9 @@ i64 scan_workspace(const Reducer& reducer, int64_t width) {
              : three_pass::scan_workspace_bytes(width, lane_bytes(reducer));
 }
 
+// With room to align it. Algorithms that split the depth keep their partial sums there.
+constexpr i64 kCublasWorkspaceBytes = (4 << 20) + 256;
+
 class CudaBackend final : public Backend {
  public:
   bool owns_device(const std::string& name) const override {
@@ -66,7 +70,9 @@ class CudaBackend final : public Backend {
 
   bool needs_workspace(const Step& step) const override {
     const auto* copy = std::get_if<Copy>(&step.op);
-    return step.traits.needs_workspace || (copy != nullptr && copy->may_overlap);
+    const auto* call = std::get_if<Call>(&step.op);
+    return step.traits.needs_workspace || (copy != nullptr && copy->may_overlap) ||
+           (call != nullptr && matmul::is_called(*call->site));
   }
 
   int64_t workspace_bytes(const Step& step, const int64_t* frame) const override {
@@ -85,6 +91,7 @@ class CudaBackend final : public Backend {
                    },
                    [&](const Sort& op) { return sort::Layout(sort_task(op), width, 0).bytes; },
                    [&](const Argsort& op) { return sort::Layout(sort_task(op), width, 0).bytes; },
+                   [&](const Call&) { return kCublasWorkspaceBytes; },
                    [&](const auto&) { return i64{width} * size_of(step.type); }},
         step.op);
   }

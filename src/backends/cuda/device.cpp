@@ -1,6 +1,7 @@
 #include <atomic>
 
 #include "backends/cuda/compiler.h"
+#include "backends/cuda/cublas.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/ordering.h"
 #include "backends/cuda/queue.h"
@@ -34,7 +35,7 @@ class CudaDevice final : public Device {
     return std::make_shared<const Schedule>(gpu_, std::move(program), std::move(code));
   }
 
-  std::span<const rp_call_definition> built_in_calls() const override { return {}; }
+  std::span<const rp_call_definition> built_in_calls() const override { return built_in_calls_; }
 
   std::shared_ptr<Queue> open_queue(const rp_stream_options& options) override {
     return std::make_shared<CudaQueue>(gpu_, captures_, backlogs_, mover_, options);
@@ -113,6 +114,7 @@ class CudaDevice final : public Device {
 
   const std::string name_;
   Gpu gpu_;
+  const std::vector<rp_call_definition> built_in_calls_{matmul_definition(gpu_)};
   Captures captures_;
   Backlogs backlogs_;
   Mover mover_;

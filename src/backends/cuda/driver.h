@@ -8,7 +8,7 @@
 #include <cuda.h>
 
 #include "alloc/pool.h"
-#include "backends/cuda/shared_library.h"
+#include "backends/shared_library.h"
 
 // Calls a driver function, and throws if it fails.
 #define RP_CUDA(name, ...)                                                                      \

@@ -1,6 +1,7 @@
 #include "graph/ops/call.h"
 
 #include "graph/ops/kernel_operands.h"
+#include "graph/ops/matmul.h"
 
 namespace reprise {
 
@@ -8,6 +9,7 @@ void Call::declare(Declaration& op) const {
   using enum Access;
   constexpr Access kAccesses[] = {kRead, kWrite, kScatter, kWrite};
   op.expect_args(arg_count() + 1);
+  if (matmul::is_called(*site)) return matmul::declare(*site, op);
   if (site->name.empty()) op.fail(RP_ERROR_ARGUMENT, "the name is empty");
   for (size_t i = 0; i < arg_count(); ++i) {
     const rp_access access = site->access(i);

@@ -2,10 +2,14 @@
 
 #include <vector>
 
+#include "backends/cpu/calls/tiled_product.h"
+
 namespace reprise::cpu {
 
 std::span<const rp_call_definition> built_in_calls() {
-  static const auto& definitions = *new std::vector<rp_call_definition>{};
+  static const auto& definitions = *new std::vector<rp_call_definition>{
+      matmul_definition(),
+  };
   return definitions;
 }
 
