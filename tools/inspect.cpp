@@ -163,6 +163,9 @@ std::string plan_text(const Json& plan) {
          (step["ops"].size() > 1 ? "fuses ops " : "op ") + numbers_text(step["ops"]),
          step["after"].empty() ? "" : "after step " + numbers_text(step["after"]),
          step["unfused"].is_null() ? "" : "not fused further: " + text_of(step["unfused"])});
+    if (step.contains("host_waits")) {
+      steps.back().back() = "the host waits, as " + text_of(step["host_waits"]);
+    }
   }
   if (!plan["removed"].empty()) steps.push_back({"removed", "op " + numbers_text(plan["removed"])});
   Rows blocks;

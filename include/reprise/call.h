@@ -64,8 +64,13 @@ static inline rp_status rp_call_fail(const rp_call_frame* frame, rp_status statu
 /* Gives the function's own memory as the contents of an RP_ACCESS_RETURN argument. `own` has the
  * data, and is refused unless it has the argument's type, extents and strides; the stride of an
  * axis of one element does not count. Nothing else may use the memory. Reprise works in it where it
- * can, and otherwise copies it. Whatever the status, it calls `release(owner)` once, unless either is NULL. On the CPU
- * that is after the memory's last use, and before the replay returns. */
+ * can, and otherwise copies it. Whatever the status, it calls `release(owner)` once, unless either
+ * is NULL. On the CPU that is after the memory's last use, and before the replay returns.
+ *
+ * On CUDA this enqueues the copy. The release comes on any thread, with the device's context
+ * current, once no capture has the memory and Reprise has seen the end of all work that uses it. A
+ * capture lasts until its context evicts it or is destroyed. Memory that only later work on the
+ * same stream reuses, from an arena that outlives the state, needs no `release`. */
 static inline rp_status rp_call_return(const rp_call_frame* frame, size_t arg,
                                        const rp_call_arg* own, void (*release)(void* owner),
                                        void* owner) {
@@ -88,6 +93,9 @@ typedef struct rp_call_definition {
    * has no scratch and no stream, and its arguments only their kinds, types, accesses and ranks. */
   rp_status (*prepare)(void* user_data, const rp_call_frame* frame, void** state);
   void (*release)(void* state); /* NULL, or called on any thread when that state is done with. */
+  /* On CUDA, it is never captured, so it may allocate, wait and read memory. A replay that has it
+   * is then plain launches, and is refused in a capture of the caller's. */
+  bool runs_each_time;
 } rp_call_definition;
 
 /* Lasts as long as the process. Another function for the same name, version and platform is

@@ -117,6 +117,19 @@ def _outside_any_trace() -> Iterator[None]:
             state.update(saved)
 
 
+@contextlib.contextmanager
+def _finishing(stream: "_core.Stream") -> Iterator[None]:
+    """Waits for the function's work on a GPU, so that an error there is the replay's too."""
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(_errors.Error):
+            stream.wait()
+        raise
+    if stream.device != "cpu":
+        stream.wait()
+
+
 def _host_copy(array: Array, access: int) -> Any:
     """Python code may keep what it is given, and a traceback does, so it gets no bare memory."""
     copy = np.zeros(array.shape, array.dtype) if access == _WRITE else array.numpy().copy()
@@ -165,7 +178,7 @@ class _Function:
     ) -> bytes | None:
         stream.enter()
         try:
-            with _outside_any_trace():
+            with _outside_any_trace(), _finishing(stream):
                 self._run(list(zip(args, accesses, strict=True)), attributes, scratch, stream)
         except BaseException as error:
             _errors.raised.error = error
@@ -204,6 +217,9 @@ def register_call(
     It takes the call's arguments, except those in `Return`, which it returns. Arrays are NumPy's on
     "cpu", and `Array`s that last only as long as it runs on "cuda". It also gets those of
     `attributes`, `scratch` and `stream` that it has as keyword-only parameters.
+
+    On "cuda" it runs in every replay, which is then no graph, and the host waits for its work.
+    `stream` is the handle of the current stream, where its work has to go.
     """
     if not callable(function):
         raise TypeMismatchError(f"the function must be callable, not {type(function).__name__}")

@@ -9,19 +9,48 @@
 namespace reprise::python {
 namespace {
 
-nb::object array_of(const rp_call_frame& frame, const rp_call_arg& arg, Stream* stream) {
-  const rp_shape shape = plain_shape_of({arg.extents, static_cast<size_t>(arg.rank)});
-  const rp_wrap_options options{.struct_size = sizeof(options),
-                                .read_only = arg.access == RP_ACCESS_READ};
-  rp_buffer* buffer = nullptr;
-  rp::check(rp_buffer_wrap_strided(frame.device, arg.type, arg.data, &shape, arg.strides, &options,
-                                   &buffer));
-  return make_array(rp::Buffer(buffer), stream);
+// On a GPU it is the one that the function's own ops would go to, and follows the replay's.
+Stream& stream_for(const rp_call_frame& frame) {
+  Thread& thread = Thread::current();
+  return frame.device == cpu_device() ? thread.default_stream(frame.device, 0)
+                                      : thread.stream(frame.device);
 }
 
-nb::object object_of(const rp_call_frame& frame, const rp_call_arg& arg, Stream* stream) {
+// Arrays of the replay's memory. One that Python code keeps, as a traceback does, becomes empty.
+class LentArrays {
+ public:
+  LentArrays(const rp_call_frame& frame, Stream& stream) : frame_(frame), stream_(stream) {}
+  LentArrays(const LentArrays&) = delete;
+  ~LentArrays() {
+    for (auto& [array, empty] : lent_) std::swap(as_array(array).buffer, empty);
+  }
+
+  nb::object lend(const rp_call_arg& arg) {
+    const int64_t none = 0;
+    const int64_t unit = 1;
+    rp::Buffer empty = wrap({RP_KIND_BUFFER, arg.type, arg.access, 1, nullptr, 0, &none, &unit});
+    return lent_.emplace_back(make_array(wrap(arg), &stream_), std::move(empty)).first;
+  }
+
+ private:
+  rp::Buffer wrap(const rp_call_arg& arg) const {
+    const rp_shape shape = plain_shape_of({arg.extents, static_cast<size_t>(arg.rank)});
+    const rp_wrap_options options{.struct_size = sizeof(options),
+                                  .read_only = arg.access == RP_ACCESS_READ};
+    rp_buffer* buffer = nullptr;
+    rp::check(rp_buffer_wrap_strided(frame_.device, arg.type, arg.data, &shape, arg.strides,
+                                     &options, &buffer));
+    return rp::Buffer(buffer);
+  }
+
+  const rp_call_frame& frame_;
+  Stream& stream_;
+  std::vector<std::pair<nb::object, rp::Buffer>> lent_;
+};
+
+nb::object object_of(const rp_call_arg& arg, LentArrays& arrays) {
   switch (arg.kind) {
-    case RP_KIND_BUFFER: return array_of(frame, arg, stream);
+    case RP_KIND_BUFFER: return arrays.lend(arg);
     case RP_KIND_SIZE: return nb::int_(arg.width);
     case RP_KIND_SCALAR:
       return call_package("_calls", "scalar", arg.type, nb::bytes(arg.data, rp_type_size(arg.type)));
@@ -32,20 +61,23 @@ nb::object object_of(const rp_call_frame& frame, const rp_call_arg& arg, Stream*
 // `function` gives None, or the message of the exception that it has kept.
 rp_status run_python(nb::handle function, const rp_call_frame& frame) {
   const Thread::Aside aside;
-  Stream& stream = Thread::current().default_stream(
-      frame.device, reinterpret_cast<uintptr_t>(frame.native_stream));
+  Stream& stream = stream_for(frame);
+  LentArrays arrays(frame, stream);
   nb::list args;
   nb::list accesses;
   for (const rp_call_arg& arg : std::span(frame.args, frame.arg_count)) {
-    args.append(object_of(frame, arg, &stream));
+    args.append(object_of(arg, arrays));
     accesses.append(arg.access);
   }
   const int64_t unit = 1;
   const rp_call_arg scratch{RP_KIND_BUFFER, RP_U8, RP_ACCESS_WRITE, 1, frame.scratch,
                             frame.scratch_bytes, &frame.scratch_bytes, &unit};
+  const nb::object lent_scratch = arrays.lend(scratch);
+  rp::check(rp_buffer_order(as_array(lent_scratch).buffer.get(), frame.native_stream,
+                            reinterpret_cast<void*>(stream.native())));
   const nb::object message =
       call_python(function, args, accesses, nb::bytes(frame.attributes, frame.attribute_bytes),
-                  array_of(frame, scratch, &stream), stream.shared_from_this());
+                  lent_scratch, stream.shared_from_this());
   if (message.is_none()) return RP_OK;
   return rp_call_fail(&frame, RP_ERROR_CALL, nb::cast<nb::bytes>(message).c_str());
 }
@@ -61,8 +93,10 @@ rp_status run_function(void* function, const rp_call_frame* frame) {
 
 void register_function(const std::string& name, uint32_t version, const std::string& platform,
                        nb::object function) {
-  const rp_call_definition definition{sizeof(definition), name.c_str(),  version,
-                                      platform.c_str(),   run_function, function.ptr()};
+  rp_call_definition definition{sizeof(definition), name.c_str(), version,
+                                platform.c_str(),   run_function, function.ptr()};
+  // Nothing says what else Python code depends on, or which memory its libraries take.
+  definition.runs_each_time = true;
   rp::check(rp_call_register(&definition));
   function.release();
 }

@@ -224,6 +224,11 @@ class Backend {
   // Whether memory that a call returns can stand for a temporary. Otherwise it is always copied.
   virtual bool adopts_memory() const { return false; }
 
+  // Whether a call costs more when its addresses differ from those of earlier runs.
+  virtual bool captures_calls() const { return false; }
+  // For each step, why the host has to wait for the device before it, or null. It may be empty.
+  virtual std::vector<const char*> host_waits(const Program& /*program*/) const { return {}; }
+
   // Waits for its devices' queued work, and lets go of the buffers that finished work still holds.
   virtual void release_finished() {}
 };

@@ -55,6 +55,7 @@ struct Invocation : rp_call_frame {
   }
 
   const BoundCall::Taker* take = nullptr;
+  std::vector<Returned::Hold>* holds = nullptr;
   std::unique_ptr<std::string> message;
   rp_status refusal = RP_OK;
 };
@@ -111,7 +112,10 @@ rp_status give_memory(const rp_call_frame* frame, size_t arg, const rp_call_arg*
                       void (*release)(void*), void* owner) {
   Invocation& invocation = Invocation::of(frame);
   try {
-    take_memory(invocation, arg, own, {release != nullptr ? owner : nullptr, release});
+    Returned::Hold hold(release != nullptr ? owner : nullptr, release);
+    if (hold != nullptr && invocation.holds != nullptr)
+      invocation.holds->push_back(std::move(hold));
+    take_memory(invocation, arg, own, std::move(hold));
     return RP_OK;
   } catch (...) {
     return invocation.refusal = invocation.note_exception();
@@ -161,7 +165,8 @@ BoundCall::~BoundCall() {
   if (definition_.prepare != nullptr && definition_.release != nullptr) definition_.release(state_);
 }
 
-[[gnu::hot]] void BoundCall::run(const int64_t* cells, void* native_stream, Taker take) const {
+[[gnu::hot]] void BoundCall::run(const int64_t* cells, void* native_stream, Taker take,
+                                 std::vector<Returned::Hold>* holds) const {
   const size_t axis_count = step_.ports.size();
   absl::FixedArray<int64_t, 128> axes(2 * axis_count);
   int64_t* extents = axes.data();
@@ -185,7 +190,7 @@ BoundCall::~BoundCall() {
     }
   }
 
-  Invocation invocation{frame_, &take};
+  Invocation invocation{frame_, &take, holds};
   invocation.args = args.data();
   invocation.native_stream = native_stream;
   if (step_.args.size() > args.size()) {

@@ -33,8 +33,12 @@ class BoundCall {
   ~BoundCall();
 
   // `cells` is a frame on the host with the true values of the step's args and ports. Throws the
-  // function's failure, under the op's title.
-  void run(const int64_t* cells, void* native_stream, Taker take) const;
+  // function's failure, under the op's title. If there are `holds`, they get that of any memory
+  // which the function offers, also if it is refused.
+  void run(const int64_t* cells, void* native_stream, Taker take,
+           std::vector<Returned::Hold>* holds = nullptr) const;
+
+  bool runs_each_time() const { return definition_.runs_each_time; }
 
   const std::string& title() const { return call_.settled->title; }
 

@@ -21,7 +21,7 @@ RegisteredCalls& registered_calls() {
 }
 
 auto functions_of(const rp_call_definition& of) {
-  return std::tuple(of.run, of.user_data, of.prepare, of.release);
+  return std::tuple(of.run, of.user_data, of.prepare, of.release, of.runs_each_time);
 }
 
 }  // namespace

@@ -67,6 +67,8 @@ struct Step {
   // The op's own, or kNone. It comes after the pipeline's.
   uint32_t op_failure = kNone;
 
+  // It could do harm if it ran after a fault, and so follows every earlier step that can have one.
+  bool needs_success = false;
   // The steps this one must follow, ascending. Any order that respects them is correct.
   Numbers after;
   // The recording's ops that this step carries out, in order.
@@ -119,6 +121,10 @@ struct Program {
   Cell first_counted_cell = 0;
   // The cells that the host needs after the run: offsets and widths of outputs, and trips.
   std::vector<Cell> exports;
+
+  bool is_branch(uint32_t step) const {
+    return steps[step].traits.is_control && flows[steps[step].flow].branch() == step;
+  }
 
   // `exported(i)` is the value of export i when the fault was met.
   Error error(const Fault& fault, absl::FunctionRef<int64_t(uint32_t)> exported) const {

@@ -187,12 +187,15 @@ Json describe_guards(const Recording& recording) {
 
 Json describe_plan(const Recording& recording, const Plan& plan) {
   std::vector<bool> runs(recording.ops.size());
+  const std::vector<const char*> waits = plan.backend->host_waits(*plan.program);
   Json steps = Json::array();
   for (const Step& step : plan.program->steps) {
     for (const uint32_t op : step.ops) runs[op] = true;
     const char* why = plan.unfused[steps.size()];
+    const char* wait = waits.empty() ? nullptr : waits[steps.size()];
     steps.push_back(
         {{"ops", step.ops}, {"after", step.after}, {"unfused", why != nullptr ? why : Json()}});
+    if (wait != nullptr) steps.back()["host_waits"] = wait;
   }
   Json removed = Json::array();
   for (size_t op = 0; op < runs.size(); ++op) {

@@ -8,6 +8,7 @@ namespace reprise {
 using Cell = uint32_t;
 // It holds 0 in every frame.
 inline constexpr Cell kZeroCell = 0;
+inline constexpr Cell kOneCell = 1;
 
 // frame[result] = typed(frame[a], frame[b]). If that fails, the fault is `failure` with those two
 // operands.

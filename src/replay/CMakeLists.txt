@@ -19,6 +19,7 @@ target_sources(reprise_core PRIVATE
   reduced_values.cpp
   replayer.cpp
   sparse_results.cpp
+  steady_layout.cpp
   strided_inputs.cpp
   wiring.cpp)
 

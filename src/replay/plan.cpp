@@ -430,7 +430,9 @@ class Lowering {
         continue;
       }
       const auto any = [&](auto test) { return std::ranges::any_of(groups[i].nodes, test); };
-      if (!awaited.empty() && any([&](const Node& node) { return draft_.needs_success(node); })) {
+      bool& needs_success = program_->steps[i].needs_success;
+      needs_success = any([&](const Node& node) { return draft_.needs_success(node); });
+      if (!awaited.empty() && needs_success) {
         Numbers& after = program_->steps[i].after;
         std::ranges::set_union(std::exchange(after, {}), awaited, std::back_inserter(after));
         if (std::exchange(has_new_fault, false)) awaited = {i};

@@ -50,6 +50,7 @@ Replayer::Replayer(const Recording& recording, const Prepared& prepared, bool re
     late_ranges_.reserve(plan_.outputs.size() + kPaddingEntries);
   }
   ranges_.reserve(buffers);
+  if (reused && SteadyLayout::suits(plan_)) steady_layout_ = std::make_unique<SteadyLayout>(plan_);
   for (size_t i = 0; i < plan_.constants.size(); ++i) {
     checker_.frame()[plan_.constants[i].address] =
         reinterpret_cast<int64_t>(prepared.constants[i]->data());
@@ -153,9 +154,22 @@ void Replayer::check(const Executor& executor, std::span<const rp_value> inputs,
   check_overlap(inputs, into);
 }
 
+// A layout that the device has no memory for must not outlast the replay that wanted it.
+BufferRef Replayer::take_steady_scratch(Pool& pool, int64_t bytes) {
+  absl::Cleanup reset = [&] { steady_layout_->reset(); };
+  bytes = steady_layout_->spread(checker_.frame(), bytes);
+  BufferRef block = kept_scratch_.take(pool, checked_bytes(Type::kU8, bytes));
+  std::move(reset).Cancel();
+  return block;
+}
+
 void Replayer::bind_scratch(const Executor& executor, int64_t bytes) {
-  scratch_ =
-      reused_ ? kept_scratch_.take(executor.pool, bytes) : executor.pool.create(Type::kU8, bytes);
+  if (steady_layout_ != nullptr) [[unlikely]] {
+    scratch_ = take_steady_scratch(executor.pool, bytes);
+  } else {
+    scratch_ =
+        reused_ ? kept_scratch_.take(executor.pool, bytes) : executor.pool.create(Type::kU8, bytes);
+  }
   const auto base = reinterpret_cast<int64_t>(scratch_->data());
   for (const Plan::Block& block : plan_.blocks) checker_.frame()[block.address] += base;
 }

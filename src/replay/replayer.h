@@ -7,6 +7,7 @@
 #include "alloc/scratch.h"
 #include "replay/checker.h"
 #include "replay/sparse_results.h"
+#include "replay/steady_layout.h"
 
 namespace reprise {
 
@@ -49,6 +50,7 @@ class alignas(64) Replayer {
   PlainAxes axes_of(const Plan::Output& output) const;
   BufferRef view_for(const Executor& executor, const Plan::Output& output, Buffer& source,
                      ResultRange range) const;
+  BufferRef take_steady_scratch(Pool& pool, int64_t bytes);
   void bind_scratch(const Executor& executor, int64_t bytes);
   void allocate_outputs(const Executor& executor, std::span<const rp_value> inputs,
                         rp_buffer* const* into);
@@ -70,6 +72,7 @@ class alignas(64) Replayer {
   Checker checker_;
   std::unique_ptr<RunState> state_;
   Scratch kept_scratch_;
+  std::unique_ptr<SteadyLayout> steady_layout_;
   // These hold nothing between runs.
   BufferRef scratch_;
   std::vector<BufferRef> allocations_;

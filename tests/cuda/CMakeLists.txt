@@ -34,7 +34,7 @@ add_executable(cuda_test
   streams_test.cpp foreign_cubin.h foreign_ptx.h)
 target_sources(cuda_test PRIVATE
   cancel_test.cpp capture_test.cpp control_test.cpp errors_test.cpp footprint_test.cpp
-  grids_test.cpp ordering_test.cpp process_test.cpp)
+  grids_test.cpp library.cpp library_test.cpp ordering_test.cpp process_test.cpp)
 target_include_directories(cuda_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_sources(cuda_test PRIVATE scans_test.cpp single_pass_test.cpp ${single_pass_headers})
 target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -55,10 +55,10 @@ function(reprise_add_simulated name)
     ${test_ENVIRONMENT})
 endfunction()
 
-reprise_add_simulated(cuda COMMAND cuda_test --gtest_brief=1 --gtest_filter=-Threads.*:Wide.*)
+reprise_add_simulated(cuda COMMAND cuda_test --gtest_brief=1 --gtest_filter=-Threads*:Wide.*)
 reprise_add_simulated(cuda_many_multiprocessors COMMAND cuda_test --gtest_brief=1
-  --gtest_filter=Grids.*:Foreign.*:Steered.* ENVIRONMENT REPRISE_SIM_SMS=40 REPRISE_SIM_COMPUTE=90)
-reprise_add_simulated(cuda_own_threads COMMAND cuda_test --gtest_filter=Threads.* LABELS threads)
+  --gtest_filter=Grids.*:Foreign.*:Steered.*:Library.*Cluster* ENVIRONMENT REPRISE_SIM_SMS=40 REPRISE_SIM_COMPUTE=90)
+reprise_add_simulated(cuda_own_threads COMMAND cuda_test --gtest_filter=Threads* LABELS threads)
 reprise_add_simulated(cuda_threads COMMAND threads_test --gtest_brief=1 LABELS threads)
 reprise_add_simulated(cuda_no_device COMMAND cuda_offline_test --gtest_filter=NoGpu.TheDevice*
   ENVIRONMENT REPRISE_SIM_DEVICES=0 "REPRISE_TEST_REASON=cuInit failed: no device")
@@ -76,6 +76,8 @@ reprise_add_simulated(cuda_declarations COMMAND foreign_test --gtest_brief=1 --g
   ENVIRONMENT REPRISE_SIM_COMPUTE=120)
 reprise_add_simulated(cuda_layouts_sm_120 COMMAND api_test --gtest_brief=1 --gtest_filter=StructLayout.Follows*
   ENVIRONMENT REPRISE_SIM_COMPUTE=120)
+reprise_add_simulated(cuda_library_unsteered COMMAND cuda_test --gtest_brief=1
+  --gtest_filter=Library.*Kernel* ENVIRONMENT REPRISE_CUDA_DISABLE=device_updates)
 reprise_add_simulated(cuda_wide COMMAND cuda_test --gtest_filter=Wide.*)
 reprise_add_simulated(cuda_three_pass COMMAND cuda_test --gtest_brief=1
   --gtest_filter=Scans.*:Shapes.*:Wide.* ENVIRONMENT REPRISE_CUDA_DISABLE=single_pass)

@@ -3,7 +3,7 @@
 #include <reprise/control.hpp>
 #include <reprise/file.hpp>
 
-#include "cuda/fixture.h"
+#include "cuda/library.h"
 
 namespace rp::test {
 namespace {
@@ -163,6 +163,19 @@ TEST_P(EachCall, OfALoopMayFail) {
     Stream plain = cuda_stream(nullptr, /*plain_launches=*/true);
     for (Stream* each : {&on, &plain}) {
       EXPECT_EQ(each->read<int32_t>(each->replay(recording, {x, Size(3)})[0]), (Ints{0, 16}));
+    }
+  });
+}
+
+TEST_P(EachCall, OfALibraryCallMayFail) {
+  const Buffer at = ints({1, 0});
+  fail_each_call([&](Stream& on) {
+    const Size k = on.size(on.freeze_start({{"x", x}, {"k", Size(1)}, {"at", at}})[1]);
+    const Buffer y = library::times(on, on.launch(kernel("gather"), {x, at})[0], k);
+    const Recording recording = on.freeze_stop({{"y", y}});
+    for (const int factor : {2, 3}) {
+      const Buffer out = on.replay(recording, {x, Size(factor), at})[0];
+      EXPECT_EQ(on.read<int32_t>(out), (Ints{4 * factor, 0}));
     }
   });
 }

@@ -1,4 +1,4 @@
-target_sources(reprise_core PRIVATE cuda_backend.cpp mechanisms.cpp)
+target_sources(reprise_core PRIVATE call_cells.cpp cuda_backend.cpp mechanisms.cpp)
 if(NOT CUDAToolkit_FOUND)
   target_sources(reprise_core PRIVATE no_toolkit.cpp)
   return()
@@ -60,6 +60,10 @@ add_custom_command(OUTPUT ${embedded}
 # Only the toolkit's headers are used: the driver and NVRTC are opened at run time.
 add_library(reprise_cuda OBJECT
   backlog.cpp
+  byte_launch.cpp
+  call_cache.cpp
+  call_step.cpp
+  captured_call.cpp
   captures.cpp
   compiler.cpp
   completion.cpp

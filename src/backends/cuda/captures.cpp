@@ -103,16 +103,18 @@ void launch_captured(Captures::Entry& entry, int64_t* frame) {
     for (const uint32_t step : earlier) leaves.insert(ends[step].begin(), ends[step].end());
     set_leaves(stream, leaves);
   };
-  entry.launcher.launch(*entry.ticket.schedule, frame, run, [&](uint32_t step, auto launch) {
-    if (steps.size() == 1) return launch();
-    if (step == 0) {
-      roots = leaves_of(stream);
-    } else {
-      join(step < steps.size() ? steps[step].after : last_steps(entry.ticket.schedule->program()));
-    }
-    launch();
-    ends.push_back(leaves_of(stream));
-  });
+  entry.launcher.launch(
+      *entry.ticket.schedule, frame, run, entry.ticket.returned, [&](uint32_t step, auto launch) {
+        if (steps.size() == 1) return launch();
+        if (step == 0) {
+          roots = leaves_of(stream);
+        } else {
+          join(step < steps.size() ? steps[step].after
+                                   : last_steps(entry.ticket.schedule->program()));
+        }
+        launch();
+        ends.push_back(leaves_of(stream));
+      });
 }
 
 }  // namespace reprise::cuda

@@ -11,14 +11,15 @@ CUgraphConditionalHandle make_condition(const Gpu& gpu, CUgraph root) {
 }
 
 ConditionalNode add_conditional(const Gpu& gpu, CUgraph graph, std::span<const CUgraphNode> after,
-                                CUgraphConditionalHandle condition, bool is_loop) {
+                                CUgraphConditionalHandle condition, Control control) {
   // The driver wants every unused byte to be zero.
   CUgraphNodeParams params;
   std::memset(&params, 0, sizeof(params));
   params.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
   params.conditional.handle = condition;
-  params.conditional.type = is_loop ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF;
-  params.conditional.size = is_loop ? 1 : 2;
+  params.conditional.type =
+      control == Control::kWhile ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF;
+  params.conditional.size = control == Control::kIfElse ? 2 : 1;
   params.conditional.ctx = gpu.context().get();
   CUgraphNode node = nullptr;
   RP_CUDA(cuGraphAddNode, &node, graph, after.data(), nullptr, after.size(), &params);

@@ -3,24 +3,33 @@
 
 #include <array>
 
-#include "backends/cuda/graph.h"
+#include "backends/cuda/call_cache.h"
+#include "backends/cuda/ticket.h"
 
 namespace reprise::cuda {
 
 class ContextGraphs final : public RunState {
  public:
-  // Needs a Scope. Null if the run has to be plain launches.
-  std::shared_ptr<Graph> graph_for(Gpu& gpu, const std::shared_ptr<const Schedule>& schedule,
-                                   const int64_t* frame, const Completion& run);
+  // Needs a Scope. Gives the ticket its graph and its calls, unless the run has to be plain
+  // launches.
+  void choose(Gpu& gpu, const int64_t* frame, Ticket& ticket);
 
  private:
   // A program that cannot fault has one graph that looks for no fault, and one for runs that may
   // inherit one. Any other needs only the second.
-  std::array<std::shared_ptr<Graph>, 2> graphs_;
+  using Pair = std::array<std::shared_ptr<Graph>, 2>;
+
+  Pair& pair_for(const Schedule& schedule, const CallSet* calls);
+  // Replaces or drops a graph that cannot serve the run.
+  void fit(std::shared_ptr<Graph>& graph, Gpu& gpu, const int64_t* frame, const Ticket& ticket);
+
+  std::optional<CallCache> calls_;
+  // By the topology of their calls.
+  LruCache<Pair> graphs_;
   // The driver has refused it, or blocks change from run to run, which only the host can see to.
   bool avoids_steering_ = false;
-  // The driver has refused its graph with conditional nodes.
-  bool lacks_conditionals_ = false;
+  // For each of a pair: the driver has refused its conditional nodes, or the nodes of its calls.
+  std::array<bool, 2> is_refused_{};
 };
 
 }  // namespace reprise::cuda

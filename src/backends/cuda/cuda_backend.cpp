@@ -5,6 +5,7 @@
 #include <charconv>
 #include <optional>
 
+#include "backends/cuda/call_cells.h"
 #include "backends/cuda/device/abi.h"
 #include "backends/cuda/device/columns.h"
 #include "backends/cuda/device/single_pass/tiling.h"
@@ -99,6 +100,11 @@ class CudaBackend final : public Backend {
   bool fuses_reduction(bool) const override { return true; }
   // Branches that share a scratch block cannot overlap.
   size_t blocks_for_overlap() const override { return 2; }
+
+  bool captures_calls() const override { return true; }
+  std::vector<const char*> host_waits(const Program& program) const override {
+    return find_late_calls(program);
+  }
 
   void release_finished() override { release_finished_work(); }
 };

@@ -32,7 +32,7 @@ class CudaDevice final : public Device {
       std::shared_ptr<const Program> program,
       std::vector<std::shared_ptr<const Code>> code) override {
     const Scope scope(gpu_.context());
-    return std::make_shared<const Schedule>(gpu_, std::move(program), std::move(code));
+    return std::make_shared<const Schedule>(*this, gpu_, std::move(program), std::move(code));
   }
 
   std::span<const rp_call_definition> built_in_calls() const override { return built_in_calls_; }

@@ -11,15 +11,16 @@ namespace reprise::cuda {
 
 // A step's launches form a chain, whose first follows the last of each step before it. Foreign
 // kernels are steered in batches, each as soon as every earlier step that decides has run. A flow
-// is a conditional node.
+// is a conditional node, and so is a call that may follow a fault.
 class Graph::Builder {
  public:
-  Builder(Gpu& gpu, Graph& graph, const int64_t* frame)
+  Builder(Gpu& gpu, Graph& graph, const int64_t* frame, const CallSet* calls)
       : gpu_(gpu),
         graph_(graph),
         schedule_(*graph.schedule_),
         program_(schedule_.program()),
-        frame_(frame) {}
+        frame_(frame),
+        calls_(calls) {}
 
   void add_nodes() {
     graph_.frame_.visit_loads(schedule_, program_.constant_cells,
@@ -89,7 +90,8 @@ class Graph::Builder {
   // Calls `fill(i)` to add the nodes of each body.
   CUgraphNode add_bodies(const Flow& flow, CUgraphConditionalHandle handle,
                          absl::FunctionRef<void(size_t)> fill) {
-    const auto [node, bodies] = add_conditional(gpu_, target_, after_, handle, flow.is_loop);
+    const auto [node, bodies] = add_conditional(gpu_, target_, after_, handle,
+                                                flow.is_loop ? Control::kWhile : Control::kIfElse);
     CUgraph outer = target_;
     for (size_t i = 0; i < bodies.size(); ++i) {
       target_ = bodies[i];
@@ -147,6 +149,7 @@ class Graph::Builder {
       });
     }
     if (foreign != nullptr) add_foreign(*foreign);
+    if (const CallStep* call = schedule_.call(step)) add_call(step, *call);
     ends_[step] = {after_[0], batch};
     if (schedule_.decides(step)) deciders_.push_back(after_[0]);
   }
@@ -173,11 +176,40 @@ class Graph::Builder {
     for (const Cell cell : graph_.host_cells(call)) added.values.push_back(frame_[cell]);
   }
 
+  // Returns the body of a node that runs unless an earlier step has faulted.
+  CUgraph add_gate(uint32_t step) {
+    const CUgraphConditionalHandle handle = make_condition(gpu_, graph_.source_.get());
+    InstructionList list(program_);
+    list.add_gate();
+    schedule_.visit(step, list.launches(gpu_, handle)[0], graph_.binding(frame_), 1,
+                    graph_.scratch_, [&](const auto& call) { append(call); });
+    const ConditionalNode gate = add_conditional(gpu_, target_, after_, handle, Control::kIf);
+    after_ = {gate.node};
+    return gate.bodies[0];
+  }
+
+  void add_call(uint32_t step, const CallStep& call) {
+    const CapturedCall& captured = *calls_->calls[call.index()];
+    if (!captured.is_empty()) {
+      const bool is_gated = call.needs_gate(graph_.inherits_);
+      std::vector<CUgraphNode> in_body;
+      graph_.call_nodes_.push_back(
+          {call.index(), captured.serial(),
+           is_gated ? captured.add_to(add_gate(step), in_body) : captured.add_to(target_, after_)});
+      if (after_.size() == 1) return;
+    }
+    // A step ends in one node of its own.
+    CUgraphNode end = nullptr;
+    RP_CUDA(cuGraphAddEmptyNode, &end, target_, after_.data(), after_.size());
+    after_ = {end};
+  }
+
   Gpu& gpu_;
   Graph& graph_;
   const Schedule& schedule_;
   const Program& program_;
   const int64_t* frame_;
+  const CallSet* calls_;
   // The graph or body that the next node goes in, and what it follows.
   CUgraph target_ = graph_.source_.get();
   std::vector<CUgraphNode> after_;
@@ -189,7 +221,7 @@ class Graph::Builder {
 };
 
 Graph::Graph(Gpu& gpu, std::shared_ptr<const Schedule> schedule, Options options,
-             const int64_t* frame, CUstream stream)
+             const int64_t* frame, const CallSet* calls, CUstream stream)
     : schedule_(std::move(schedule)),
       inherits_(options.inherits),
       frame_(gpu),
@@ -206,7 +238,7 @@ Graph::Graph(Gpu& gpu, std::shared_ptr<const Schedule> schedule, Options options
     steering_.emplace(gpu, std::move(nodes), std::move(parameters));
   }
   RP_CUDA(cuGraphCreate, source_.out(), 0);
-  Builder(gpu, *this, frame).add_nodes();
+  Builder(gpu, *this, frame, calls).add_nodes();
   RP_CUDA(cuGraphInstantiateWithFlags, exec_.out(), source_.get(), 0);
   ++graph_counts.instantiations;
 
@@ -262,6 +294,17 @@ void Graph::update(ForeignNode& foreign, const int64_t* frame) {
   call.visit(frame, is_steered() ? call.least_grid() : call.grid(frame),
              [&](const auto& launch) { set(foreign.node, launch); });
   for (const Cell cell : host_cells(call)) foreign.values.push_back(frame[cell]);
+}
+
+bool Graph::set_calls(const CallSet& calls) {
+  for (CallNodes& each : call_nodes_) {
+    const CapturedCall& captured = *calls.calls[each.call];
+    if (captured.serial() == each.serial) continue;
+    each.serial = 0;
+    if (!captured.update(exec_.get(), each.nodes)) return false;
+    each.serial = captured.serial();
+  }
+  return true;
 }
 
 void Graph::launch(const int64_t* frame, const std::shared_ptr<Completion>& run) {

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "backends/cuda/captured_call.h"
 #include "backends/cuda/device_frame.h"
 #include "backends/cuda/fitted_grids.h"
 #include "backends/cuda/steering.h"
@@ -20,9 +21,9 @@ class Graph {
     bool is_steered;
   };
 
-  // `frame` and `stream` are those of the first run.
+  // `frame`, `calls` and `stream` are those of the first run. `calls` is null if it has none.
   Graph(Gpu& gpu, std::shared_ptr<const Schedule> schedule, Options options, const int64_t* frame,
-        CUstream stream);
+        const CallSet* calls, CUstream stream);
 
   bool is_steered() const { return steering_.has_value(); }
   // False if a body would need an update that the driver may not, or did not, make.
@@ -31,6 +32,8 @@ class Graph {
   }
   // Whether the host has to update a steered node, for which the earlier launches must be over.
   bool needs_wait(const int64_t* frame) const;
+  // For the next launch. They have the topology of the first. False if the driver refuses.
+  bool set_calls(const CallSet& calls);
   // Launches that are still queued keep their own values, and a graph never overlaps itself.
   void launch(const int64_t* frame, const std::shared_ptr<Completion>& run);
 
@@ -42,6 +45,13 @@ class Graph {
     // Of the cells that the host sets, when it last did.
     std::vector<int64_t> values;
     bool is_enabled = true;
+  };
+
+  struct CallNodes {
+    size_t call;
+    // Of the capture whose values they have.
+    uint64_t serial;
+    std::vector<CUgraphNode> nodes;
   };
 
   Binding binding(const int64_t* frame) const { return {frame_.address(), frame, inherits_}; }
@@ -61,6 +71,7 @@ class Graph {
   OwnedExec exec_;
   std::vector<CUgraphNode> roots_;
   std::vector<ForeignNode> foreign_nodes_;
+  std::vector<CallNodes> call_nodes_;
   std::vector<i64> scratch_;
   std::weak_ptr<Completion> latest_;
   bool roots_are_current_ = false;

@@ -16,6 +16,8 @@ class InstructionList {
   void add(const Instruction& instruction) { entries_.push_back({instruction}); }
   // All that the step computes. Of the steps in one list, only the last may be a branch.
   void add_step(uint32_t step);
+  // Makes it the test of a conditional node that runs unless an earlier step has faulted.
+  void add_gate() { condition_ = kOneCell; }
 
   // Needs a Scope. With a handle, the last launch sets that to the branch's condition.
   std::vector<KernelLaunch> launches(Gpu& gpu,

@@ -1,6 +1,20 @@
 #include "backends/cuda/launcher.h"
 
 namespace reprise::cuda {
+namespace {
+
+void run_call(const Program& program, uint32_t step, const CallStep& call, const int64_t* frame,
+              const Completion& run, ReturnedMemory& returned) {
+  try {
+    call.enqueue(frame, run.stream().get(), run.capture().has_value(), returned);
+  } catch (const Error& error) {
+    Cancellation::current().check();
+    throw program.inside(program.steps[step].flow, error,
+                         [&](uint32_t index) { return frame[program.exports[index]]; });
+  }
+}
+
+}  // namespace
 
 Binding Launcher::bind(const Schedule& schedule, const int64_t* frame, const Completion& run) {
   if (run.report() == nullptr) return {0, frame};
@@ -45,7 +59,7 @@ uint32_t Launcher::next_step(const Schedule& schedule, uint32_t step, int64_t* f
 }
 
 void Launcher::launch(const Schedule& schedule, int64_t* frame, const Completion& run,
-                      StepWrapper around) {
+                      ReturnedMemory& returned, StepWrapper around) {
   const std::vector<Step>& steps = schedule.program().steps;
   const Binding binding = bind(schedule, frame, run);
   const auto issue = [&](const CUDA_KERNEL_NODE_PARAMS& call) {
@@ -56,11 +70,19 @@ void Launcher::launch(const Schedule& schedule, int64_t* frame, const Completion
   if (has_flows) bounds_.assign(frame, frame + schedule.report_cell());
   const int64_t* const bounds = has_flows ? bounds_.data() : frame;
 
+  // Whether the device may have counts or a fault that the host has not seen.
+  bool is_behind = binding.inherits;
   for (uint32_t step = 0; step < steps.size(); step = next_step(schedule, step, frame, run)) {
-    if (schedule.waits_before(step, binding.inherits) && !catch_up(schedule, frame, run.stream()))
+    const ForeignCall* foreign = schedule.foreign_call(step);
+    const CallStep* call = schedule.call(step);
+    const bool must_know = call != nullptr ? call->is_late() || call->needs_gate(binding.inherits)
+                                           : foreign != nullptr;
+    if (must_know && std::exchange(is_behind, false) && !catch_up(schedule, frame, run.stream()))
       break;
+    // The host catches up right after a branch.
+    is_behind = (is_behind || schedule.decides(step)) && !schedule.program().is_branch(step);
     around(step, [&] {
-      const ForeignCall* foreign = schedule.foreign_call(step);
+      if (call != nullptr) return run_call(schedule.program(), step, *call, frame, run, returned);
       if (foreign != nullptr) {
         foreign->check(frame, /*has_counts=*/true);
       } else if (const Upload* lone = schedule.lone_upload()) {

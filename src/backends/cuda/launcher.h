@@ -15,7 +15,8 @@ class Launcher {
 
   explicit Launcher(Gpu& gpu) : gpu_(gpu), frame_(gpu), captured_bytes_(gpu.context()) {}
 
-  void launch(const Schedule& schedule, int64_t* frame, const Completion& run, StepWrapper around);
+  void launch(const Schedule& schedule, int64_t* frame, const Completion& run,
+              ReturnedMemory& returned, StepWrapper around);
   // Waits, copies the device's frame to `frame`, and returns whether no step has faulted.
   bool catch_up(const Schedule& schedule, int64_t* frame, const NativeStream& stream);
 

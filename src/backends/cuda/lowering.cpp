@@ -70,7 +70,8 @@ class StepLowering {
 
   void operator()(const ControlOp auto&) {}
 
-  void operator()(const Call&) { fail(RP_ERROR_UNAVAILABLE, "calls do not run on CUDA"); }
+  // It is a CallStep.
+  void operator()(const Call&) {}
 
   // It cannot read the frame, so it is a ForeignCall. These come before that.
   void operator()(const ForeignLaunch& op) {

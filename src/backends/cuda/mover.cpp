@@ -32,7 +32,7 @@ struct Mover::Resources {
   Resources(Device& device, Gpu& gpu)
       : stream(std::make_shared<OwnStream>(gpu.context())),
         pool(Pool::open(device, stream, {gpu.memory_bytes() / 32, gpu.memory_bytes() / 4})),
-        no_steps(gpu, std::make_shared<const Program>(), {}) {}
+        no_steps(device, gpu, std::make_shared<const Program>(), {}) {}
 
   const std::shared_ptr<OwnStream> stream;
   const Pool::Owner pool;

@@ -185,7 +185,11 @@ void CudaQueue::join_capture(const Run& run, CaptureId capture, Call& call) {
         "which cannot give an output whose width depends on data; record the ops that ",
         "use it too, or return the data and its count in buffers of fixed widths");
   }
-  if (!static_cast<const Schedule&>(*run.executable).program().flows.empty()) {
+  const auto& schedule = static_cast<const Schedule&>(*run.executable);
+  if (!schedule.why_uncaptured().empty()) {
+    refuse_in_capture("which cannot have ", schedule.why_uncaptured());
+  }
+  if (!schedule.program().flows.empty()) {
     refuse_in_capture(
         "and a loop or a branch needs a conditional node, which would restrict that graph");
   }
@@ -199,6 +203,11 @@ void CudaQueue::join_capture(const Run& run, CaptureId capture, Call& call) {
     refuse_in_capture(
         "and a foreign kernel that follows a run-time count, mkperm, an i32 sum or a checked ",
         "kernel needs a device-updatable node, which would restrict that graph");
+  }
+  if (schedule.needs_gates(!ticket.sources.empty())) {
+    refuse_in_capture(
+        "and a call that follows mkperm, an i32 sum, a checked kernel or other work that can ",
+        "fail needs a conditional node, which would restrict that graph");
   }
   captures_.attach(call.entries, stream_->get());
   launch_captured(entry, run.frame);
@@ -223,13 +232,12 @@ Issued CudaQueue::run(const Run& run) {
   try {
     if (run.state != nullptr && !plain_launches_) {
       if (*run.state == nullptr) *run.state = std::make_unique<ContextGraphs>();
-      ticket.graph = static_cast<ContextGraphs&>(**run.state)
-                         .graph_for(gpu_, ticket.schedule, run.frame, *ticket.completion);
+      static_cast<ContextGraphs&>(**run.state).choose(gpu_, run.frame, ticket);
     }
     if (ticket.graph != nullptr) {
       ticket.graph->launch(run.frame, ticket.completion);
     } else {
-      launcher_->launch(schedule, run.frame, *ticket.completion,
+      launcher_->launch(schedule, run.frame, *ticket.completion, ticket.returned,
                         [](uint32_t, auto launch) { launch(); });
     }
     publish(run, ticket);
@@ -250,7 +258,8 @@ void CudaQueue::run_timed(const Run& run, StepObserver& observer) {
   Ticket& ticket = backlog_.begin();
   ticket.schedule = std::static_pointer_cast<const Schedule>(run.executable);
   ticket.completion = gpu_.completions().make({stream_, std::nullopt, ticket.schedule.get()});
-  time_steps(gpu_, *launcher_, *ticket.schedule, run.frame, *ticket.completion, observer);
+  time_steps(gpu_, *launcher_, *ticket.schedule, run.frame, *ticket.completion, ticket.returned,
+             observer);
   for (const Use& use : run.uses) MemoryLog::add(use, nullptr);
 }
 

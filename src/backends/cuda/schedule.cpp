@@ -4,6 +4,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "backends/cuda/call_cells.h"
 #include "backends/cuda/wrapper.h"
 
 namespace reprise::cuda {
@@ -47,7 +48,7 @@ Numbers last_steps(const Program& program) {
   return last;
 }
 
-Schedule::Schedule(Gpu& gpu, std::shared_ptr<const Program> program,
+Schedule::Schedule(Device& device, Gpu& gpu, std::shared_ptr<const Program> program,
                    std::vector<std::shared_ptr<const Code>> code)
     : program_(std::move(program)),
       code_(std::move(code)),
@@ -57,6 +58,8 @@ Schedule::Schedule(Gpu& gpu, std::shared_ptr<const Program> program,
       decides_(program_->steps.size()) {
   if (lone_upload() != nullptr) return;
   const std::vector<CUdeviceptr> data = place_uploads(gpu.context());
+  const std::vector<const char*> late_calls = find_late_calls(*program_);
+  CallStep::Gate gate = CallStep::Gate::kIfInheriting;
   bool is_undecided = false;
   for (uint32_t i = 0; i < program_->steps.size(); ++i) {
     const Step& step = program_->steps[i];
@@ -68,6 +71,10 @@ Schedule::Schedule(Gpu& gpu, std::shared_ptr<const Program> program,
       if (std::exchange(is_undecided, false)) waits_.push_back(i);
       faults = call.has_counted_grid();
       if (faults) call.add_failures(failures_, program_->failures.size());
+    } else if (std::holds_alternative<Call>(step.op)) {
+      // A guard on a count may be all that keeps a buffer within its memory.
+      add_call(device, gpu, i, step.needs_success || counts_ ? gate : CallStep::Gate::kNever,
+               late_calls[i]);
     } else {
       faults = step_can_fault(*program_, step);
       decides_[i] = faults || step.count != kNone;
@@ -75,7 +82,28 @@ Schedule::Schedule(Gpu& gpu, std::shared_ptr<const Program> program,
     }
     if (faults) first_faulting_step_ = std::min(first_faulting_step_, i);
     counts_ |= step.count != kNone || step.traits.is_control;
+    // After a fault no condition holds.
+    if (faults) gate = program_->is_branch(i) ? CallStep::Gate::kNever : CallStep::Gate::kAlways;
   }
+}
+
+void Schedule::add_call(Device& device, Gpu& gpu, uint32_t step, CallStep::Gate gate,
+                        const char* lateness) {
+  const size_t index = calls_.size();
+  const CallStep& call =
+      calls_.try_emplace(step, device, gpu, *program_, step, index, gate, lateness != nullptr)
+          .first->second;
+  needs_gates_[0] |= call.needs_gate(/*inherits=*/false);
+  needs_gates_[1] |= call.needs_gate(/*inherits=*/true);
+  const char* why = call.runs_each_time() ? "its function has to run in each replay" : lateness;
+  if (why != nullptr && why_uncaptured_.empty()) {
+    why_uncaptured_ = absl::StrCat(call.title(), ": ", why);
+  }
+}
+
+const CallStep* Schedule::call(uint32_t step) const {
+  const auto found = calls_.find(step);
+  return found != calls_.end() ? &found->second : nullptr;
 }
 
 Error Schedule::error(const Fault& fault, absl::FunctionRef<int64_t(uint32_t)> exported) const {

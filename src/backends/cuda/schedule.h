@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "backends/cuda/call_step.h"
 #include "backends/cuda/foreign.h"
 #include "backends/cuda/lowering.h"
 
@@ -28,7 +29,7 @@ struct Binding {
 class Schedule final : public Executable {
  public:
   // Needs a Scope.
-  Schedule(Gpu& gpu, std::shared_ptr<const Program> program,
+  Schedule(Device& device, Gpu& gpu, std::shared_ptr<const Program> program,
            std::vector<std::shared_ptr<const Code>> code);
 
   const Program& program() const { return *program_; }
@@ -50,6 +51,16 @@ class Schedule final : public Executable {
   bool waits_before(uint32_t step, bool inherits) const;
   bool needs_waits(bool inherits) const;
 
+  // By step.
+  const std::map<uint32_t, CallStep>& calls() const { return calls_; }
+  const CallStep* call(uint32_t step) const;
+  // Why a graph cannot have its calls, with the title of one. Empty if it can.
+  const std::string& why_uncaptured() const { return why_uncaptured_; }
+  bool needs_gates(bool inherits) const { return needs_gates_[inherits ? 1 : 0]; }
+  bool needs_conditionals(bool inherits) const {
+    return !program_->flows.empty() || needs_gates(inherits);
+  }
+
   // On the device the program's cells are followed by the report's address and by Header::fault.
   Cell report_cell() const { return static_cast<Cell>(program_->initial_frame.size()); }
   Cell fault_cell() const { return report_cell() + 1; }
@@ -59,7 +70,7 @@ class Schedule final : public Executable {
 
   // The report counts as one more step.
   Header header(uint32_t step, const Binding& binding) const;
-  // Empty for a foreign kernel.
+  // Empty for a foreign kernel and for a call.
   const std::vector<KernelLaunch>& launches(uint32_t step) const { return launches_[step]; }
   // `scratch` only saves allocations.
   void visit(uint32_t step, const KernelLaunch& launch, const Binding& binding, unsigned blocks,
@@ -68,6 +79,7 @@ class Schedule final : public Executable {
  private:
   // Returns each step's address in `uploads_`.
   std::vector<CUdeviceptr> place_uploads(const PrimaryContext& context);
+  void add_call(Device& device, Gpu& gpu, uint32_t step, CallStep::Gate gate, const char* lateness);
 
   std::shared_ptr<const Program> program_;
   std::vector<std::shared_ptr<const Code>> code_;
@@ -75,6 +87,10 @@ class Schedule final : public Executable {
   OwnedMemory uploads_;
   std::vector<std::vector<KernelLaunch>> launches_;
   std::map<uint32_t, ForeignCall> foreign_calls_;
+  std::map<uint32_t, CallStep> calls_;
+  std::string why_uncaptured_;
+  // Without and with sources.
+  std::array<bool, 2> needs_gates_{};
   std::vector<bool> decides_;
   // The foreign steps that are the first after a step that decides.
   std::vector<uint32_t> waits_;

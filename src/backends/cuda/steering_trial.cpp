@@ -66,7 +66,7 @@ class Steering::Trial {
     CUgraphNode node = nullptr;
     RP_CUDA(cuGraphAddKernelNode, &node, graph_.get(), nullptr, 0, &test);
     CUgraph body =
-        add_conditional(gpu_, graph_.get(), {&node, 1}, batch.handle, /*is_loop=*/true).bodies[0];
+        add_conditional(gpu_, graph_.get(), {&node, 1}, batch.handle, Control::kWhile).bodies[0];
     CUgraphNode steered = add_steered(body).second;
     batch.entries[batch.count++] = {{{SizeOp::kSub}, kTrialBlocks, kTrialBlocks, kTrialOne}};
     RP_CUDA(cuGraphAddKernelNode, &node, body, &steered, 1, &test);

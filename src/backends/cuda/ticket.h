@@ -17,6 +17,8 @@ struct Ticket {
     completion.reset();
     sources.clear();
     graph.reset();
+    calls.reset();
+    returned.release();
     schedule.reset();
     buffers.clear();
   }
@@ -25,6 +27,9 @@ struct Ticket {
   SourceList sources;
   std::shared_ptr<const Schedule> schedule;
   std::shared_ptr<Graph> graph;
+  std::shared_ptr<const CallSet> calls;
+  // By the calls of plain launches.
+  ReturnedMemory returned;
   std::vector<BufferRef> buffers;
 };
 

@@ -60,7 +60,7 @@ class StepTimer {
 }  // namespace
 
 void time_steps(Gpu& gpu, Launcher& launcher, const Schedule& schedule, int64_t* frame,
-                Completion& run, StepObserver& observer) {
+                Completion& run, ReturnedMemory& returned, StepObserver& observer) {
   const NativeStream& stream = run.stream();
   const std::vector<Step>& steps = schedule.program().steps;
   StepTimer timer(gpu, stream.get());
@@ -70,7 +70,7 @@ void time_steps(Gpu& gpu, Launcher& launcher, const Schedule& schedule, int64_t*
     if (schedule.counts()) launcher.catch_up(schedule, frame, stream);
     timer.report(observer);
   };
-  launcher.launch(schedule, frame, run, [&](uint32_t step, auto launch_step) {
+  launcher.launch(schedule, frame, run, returned, [&](uint32_t step, auto launch_step) {
     if (step == steps.size()) return launch_step();
     // It changes the cells of the steps before it.
     if (steps[step].traits.is_control) report();

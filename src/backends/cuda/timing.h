@@ -7,6 +7,6 @@ namespace reprise::cuda {
 
 // As Queue::run_timed. Needs a Scope.
 void time_steps(Gpu& gpu, Launcher& launcher, const Schedule& schedule, int64_t* frame,
-                Completion& run, StepObserver& observer);
+                Completion& run, ReturnedMemory& returned, StepObserver& observer);
 
 }  // namespace reprise::cuda

@@ -237,6 +237,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   });
 }
 
+// Libraries are not simulated, so no handle is a kernel's.
+CUresult cuKernelGetFunction(CUfunction*, CUkernel) {
+  return call(__func__, Needs::kContext,
+              [] { violate(CUDA_ERROR_INVALID_HANDLE, "the handle is not a kernel's"); });
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** extra) {
   return call(__func__, Needs::kContext, [&] {

@@ -35,8 +35,10 @@ RP_PRIMITIVE copy_strided(Header header, Cells<StridedCell::kCount> cells, Strid
   const i64 size = options.element_size;
 #pragma unroll 1
   for (i64 i = grid_thread(); i < args.at[StridedCell::kWidth]; i += grid_threads()) {
-    const i64 packed = args.at[StridedCell::kPacked] + i * size;
-    const i64 strided = args.at[StridedCell::kStrided] + offset_of(args, options.rank, i) * size;
+    const i64 offset = offset_of(args, options.rank, i);
+    const i64 place = options.are_both_strided != 0 ? offset : i;
+    const i64 packed = args.at[StridedCell::kPacked] + place * size;
+    const i64 strided = args.at[StridedCell::kStrided] + offset * size;
     const i64 to = options.scatters != 0 ? strided : packed;
     const i64 from = options.scatters != 0 ? packed : strided;
     if (size % 8 == 0) {

@@ -14,6 +14,8 @@ struct StridedOptions {
   int rank;
   int element_size;
   int scatters;
+  // The other side has the same strides, and is not packed.
+  int are_both_strided;
 };
 
 }  // namespace reprise::cuda
