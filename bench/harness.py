@@ -74,6 +74,7 @@ class Problem:
 def cache_environment(folder: Path) -> dict[str, str]:
     """Gives every library a kernel cache under `folder`."""
     names = {"REPRISE_CACHE_DIR": "reprise", "DRJIT_CACHE_DIR": "drjit", "WARP_CACHE_PATH": "warp"}
+    names["TORCHINDUCTOR_CACHE_DIR"] = "inductor"
     return os.environ | {variable: str(folder / name) for variable, name in names.items()}
 
 

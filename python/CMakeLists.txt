@@ -19,7 +19,7 @@ function(reprise_add_extension target package)
     src/array.cpp src/call.cpp src/control.cpp src/dispatcher.cpp src/event.cpp src/export.cpp
     src/elements.cpp src/functions.cpp src/gil.cpp
     src/import.cpp src/interrupt.cpp src/kernel.cpp src/module.cpp src/numbers.cpp src/ops.cpp
-    src/probe.cpp src/profile.cpp src/recording.cpp src/stream.cpp src/views.cpp)
+    src/probe.cpp src/profile.cpp src/recording.cpp src/stream.cpp src/tensors.cpp src/views.cpp)
   target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/third_party/dlpack/include)
   target_link_libraries(${target} PRIVATE reprise::reprise absl::inlined_vector)
   # A warm frozen call is mostly short calls into Python and the library.
@@ -38,6 +38,12 @@ function(reprise_add_extension target package)
     cmake_path(GET path FILENAME name)
     file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
   endforeach()
+  # PyTorch finds back ends by the entry points that pyproject.toml gives an installed package.
+  set(metadata ${package}_build_tree.dist-info)
+  file(WRITE ${metadata}/METADATA
+    "Metadata-Version: 2.1\nName: reprise-build-tree\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${metadata}/entry_points.txt
+    "[torch_dynamo_backends]\nreprise = reprise.torch:backend\n")
 endfunction()
 
 reprise_add_extension(reprise_python ${CMAKE_CURRENT_BINARY_DIR}/reprise)

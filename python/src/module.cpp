@@ -116,6 +116,7 @@ NB_MODULE(_core, module) {
   bind_probe(module);
   bind_dispatcher(module);
   bind_profile(module);
+  bind_tensors(module);
 
   module.def("version", rp_version);
   module.def("element_types", element_types);

@@ -99,5 +99,6 @@ void bind_probe(nb::module_& module);
 void bind_profile(nb::module_& module);
 void bind_recording(nb::module_& module);
 void bind_stream(nb::module_& module);
+void bind_tensors(nb::module_& module);
 
 }  // namespace reprise::python

@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Prelude.cmake)
 reprise_embed_prelude(${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
 
 target_sources(reprise_core PRIVATE
-  bound_call.cpp call_registry.cpp
+  aten_call.cpp bound_call.cpp call_registry.cpp
   cache/binary_cache.cpp cache/disk_cache.cpp code_cache.cpp code_history.cpp compile_errors.cpp
   foreign_code.cpp kernel_source.cpp pipeline.cpp product.cpp registry.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)

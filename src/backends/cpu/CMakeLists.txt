@@ -6,6 +6,7 @@ target_sources(reprise_core PRIVATE
   flow_code.cpp launch.cpp object_loader.cpp ops.cpp processor.cpp shaped_launch.cpp strided.cpp)
 target_sources(reprise_core PRIVATE calls/built_in.cpp calls/call_runner.cpp)
 target_sources(reprise_core PRIVATE calls/gemm.cpp calls/tiled_product.cpp)
+target_sources(reprise_core PRIVATE calls/object_call.cpp)
 if(REPRISE_SANITIZE)
   # This check looks for a tag in front of each function called, which kernels lack.
   target_compile_options(reprise_core PRIVATE -fno-sanitize=function)

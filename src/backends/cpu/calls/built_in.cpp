@@ -3,12 +3,16 @@
 #include <vector>
 
 #include "backends/cpu/calls/tiled_product.h"
+#include "backends/aten_call.h"
+#include "backends/cpu/calls/object_call.h"
 
 namespace reprise::cpu {
 
 std::span<const rp_call_definition> built_in_calls() {
   static const auto& definitions = *new std::vector<rp_call_definition>{
       matmul_definition(),
+      aten_definition("cpu"),
+      object_definition(),
   };
   return definitions;
 }
