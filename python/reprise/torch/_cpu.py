@@ -30,7 +30,9 @@ def _kernels_in(source: str) -> Iterator[_Kernel]:
         match statement:
             case ast.Assign(
                 targets=[ast.Name(name)],
-                value=ast.Call(ast.Attribute(attr="cpp_pybinding"), [types, ast.Constant(str(code))]),
+                value=ast.Call(
+                    ast.Attribute(attr="cpp_pybinding"), [types, ast.Constant(str(code))]
+                ),
             ):
                 yield _Kernel(name, tuple(ast.literal_eval(types)), code)
 

@@ -182,7 +182,9 @@ class Compiler:
                 os.replace(f"{folder}/kernel.so", library)
         code = library.read_bytes()
         names = re.findall(rb"(?<=\0)lib[\w+-]+\.so[.\d]*(?=\0)", code)
-        needs = [each for each in map(bytes.decode, names) if not each.startswith(_SYSTEM_LIBRARIES)]
+        needs = [
+            each for each in map(bytes.decode, names) if not each.startswith(_SYSTEM_LIBRARIES)
+        ]
         return Object(self._features + b"\0" + code, needs)
 
     def _command_line(self, **more: Any) -> str:

@@ -1,5 +1,6 @@
 """Models that go through `torch.export`, and so are called with no guards of Dynamo's."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -43,7 +44,7 @@ def _output_names(result: Any) -> list[str]:
         paths = [(pytree.SequenceKey(k),) for k in range(len(pytree.tree_leaves(result)))]
     names = []
     for path in paths:
-        parts = [str(next(iter(vars(key).values()))) for key in path]
+        parts = [str(dataclasses.astuple(key)[0]) for key in path]
         is_named = path and not isinstance(path[0], pytree.SequenceKey)
         names.append(("" if is_named else "out") + ".".join(parts))
     return names
@@ -132,17 +133,23 @@ class Exported:
         for expression in lifted.conditions:
             runner.tracer.require(expression)
         # A kernel may divide by an extent.
-        extents = {n.text: n for each in program.inputs.values() for n in each.shape if isinstance(n, Size)}
+        extents = {
+            n.text: n for each in program.inputs.values() for n in each.shape if isinstance(n, Size)
+        }
         program.conditions += [(extent, ">=", 1) for extent in extents.values()]
 
         self._fixed_outputs = lifted.fixed_outputs
         self._is_one_tensor &= not lifted.fixed_outputs
         with keeping_seeds(runner.device):
             result = self._result(runner.record(args, has_effects=False))
-            self._fixed_inputs = {k: each for k, each in enumerate(leaves) if k not in lifted.varying}
+            self._fixed_inputs = {
+                k: each for k, each in enumerate(leaves) if k not in lifted.varying
+            }
             self._runner, self._replay = runner, self._wrapped(runner)
             names = [lifted.names.get(k, f"self.{k}") for k in range(len(runner.inputs(args)))]
-            outputs = [n for k, n in enumerate(_output_names(result)) if k not in self._fixed_outputs]
+            outputs = [
+                n for k, n in enumerate(_output_names(result)) if k not in self._fixed_outputs
+            ]
             with refusing():
                 self._recording = _portable.record(runner, args, names, outputs)
         self._tally.recording = self._recording
@@ -205,7 +212,9 @@ class Exported:
         if may_have_written and (runner.graph.mutated or not isinstance(error, rp.CallError)):
             raise error
         self._check_declared(args, kwargs)
-        returned = {each.storage.place for each in runner.program.outputs if isinstance(each, Tensor)}
+        returned = {
+            each.storage.place for each in runner.program.outputs if isinstance(each, Tensor)
+        }
         copies = list(inputs)
         for place in runner.program.inputs.keys() - runner.graph.mutated - returned:
             if place < len(inputs) and type(inputs[place]) in _PLAIN:
@@ -220,7 +229,10 @@ class Exported:
 
     def _check_declared(self, args: Any, kwargs: Any) -> None:
         leaves = self._leaves(args, kwargs)
-        paths = [((pytree.GetAttrKey(""), pytree.GetAttrKey(node.name)), leaf) for node, leaf in zip(self._nodes, leaves, strict=True)]
+        paths = [
+            ((pytree.GetAttrKey(""), pytree.GetAttrKey(node.name)), leaf)
+            for node, leaf in zip(self._nodes, leaves, strict=True)
+        ]
         try:
             _check_input_constraints_for_graph(self._nodes, paths, self._ranges)
         except RuntimeError as error:
@@ -249,7 +261,9 @@ def export(
     the model are left as they are.
     """
     if not isinstance(model, torch.nn.Module):
-        raise rp.TypeMismatchError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+        raise rp.TypeMismatchError(
+            f"the model must be a torch.nn.Module, not {type(model).__name__}"
+        )
     if not isinstance(args, tuple | list):
         raise rp.TypeMismatchError(f"args must be a tuple, not {type(args).__name__}")
     return Exported(model, tuple(args), dict(kwargs or {}), dynamic_shapes, dict(options or {}))

@@ -96,7 +96,9 @@ def _describe(compiled: Any, inputs: Sequence[Any], options: dict[str, Any]) -> 
         inputs=list(inputs),
         mutated=set(compiled.mutated_input_idxs),
         constants=dict(compiled.constants or {}),
-        devices={name for each in compiled.device_types for name in (gpus if each == "cuda" else [each])},
+        devices={
+            name for each in compiled.device_types for name in (gpus if each == "cuda" else [each])
+        },
         options=options,
     )
 

@@ -83,9 +83,17 @@ def _compile(module: Any, inputs: list[Any], options: dict[str, Any]) -> Graph:
         return lambda args: None
 
     # A hit in that cache would not tell what Inductor assumed.
-    compile_graph(module, inputs, options | {"fx_graph_cache": False, "fx_graph_remote_cache": False}, keep, lambda run: run)
+    compile_graph(
+        module,
+        inputs,
+        options | {"fx_graph_cache": False, "fx_graph_remote_cache": False},
+        keep,
+        lambda run: run,
+    )
     if len(graphs) != 1 or len(graphs[0].inputs) != len(inputs):
-        raise Unsupported("it computes nothing, needs gradients, or writes an input's alias or layout")
+        raise Unsupported(
+            "it computes nothing, needs gradients, or writes an input's alias or layout"
+        )
     return graphs[0]
 
 

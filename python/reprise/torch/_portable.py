@@ -54,7 +54,9 @@ def record(
     if any(".item()" in source or ".stride(" in source for _, source in program.numbers):
         raise Unsupported("it reads a number from a tensor")
     values = [
-        each if place not in program.inputs else _weight_array(each if place >= len(args) else each.contiguous())
+        each
+        if place not in program.inputs
+        else _weight_array(each if place >= len(args) else each.contiguous())
         for place, each in enumerate(inputs)
     ]
     recorder = Recorder(runner.device, program)
@@ -68,7 +70,9 @@ def record(
                 array = _bind_argument(recorder, tensor, array, inputs[place])
             else:
                 is_shaped = inputs[place].is_contiguous()
-                _require_shape(recorder, array, tensor.shape if is_shaped else [tensor.storage.width])
+                _require_shape(
+                    recorder, array, tensor.shape if is_shaped else [tensor.storage.width]
+                )
             recorder.bind_tensor(place, array.ravel())
         recorder.issue()
         outputs = []

@@ -188,7 +188,9 @@ class Runner:
             scope[f"{name}_type"] = storage.dtype
             layout = f"{_tuple_text(storage.shape or ())}, {_tuple_text(storage.strides)}"
             lines.append(f"{name} = empty({layout}, {name}_type)")
-        lines.append(f"run(args, ({''.join(f'{n}, ' for n in numbers)}), ({''.join(f'{n}, ' for n in made.values())}))")
+        lines.append(
+            f"run(args, ({''.join(f'{n}, ' for n in numbers)}), ({''.join(f'{n}, ' for n in made.values())}))"
+        )
 
         # An output that is listed twice is one object.
         results: dict[int, str] = {}

@@ -69,7 +69,9 @@ def _polynomial(terms: _Terms, hint: int, operands: Iterable[Number]) -> Number:
     terms = {factors: n for factors, n in sorted(terms.items(), reverse=True) if n != 0}
     if not any(terms):
         return hint
-    parts = [" * ".join(((str(n),) if n != 1 or not each else ()) + each) for each, n in terms.items()]
+    parts = [
+        " * ".join(((str(n),) if n != 1 or not each else ()) + each) for each, n in terms.items()
+    ]
     text = " + ".join(parts)
     size = _make(text if text in next(iter(terms)) else f"({text})", hint, operands)
     size.terms = terms

@@ -181,7 +181,9 @@ class Tracer:
         if source not in self._by_source:
             hint = eval(source, {"args": self._args})
             name = f"n{len(self.program.numbers)}"
-            size = Size(name, hint if isinstance(hint, float) else int(hint), self.program.conditions)
+            size = Size(
+                name, hint if isinstance(hint, float) else int(hint), self.program.conditions
+            )
             self._by_source[source] = size
             self.program.numbers.append((size, source))
         return self._by_source[source]
@@ -191,9 +193,14 @@ class Tracer:
         examples = list(enumerate(self._graph.inputs))
         found = [(each, f"args[{place}]") for place, each in examples]
         tensors = [(place, each) for place, each in examples if isinstance(each, torch.Tensor)]
-        for form, measure in (("shape[{}]", torch.Tensor.size), ("stride({})", torch.Tensor.stride)):
+        for form, measure in (
+            ("shape[{}]", torch.Tensor.size),
+            ("stride({})", torch.Tensor.stride),
+        ):
             for place, each in tensors:
-                found += [(n, f"args[{place}].{form.format(k)}") for k, n in enumerate(measure(each))]
+                found += [
+                    (n, f"args[{place}].{form.format(k)}") for k, n in enumerate(measure(each))
+                ]
         symbolic = [(n.node.expr, source) for n, source in found if isinstance(n, _SYMBOLIC)]
         for expression, source in sorted(symbolic, key=lambda each: not each[0].is_Symbol):
             unknown = [each for each in expression.free_symbols if each.name not in self._symbols]
