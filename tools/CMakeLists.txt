@@ -14,5 +14,5 @@ add_executable(reprise_tool
   $<TARGET_OBJECTS:reprise_tool_reports>)
 target_compile_options(reprise_tool PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(reprise_tool
-  PRIVATE reprise reprise_files absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE reprise reprise_files absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_target_properties(reprise_tool PROPERTIES OUTPUT_NAME reprise)

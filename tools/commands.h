@@ -22,6 +22,9 @@ struct Options {
   bool dot = false;
   std::optional<std::string> kernel;
 
+  // Only the commands that replay take these.
+  std::vector<std::string> call_libraries;
+
   std::string output_dir;
 
   int repeat = 10;

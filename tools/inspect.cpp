@@ -26,6 +26,7 @@ std::string extents_text(const Json& owner) {
 
 // "0.5", "%2[at 1, width 3]", or "u[at 0, shape (2, 3), strides (1, 2)]".
 std::string operand_text(const Json& description, const Json& operand) {
+  if (operand.is_null()) return "none";
   if (operand.contains("value")) return text_of(operand["value"]);
   std::string name = buffer_name(description, operand["buffer"]);
   if (!operand.contains("offset")) return name;
@@ -48,7 +49,7 @@ std::string operands_text(const Json& description, const Json& op) {
   for (size_t i = 0; i < operands.size(); ++i) {
     const Json& operand = *operands[i];
     std::string text = operand_text(description, operand);
-    if (operand.contains("value")) {
+    if (!operand.contains("buffer")) {
       sources.push_back(text);
       continue;
     }
@@ -131,6 +132,16 @@ Rows buffer_rows(const Json& description) {
   return rows;
 }
 
+Rows call_rows(const Json& description) {
+  Rows rows;
+  for (const Json& function : description["calls"]) {
+    rows.push_back({text_of(function["name"]), "version " + text_of(function["version"]),
+                    counted(function["ops"], "op"),
+                    function["needs"].empty() ? "" : "needs " + items_text(function["needs"])});
+  }
+  return rows;
+}
+
 std::string listing_text(const Json& description) {
   Rows kernels;
   for (const Json& kernel : description["kernels"]) {
@@ -152,7 +163,7 @@ std::string listing_text(const Json& description) {
                 bytes_text(description["constant_bytes"]), " of constants\n") +
          constraints_text(description) + section("buffers", buffer_rows(description)) +
          section("ops", op_rows(description)) + section("kernels", kernels) +
-         code_text(description);
+         section("calls", call_rows(description)) + code_text(description);
 }
 
 std::string plan_text(const Json& plan) {

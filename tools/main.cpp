@@ -126,6 +126,13 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
         ->allow_extra_args(false);
   }
 
+  void add_calls(CLI::App& sub) {
+    sub.add_option("--calls", options_.call_libraries, "A shared library of functions to register")
+        ->type_name("PATH")
+        ->check(refuse_empty)
+        ->allow_extra_args(false);
+  }
+
   void add_validate() {
     CLI::App& sub =
         add("validate", validate, "Check a file, and dry-run it without a device",
@@ -167,6 +174,7 @@ Example:
         ->type_name("DIR")
         ->check(refuse_empty)
         ->required();
+    add_calls(sub);
     add_device(sub, "The device to run on");
   }
 
@@ -188,6 +196,7 @@ Example:
     sub.add_option("--trace", options_.trace, "Write a timeline for Perfetto")
         ->type_name("PATH")
         ->check(refuse_empty);
+    add_calls(sub);
     add_device(sub, "The device to run on");
   }
 

@@ -10,6 +10,11 @@ std::string geometry_text(const Json& geometry) {
                 text_of(geometry["shared_bytes"]), " shared bytes");
 }
 
+// Most of a call's fields are usually at their defaults. What it needs is listed once for the file.
+bool is_left_out(const Json& op, const std::string& field, const Json& value) {
+  return op["op"] == "call" && (field == "needs" || text_of(value) == "0");
+}
+
 }  // namespace
 
 std::string buffer_name(const Json& description, size_t index) {
@@ -25,9 +30,11 @@ std::string op_text(const Json& description, const Json& op) {
     const Json& value = field.value();
     if (field.key() == "kernel") {
       text += " " + text_of(description["kernels"][value.get<size_t>()]["name"]);
+    } else if (field.key() == "name") {
+      text += " " + text_of(value);
     } else if (value.is_boolean()) {
       if (value.get<bool>()) details.push_back(field.key());
-    } else if (!value.is_array()) {
+    } else if (!value.is_array() && !is_left_out(op, field.key(), value)) {
       details.push_back(field.key() + " " + text_of(value));
     }
   }

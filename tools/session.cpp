@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <dlfcn.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -14,6 +15,15 @@ std::optional<std::pair<dev_t, ino_t>> identity_of(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   return std::pair(status.st_dev, status.st_ino);
+}
+
+// The path is made absolute, or the loader would search for a bare name.
+void load_calls(const std::string& path) {
+  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW);
+  void* const entry = library != nullptr ? dlsym(library, "rp_register_calls") : nullptr;
+  if (entry == nullptr) fail(RP_ERROR_UNAVAILABLE, "cannot load the calls: ", dlerror());
+  const rp_status status = reinterpret_cast<rp_call_library*>(entry)(rp_call_register);
+  if (status != RP_OK) fail(status, path, " cannot register its calls: ", rp_last_error());
 }
 
 }  // namespace
@@ -49,6 +59,9 @@ Session::Session(const Options& options)
   for (const Argument& argument : arguments) {
     if (const auto file = identity_of(argument.path))
       sources.emplace(*file, "input " + argument.name);
+  }
+  for (const std::string& path : options.call_libraries) {
+    if (const auto file = identity_of(path)) sources.emplace(*file, "a library of calls");
   }
   share_buffers(recording, arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -88,6 +101,7 @@ Session::Session(const Options& options)
     }
   }
   recording.dry_run(values, device.c_str());
+  std::ranges::for_each(options.call_libraries, load_calls);
 }
 
 void Session::refuse_to_overwrite(const std::string& path, const char* option) const {

@@ -12,7 +12,7 @@ import numpy as np
 from reprise import _control, _core, _errors, _numbers, _ops
 from reprise._core import Array
 from reprise._errors import ArgumentError, TypeMismatchError, UnavailableError
-from reprise._types import ArrayLike, SizeLike
+from reprise._types import DTYPES, ArrayLike, SizeLike
 
 # As rp_access.
 _READ, _WRITE, _UPDATE, _RETURN = range(4)
@@ -99,7 +99,7 @@ def call(
 
 
 def scalar(type_code: int, bits: bytes) -> Any:
-    return np.frombuffer(bits, _core.dtype_of(type_code))[0]
+    return np.frombuffer(bits, DTYPES[type_code])[0]
 
 
 @contextlib.contextmanager

@@ -50,6 +50,16 @@ class Array:
 
         It is a view of a contiguous array, and a copy of any other.
         """
+    def as_strided(
+        self,
+        shape: SupportsIndex | Sequence[SupportsIndex],
+        strides: SupportsIndex | Sequence[SupportsIndex],
+        offset: SupportsIndex = 0,
+    ) -> Array:
+        """A view with any strides, in elements, of a contiguous array or else of a copy.
+
+        It is read-only if its elements share memory.
+        """
     def ravel(self) -> Array:
         """The same as reshape(-1)."""
     def permute(self, *axes: SupportsIndex | Sequence[SupportsIndex]) -> Array:
@@ -267,6 +277,21 @@ def branch(
     /,
 ) -> list[Any]: ...
 def start(device: str, /) -> None: ...
+def call(
+    name: str,
+    args: list[Any],
+    accesses: list[int],
+    version: int,
+    attributes: bytes,
+    scratch_bytes: Any,
+    takes_strides: bool,
+    may_overlap: bool,
+    needs: str,
+    label: str | None,
+    /,
+) -> Any: ...
+def register_call(name: str, version: int, platform: str, function: object, /) -> None: ...
+def register_library(entry: int, /) -> None: ...
 def add_input(name: str, value: Any, /) -> Symbol | None: ...
 def stop(
     inputs: list[str], names: list[str], arrays: list[Array], disabled_passes: int, metadata: str, /

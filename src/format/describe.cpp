@@ -291,6 +291,8 @@ Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
         if constexpr (std::is_same_v<T, Copy>) operands.resize(Copy::kAxes);
         if constexpr (std::is_same_v<T, Call>) {
           json["fields"].erase("accesses");
+          json["fields"].erase("attributes");
+          json["fields"]["attribute_bytes"] = kind.site->attributes->size();
           const bool has_scratch = operands.size() > kind.arg_count();
           json["fields"]["scratch_bytes"] = recording.sizes.text(has_scratch ? operands.back().size : kZero);
           operands.resize(kind.arg_count());

@@ -1,6 +1,6 @@
 add_executable(api_test
   aggregate_test.cpp arguments_test.cpp cases_test.cpp conformance.cpp control_test.cpp
-  axis_test.cpp counts_test.cpp elements_test.cpp
+  axis_test.cpp call_test.cpp counts_test.cpp elements_test.cpp
   arithmetic_test.cpp events_test.cpp failed_replay_test.cpp footprint_test.cpp index_test.cpp
   inputs_test.cpp kernel_test.cpp launch_test.cpp layout_test.cpp lifetime_test.cpp limits_test.cpp
   math_test.cpp memory_test.cpp overflow_test.cpp recording_test.cpp reduce_test.cpp replay_test.cpp

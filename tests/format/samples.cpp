@@ -345,6 +345,7 @@ const std::vector<Sample>& samples() {
       reducers_sample(),
       layouts_sample(),
       shapes_sample(),
+      calls_sample(),
       {"foreign", record_foreign, check_foreign, Sample::Needs::kCpu},
       {"ptx", record_ptx, check_ptx, Sample::Needs::kCuda}};
   return all;

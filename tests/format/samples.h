@@ -28,6 +28,7 @@ Sample scalars_sample();
 Sample reducers_sample();
 Sample layouts_sample();
 Sample shapes_sample();
+Sample calls_sample();
 
 const std::vector<Sample>& samples();
 const Sample& sample(const std::string& name);

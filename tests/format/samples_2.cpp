@@ -1,11 +1,14 @@
 // The samples for what version 2 of the format added.
 #include <cmath>
 
+#include <reprise/call.hpp>
 #include <reprise/control.hpp>
 #include <reprise/shapes.hpp>
 
 #include "format/samples.h"
 #include "support/fixture.h"
+
+extern "C" rp_call_library rp_register_calls;
 
 namespace rp::test {
 namespace {
@@ -215,6 +218,35 @@ void check_shapes(Stream& s, const Recording& recording) {
   EXPECT_EQ(s.read<uint32_t>(out[5]), (std::vector<uint32_t>{2, 1, 0, 5, 4, 3}));
 }
 
+Recording record_calls(Stream& s) {
+  check(rp_register_calls(rp_call_register));
+  const Buffer x = s.from_host(count_up(3));
+  const Value factor = s.freeze_start({{"x", x}, {"factor", 1}})[1];
+  const Size rows = s.width(x) - 1;
+  const Buffer scaled = create(s, RP_I32, {rows, 2});
+  const Buffer count = s.fill(s.create(RP_I32, 1), 100);
+  const Buffer sums = s.create(RP_I32, rows);
+  call(s, "test.windows",
+       {as_strided(s, x, {rows, 2}, {1, 1}), rows, factor, {}, write(scaled), update(count),
+        returned(sums)},
+       {.version = 3,
+        .attributes = "\x07",
+        .scratch_bytes = rows * 8,
+        .takes_strides = true,
+        .may_overlap = true,
+        .needs = "libwindows, libc"});
+  return s.freeze_stop(
+      {{"scaled", scaled}, {"count", count}, {"sums", s.prefix_reduce(RP_ADD, sums)}});
+}
+
+void check_calls(Stream& s, const Recording& recording) {
+  check(rp_register_calls(rp_call_register));
+  const auto out = s.replay(recording, {s.from_host(Ints{1, 2, 4, 8}), 10});
+  EXPECT_EQ(s.read<int32_t>(out[0]), (Ints{17, 27, 27, 47, 47, 87}));
+  EXPECT_EQ(s.read<int32_t>(out[1]), (Ints{103}));
+  EXPECT_EQ(s.read<int32_t>(out[2]), (Ints{3, 9, 21}));
+}
+
 }  // namespace
 
 Sample control_sample() { return {"control", record_control, check_control}; }
@@ -222,5 +254,6 @@ Sample scalars_sample() { return {"scalars", record_scalars, check_scalars}; }
 Sample reducers_sample() { return {"reducers", record_reducers, check_reducers}; }
 Sample layouts_sample() { return {"layouts", record_layouts, check_layouts}; }
 Sample shapes_sample() { return {"shapes", record_shapes, check_shapes}; }
+Sample calls_sample() { return {"calls", record_calls, check_calls, Sample::Needs::kCpu}; }
 
 }  // namespace rp::test

@@ -1,7 +1,10 @@
 #include "random/issue.h"
 
+#include <cstring>
 #include <map>
+#include <mutex>
 
+#include <reprise/call.hpp>
 #include <reprise/control.hpp>
 
 #include "support/environment.h"
@@ -12,6 +15,24 @@ namespace {
 Value value_of(const Item& number) {
   if (number.kind == RP_KIND_SIZE) return Size(number.number());
   return rp_value_scalar(number.type, &number.bits);
+}
+
+// Returns a copy of argument 0 as argument 1, in memory that is spoiled when it is released.
+void copy_to_own_memory(const CallFrame& frame) {
+  struct alignas(64) Line {
+    char bytes[64];
+  };
+  using Lines = std::vector<Line>;
+  rp_call_arg own = frame.args()[0];
+  const size_t bytes = own.width * rp_type_size(own.type);
+  auto* const lines = new Lines(bytes / sizeof(Line) + 1);
+  if (bytes > 0) std::memcpy(lines->data(), own.data, bytes);
+  own.data = lines->data();
+  const auto release = [](void* owner) {
+    const std::unique_ptr<Lines> held(static_cast<Lines*>(owner));
+    explicit_bzero(held->data(), held->size() * sizeof(Line));
+  };
+  check(rp_call_return(&frame.get(), 1, &own, release, lines));
 }
 
 using Recordings = std::map<const Program*, Recording>;
@@ -67,6 +88,16 @@ class Issuer {
     for (size_t k = 0; k < count; ++k) {
       if (step.kernel->params[k].written()) yield_destination(step.args[k], made[k]);
     }
+  }
+
+  // On the CPU, about half of the copies to a new buffer are made by a function.
+  Buffer copy(const Buffer& in, const Buffer& out) {
+    if (out.get() != nullptr || !on_cpu() || values_.size() % 2 == 0) return stream_.copy(in, out);
+    static std::once_flag once;
+    std::call_once(once, [] { register_call("test.copy", copy_to_own_memory); });
+    Buffer made = stream_.create(in.type(), stream_.width(in));
+    call(stream_, "test.copy", {in, returned(made)});
+    return made;
   }
 
   void mkperm(const std::vector<Id>& args) {
@@ -186,7 +217,7 @@ class Issuer {
         if (a[0] == kNoId) return yield(upload(stream_, step.value.array()));
         overwrite(stream_, buffer(a[0]), step.value.array());
         return yield(buffer(a[0]));
-      case Instruction::kCopy: return yield(stream_.copy(buffer(a[1]), buffer(a[0])));
+      case Instruction::kCopy: return yield(copy(buffer(a[1]), buffer(a[0])));
       case Instruction::kFill: return yield(stream_.fill(buffer(a[0]), values_[a[1]]));
       case Instruction::kReduce:
         return yield(

@@ -146,6 +146,22 @@ def _own_method(trace: "Trace", method: Any, value: Any, /, *args: Any) -> Any:
     return trace.with_ops(method, array, *sizes)
 
 
+@models(Array.as_strided)
+def _as_strided(trace: "Trace", method: Any, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def sizes(given: Any) -> Any:
+        (opened,) = _opened(trace, (given,))
+        if type(opened) is tuple:
+            return tuple(arrays.as_size(trace, each) for each in opened)
+        return arrays.as_size(trace, opened)
+
+    if trace.class_of(value) is not Array:
+        trace.give_up("calls a method of rp.Array on another class")
+    array = arrays.for_ops(trace, value)
+    arrays.check_reshape(trace, array)
+    named = {name: sizes(each) for name, each in kwargs.items()}
+    return trace.with_ops(method, array, *map(sizes, args), **named)
+
+
 def _opened(trace: "Trace", args: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         tuple(contents.opened(trace, each)) if issubclass(type(each), list | tuple) else each
