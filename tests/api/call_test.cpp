@@ -20,8 +20,7 @@ class HostCalls : public Fixture {
 
   // Registers it under a name that no other test has.
   static std::string define(auto function) {
-    static int count = 0;
-    std::string name = "test.f" + std::to_string(count++);
+    std::string name = "test.f" + std::to_string(defined_++);
     register_call(name, std::move(function));
     return name;
   }
@@ -35,6 +34,9 @@ class HostCalls : public Fixture {
     call(stream, name, {x, {y, access}});
     return y;
   }
+
+ private:
+  static inline int defined_ = 0;
 };
 
 // Memory that functions return. It is spoiled when it is released.
@@ -346,7 +348,7 @@ TEST_F(HostCalls, RefuseWhatIsMalformed) {
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "rp_access", call(stream, name, {{x, 4}}));
   EXPECT_REFUSED(RP_ERROR_TYPE, "argument 0, which is written",
                  call(stream, name, {{1, RP_ACCESS_WRITE}}));
-  EXPECT_REFUSED(RP_ERROR_GUARD, "read-only",
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "read-only",
                  call(stream, name, {x, write(Buffer::wrap(device(), &constant, 1))}));
   EXPECT_REFUSED(RP_ERROR_LIMIT, "1024", call(stream, name, std::vector<CallOperand>(1025)));
   EXPECT_REFUSED(RP_ERROR_LIMIT, "1024", call(stream, std::string(1025, 'f'), {}));
@@ -379,7 +381,7 @@ TEST_F(FreeStrides, AreWrittenOnlyIfNoElementsShareMemory) {
     return x;
   };
   const Buffer x = ints(Ints(5, 0));
-  EXPECT_REFUSED(RP_ERROR_GUARD, "read-only", bump(x, 1));
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "read-only", bump(x, 1));
   EXPECT_EQ(read(bump(x, 3)), (Ints{1, 1, 0, 1, 1}));
   const Recording f = record({{"x", x}, {"step", Size(3)}}, [&](const std::vector<Value>& in) {
     return bump(x, stream.size(in[1]));

@@ -125,7 +125,7 @@ def test_a_function_runs_on_every_trip_of_a_loop():
 
     @rp.freeze
     def f(x, n):
-        return rp.repeat(n, lambda y: add(rp.call(roll, y, rp.Return(like(y))), 1), x)
+        return rp.repeat(n, lambda y: (add(rp.call(roll, y, rp.Return(like(y))), 1),), (x,))[0]
 
     f(ints(0, 0), 1)
     assert values(f(ints(0, 10, 20, 30), 3)) == [13, 23, 33, 3]
@@ -212,5 +212,5 @@ def test_free_strides_are_those_of_numpy():
         expected = np.lib.stride_tricks.sliding_window_view(x, n)
         np.testing.assert_array_equal(windows(rp.asarray(x), n).numpy(), expected)
     assert len(windows.recordings) == 1
-    with pytest.raises(rp.GuardError, match="read-only"):
+    with pytest.raises(rp.ArgumentError, match="read-only"):
         kernel("increment")(rp.asarray(x).as_strided((2, 2), (1, 1)))

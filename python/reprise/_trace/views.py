@@ -101,6 +101,8 @@ def attribute(trace: "Trace", value: Any, name: str) -> Any:
         return types.MethodType(Array.permute, arrays.for_ops(trace, value))
     if not hasattr(cls, name):
         return MISSING
+    if name == "as_strided" and trace.class_of(value) is Array:
+        return types.MethodType(Array.as_strided, value)
     if name in _COMMON or name in _methods_of(trace, value):
         return types.MethodType(functools.partial(_call_method, name), value)
     # These two mean something else in other libraries.
