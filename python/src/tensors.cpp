@@ -185,13 +185,16 @@ class TensorReplay {
 
   void replay(Bindings& bindings) const {
     const rp_replay_options options{sizeof(options), nullptr, bindings.into.data()};
-    current_stream().run(true, [&](rp_stream* stream) {
+    const rp_status outcome = current_stream().attempt(true, [&](rp_stream* stream) {
       const rp_status status = rp_freeze_replay(
           stream, recording_.get(), bindings.values.data(), bindings.values.size(),
           bindings.results.data(), bindings.results.size(), &options);
       for (rp_buffer* result : bindings.results) rp_buffer_release(result);
       return status;
     });
+    // An operator may have reached Python, under a dispatch mode.
+    if (outcome != RP_OK && PyErr_Occurred() != nullptr) throw nb::python_error();
+    rp::check(outcome);
   }
 
   const nb::object owner_;

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 import reprise as rp
 from reprise.torch._inductor import Boxed, Graph, compile_graph
@@ -31,8 +32,10 @@ def _replaying(graph: Graph, tally: Tally) -> Boxed:
         with lock:
             if current is record:
                 try:
-                    runner = Runner(graph, args, tally)
-                    outputs = runner.record(args)
+                    # PyTorch watches a graph's first call with a mode, which is written in Python.
+                    with _disable_current_modes():
+                        runner = Runner(graph, args, tally)
+                        outputs = runner.record(args)
                 except Unsupported as refusal:
                     reason = str(refusal)
                 else:

@@ -228,11 +228,8 @@ class Exported:
         raise Unsupported(str(error))
 
     def _check_declared(self, args: Any, kwargs: Any) -> None:
-        leaves = self._leaves(args, kwargs)
-        paths = [
-            ((pytree.GetAttrKey(""), pytree.GetAttrKey(node.name)), leaf)
-            for node, leaf in zip(self._nodes, leaves, strict=True)
-        ]
+        named = zip(self._nodes, self._leaves(args, kwargs), strict=True)
+        paths = [((pytree.SequenceKey(1), pytree.MappingKey(n.name)), leaf) for n, leaf in named]
         try:
             _check_input_constraints_for_graph(self._nodes, paths, self._ranges)
         except RuntimeError as error:

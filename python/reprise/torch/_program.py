@@ -44,6 +44,19 @@ class Tensor:
         return self.storage.dtype
 
     @property
+    def dense_order(self) -> list[int] | None:
+        """Its axes from the longest stride to the shortest, if they leave no gaps."""
+        order: list[int] = []
+        step: Number = 1
+        while rest := [k for k in range(len(self.shape)) if k not in order]:
+            axes = [k for k in reversed(rest) if is_same(self.strides[k], step)]
+            if not axes:
+                return None
+            order.insert(0, min(axes, key=lambda k: not is_same(self.shape[k], 1)))
+            step = step * self.shape[order[0]]
+        return order
+
+    @property
     def is_contiguous(self) -> bool:
         step: Number = 1
         for extent, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):

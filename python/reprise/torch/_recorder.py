@@ -21,7 +21,7 @@ from reprise.torch._program import (
     Tensor,
     Unsupported,
 )
-from reprise.torch._sizes import FUNCTIONS, Condition, Number, Size, is_same, product, text_of
+from reprise.torch._sizes import FUNCTIONS, Condition, Number, Size, is_same, product
 
 if TYPE_CHECKING:
     from reprise.torch._device import Device
@@ -153,19 +153,19 @@ class Recorder:
 
     def view(self, tensor: Tensor) -> Array:
         """With the tensor's shape and strides."""
-        memory = self.memory(tensor.storage)
+        order = tensor.dense_order
+        # These views need fewer guards than free strides do.
+        if order is not None and is_same(tensor.offset, 0):
+            packed = self._packed(tensor.storage, [tensor.shape[k] for k in order])
+            return packed.permute([order.index(k) for k in range(len(order))]) if order else packed
         shape, strides = ([self.number(n) for n in each] for each in (tensor.shape, tensor.strides))
-        return memory.as_strided(shape, strides, self.number(tensor.offset))
+        return self.memory(tensor.storage).as_strided(shape, strides, self.number(tensor.offset))
 
     def output(self, tensor: Tensor) -> Array:
-        """As `view`, but contiguous where it can be."""
-        if not tensor.is_contiguous or not is_same(tensor.offset, 0):
-            return self.read(tensor, self.view(tensor))
-        memory = self.read(tensor, self.memory(tensor.storage))
-        count = product(tensor.shape)
-        if text_of(count) != text_of(tensor.storage.width):
-            memory = memory.view(0, self.number(count))
-        return memory.reshape([self.number(n) for n in tensor.shape])
+        """As `view`, but contiguous wherever it can be."""
+        is_packed = tensor.is_contiguous and is_same(tensor.offset, 0)
+        array = self._packed(tensor.storage, tensor.shape) if is_packed else self.view(tensor)
+        return self.read(tensor, array)
 
     def read(self, tensor: Tensor, array: Array) -> Array:
         """Marks a view of the tensor as read. A model may read memory that it never wrote."""
@@ -183,6 +183,12 @@ class Recorder:
     def returned(self, tensor: Tensor) -> rp.Return:
         self._has_contents.add(tensor.storage)
         return rp.Return(self.view(tensor))
+
+    def _packed(self, storage: Storage, shape: Sequence[Number]) -> Array:
+        memory, count = self.memory(storage), product(shape)
+        if not is_same(count, storage.width):
+            memory = memory.view(0, self.number(count))
+        return memory.reshape([self.number(n) for n in shape])
 
     def _blend(self, step: Blend) -> None:
         addend = 0 if step.addend is None else self.read(step.addend, self.view(step.addend))

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -144,8 +145,9 @@ class Runner:
         with recorder.recording(self._tally.name):
             for place, array in flat.items():
                 recorder.bind_tensor(place, recorder.add_input(self._name(place), array))
-            for number, _ in program.numbers:
-                recorder.bind_number(number, recorder.add_input(f"#{number.text}", number.hint))
+            for number, source in program.numbers:
+                name = re.sub(r"^args\[(\d+)\]", lambda found: self._name(int(found[1])), source)
+                recorder.bind_number(number, recorder.add_input(name, number.hint))
             recorder.issue()
             wholes = [Tensor(each, 0, (), ()) for each in program.made]
             arrays = [recorder.read(each, recorder.pointer(each)) for each in wholes]
