@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 from torch._export.utils import _check_input_constraints_for_graph
-from torch.fx.experimental import _config as shapes_config
 from torch.utils import _pytree as pytree
 
 import reprise as rp
 from reprise._types import PathLike
 from reprise.torch import _portable
 from reprise.torch._lifting import Lifted, argument_nodes, lift
+from reprise.torch._ones import Trial
 from reprise.torch._program import Tensor, Unsupported
 from reprise.torch._report import GraphReport, Tally
 from reprise.torch._runner import REFUSALS, Runner, keeping_seeds, refusing
@@ -25,15 +25,6 @@ _has_autocast = torch._C._is_any_autocast_enabled
 def _dense(tensor: Any) -> Any:
     order = torch.contiguous_format if tensor.is_contiguous() else torch.preserve_format
     return tensor.detach().clone(memory_format=order)
-
-
-def _trace(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any:
-    # By default PyTorch takes every dynamic size to be 2 or more, and its graph may be wrong for 1.
-    try:
-        with shapes_config.patch(backed_size_oblivious=True):
-            return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
-    except torch._dynamo.exc.UserError:
-        return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
 
 
 def _output_names(result: Any) -> list[str]:
@@ -68,7 +59,7 @@ class Exported:
         # Examples that share memory would be taken always to do so.
         args, kwargs = pytree.tree_map_only(torch.Tensor, _dense, (args, kwargs))
         with torch.no_grad():
-            program = _trace(model, args, kwargs, dynamic_shapes)
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
         self._keywords = list(kwargs)
         self._in_spec, self._out_spec = program.call_spec
         self._nodes, self._ranges = argument_nodes(program), program.range_constraints
@@ -140,19 +131,27 @@ class Exported:
 
         self._fixed_outputs = lifted.fixed_outputs
         self._is_one_tensor &= not lifted.fixed_outputs
+        self._fixed_inputs = {k: each for k, each in enumerate(leaves) if k not in lifted.varying}
         with keeping_seeds(runner.device):
             result = self._result(runner.record(args, has_effects=False))
-            self._fixed_inputs = {
-                k: each for k, each in enumerate(leaves) if k not in lifted.varying
-            }
+            if lifted.maybe_one:
+                for symbol in Trial(lifted, runner, self._run_model, args).failing_symbols():
+                    program.conditions.append((runner.tracer.size(symbol), ">=", 2))
+                runner.record(args, has_effects=False)
             self._runner, self._replay = runner, self._wrapped(runner)
             names = [lifted.names.get(k, f"self.{k}") for k in range(len(runner.inputs(args)))]
-            outputs = [
-                n for k, n in enumerate(_output_names(result)) if k not in self._fixed_outputs
-            ]
+            outputs = [n for k, n in enumerate(_output_names(result)) if k not in self._fixed_outputs]
             with refusing():
                 self._recording = _portable.record(runner, args, names, outputs)
         self._tally.recording = self._recording
+
+    def _run_model(self, inputs: list[Any]) -> list[Any]:
+        """Takes and gives what the graph does."""
+        for place, value in self._fixed_inputs.items():
+            inputs.insert(place, value)
+        args, kwargs = pytree.tree_unflatten(inputs, self._in_spec)
+        leaves = pytree.tree_leaves(self._model(*args, **kwargs))
+        return [each for place, each in enumerate(leaves) if place not in self._fixed_outputs]
 
     @staticmethod
     def _wrapped(runner: Runner) -> Callable[[list[Any]], Any]:

@@ -1,18 +1,30 @@
 """Turns what `torch.export` gives into a graph whose inputs are the arguments and the weights."""
 
+import contextlib
+import copy
 import dataclasses
+import itertools
 import operator
+import sys
+import traceback
+from collections.abc import Iterator
 from typing import Any
 
 import sympy
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._sympy.numbers import int_oo
 
 from reprise.torch._inductor import Graph, compile_graph
 from reprise.torch._program import Unsupported
 from reprise.torch._runner import Held
 
 _WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+# These functions of PyTorch's test sizes to choose between ways that are both right. One guesses which
+# library will convolve, to tell a layout that each replay checks, and one picks an order of summation.
+_HEURISTICS = ("conv", "need_use_acc_helper")
+_NEAR_FRAMES = 12
 
 
 @dataclasses.dataclass
@@ -20,20 +32,26 @@ class Lifted:
     """An exported program, compiled.
 
     Attributes:
-        graph: It takes the leaves of the arguments that vary, and then the weights.
+        module: It takes the leaves of the arguments that vary, and then the weights.
+        graph: What Inductor has made of that.
         varying: The places of those leaves among all.
         names: Of the graph's inputs, by place.
         weights: Where each is found.
         fixed_outputs: The leaves of the result that the graph does not give, by place.
-        conditions: All that export and Inductor took to hold of the sizes, in SymPy.
+        conditions: All that export and Inductor took to hold of the sizes, in SymPy, except
+            that the symbols of `maybe_one` are 2 or more.
+        hints: Each symbol's value in the example.
     """
 
+    module: Any
     graph: Graph
     varying: list[int]
     names: dict[int, str]
     weights: list[Held]
     fixed_outputs: dict[int, Any]
     conditions: list[Any]
+    maybe_one: list[Any]
+    hints: dict[Any, int]
 
 
 def argument_nodes(program: Any) -> list[Any]:
@@ -56,21 +74,40 @@ def _holder(model: Any, program: Any, target: str) -> Held:
     return program.state_dict | program.constants, target
 
 
-def _conditions(shapes: Any, inputs: list[Any]) -> list[Any]:
-    if shapes is None:
-        return []
+@contextlib.contextmanager
+def _without_heuristic_guards(shapes: Any) -> Iterator[None]:
+    evaluate = shapes.evaluate_expr
+
+    def evaluate_expr(*args: Any, **kwargs: Any) -> Any:
+        callers = itertools.islice(traceback.walk_stack(sys._getframe()), _NEAR_FRAMES)
+        is_heuristic = any(frame.f_code.co_name in _HEURISTICS for frame, _ in callers)
+        with shapes.suppress_guards() if is_heuristic else contextlib.nullcontext():
+            return evaluate(*args, **kwargs)
+
+    shapes.evaluate_expr = evaluate_expr
+    try:
+        yield
+    finally:
+        del shapes.evaluate_expr
+
+
+def _assumptions(shapes: Any, inputs: list[Any]) -> tuple[list[Any], list[Any], dict[Any, int]]:
+    """The last three fields of `Lifted`."""
     sizes = [n for each in inputs for n in (each.shape if torch.is_tensor(each) else [each])]
     symbolic = [n.node.expr for n in sizes if isinstance(n, torch.SymInt)]
     conditions = [shapes.replace(guard.expr) for guard in shapes.guards]
+    maybe_one, hints = [], {}
     for symbol in sorted({each for n in symbolic for each in n.free_symbols}, key=str):
+        hints[symbol] = shapes.backed_var_to_val[symbol]
         bounds = shapes.var_to_range[symbol]
-        # SymPy would drop what it takes a size to be.
+        maybe_one += [symbol] if bounds.lower == 2 else []
+        # SymPy would drop what it takes any size to be.
         conditions += [
             sympy.Rel(symbol, limit, name, evaluate=False)
-            for name, limit in ((">=", bounds.lower), ("<=", bounds.upper))
-            if limit.is_Integer
+            for name, limit in ((">=", 1 if bounds.lower == 2 else bounds.lower), ("<=", bounds.upper))
+            if limit not in (int_oo, -int_oo)
         ]
-    return conditions
+    return conditions, maybe_one, hints
 
 
 def _compile(module: Any, inputs: list[Any], options: dict[str, Any]) -> Graph:
@@ -141,6 +178,10 @@ def lift(model: Any, program: Any, options: dict[str, Any]) -> Lifted:
     outputs = graph.graph_copy(program.graph, new_nodes)
     graph.output(tuple(each for each in outputs if isinstance(each, torch.fx.Node)))
     fixed = {k: each for k, each in enumerate(outputs) if not isinstance(each, torch.fx.Node)}
-    compiled = _compile(torch.fx.GraphModule(program.graph_module, graph), inputs, options)
-    conditions = _conditions(fake_mode and fake_mode.shape_env, inputs)
-    return Lifted(compiled, varying, names, weights, fixed, conditions)
+    module = torch.fx.GraphModule(program.graph_module, graph)
+    shapes = (fake_mode and fake_mode.shape_env) or ShapeEnv()
+    # Inductor changes the module that it is given.
+    spare = torch.fx.GraphModule(module, copy.deepcopy(graph))
+    with _without_heuristic_guards(shapes):
+        compiled = _compile(spare, inputs, options)
+    return Lifted(module, compiled, varying, names, weights, fixed, *_assumptions(shapes, inputs))
