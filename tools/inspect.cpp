@@ -148,8 +148,9 @@ std::string listing_text(const Json& description) {
     std::vector<std::string> params;
     for (const Json& param : kernel["params"]) {
       const std::string kind = text_of(param["kind"]);
-      params.push_back(kind == "index" || kind == "struct" ? kind
-                                                           : kind + " " + text_of(param["type"]));
+      const bool is_typed = kind != "index" && kind != "struct" && kind != "by_value";
+      params.push_back(is_typed ? kind + " " + text_of(param["type"]) : kind);
+      if (param.contains("bytes")) params.back() += " of " + bytes_text(param["bytes"]);
       if (param.contains("rank")) params.back() += " of rank " + text_of(param["rank"]);
     }
     std::string text = text_of(kernel["name"]) + "(" + join(params) + ")";

@@ -36,8 +36,10 @@ from reprise._errors import (
     TypeMismatchError,
     UnavailableError,
 )
+from reprise._foreign import CudaKernel, ForeignKernel
+from reprise._foreign_params import ForeignParam, ForeignStruct
 from reprise._freeze import Frozen, Pass, freeze, set_freezing
-from reprise._kernel import ForeignKernel, Kernel, Param
+from reprise._kernel import Kernel, Param
 from reprise._numbers import (
     Scalar,
     Size,
@@ -82,6 +84,7 @@ __all__ = [
     "CancelledError",
     "CompileError",
     "Context",
+    "CudaKernel",
     "DataError",
     "DeviceError",
     "DryRun",
@@ -90,6 +93,8 @@ __all__ = [
     "Field",
     "FileError",
     "ForeignKernel",
+    "ForeignParam",
+    "ForeignStruct",
     "FormatError",
     "Frozen",
     "GuardError",

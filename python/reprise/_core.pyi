@@ -126,7 +126,15 @@ class Kernel:
         device: str, source: str, name: str, fast_math: bool, unchecked: bool, /
     ) -> Kernel: ...
     @staticmethod
-    def adopt(device: str, code: bytes, name: str, params: list[tuple[int, int]], /) -> Kernel: ...
+    def adopt(
+        device: str,
+        code: bytes,
+        name: str,
+        specs: list[Any],
+        may_overlap: bool,
+        options: list[str] | None,
+        /,
+    ) -> Kernel: ...
     def params(self) -> list[tuple[int, int, str, int]]: ...
     def element(self, param: int, /) -> tuple[int, tuple[int, ...], int]: ...
     def layout(

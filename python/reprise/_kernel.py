@@ -1,10 +1,9 @@
-"""Kernels: C++ source, and the output of other compilers."""
+"""Kernels in Reprise's own language, and what all kernels have in common."""
 
 import dataclasses
 import functools
 import operator
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +14,11 @@ from reprise._keywords import bind_arguments
 from reprise._ops import copy
 from reprise._runtime import device_or_default
 from reprise._structs import Structs
-from reprise._types import DTYPES, ShapeLike, SizeLike, choice_code, type_code
+from reprise._types import DTYPES, ShapeLike, SizeLike
 from reprise._values import Immutable
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-# In the order of rp_param_kind and rp_foreign_kind.
+# In the order of rp_param_kind.
 _KINDS = ("value", "inout", "out", "span", "mutable_span", "struct", "view", "mutable_view")
-_FOREIGN_KINDS = ("value", "in", *_KINDS[1:6], "width", "index", "begin", "end")
-
-_Extents = SizeLike | Sequence[SizeLike] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +28,7 @@ class Param:
     Attributes:
         kind: "value", "inout", "out", "span", "mutable_span", "struct", "view" or "mutable_view".
         dtype: The element type, which is uint8 for the kind "struct".
-        name: As in the source. It is empty for one of a pack or of a ForeignKernel.
+        name: As in the source. It is empty for one of a pack, and as declared for a ForeignKernel.
         ndim: The number of axes of a view, and None for the other kinds.
         element: The dtype that NumPy makes an array of its elements from. That of a vector or a
             matrix has a shape. None for a struct that no array can hold.
@@ -61,7 +54,10 @@ def _is_strided(arg: Any) -> bool:
     return is_foreign and not _core.is_recording() and not _core.is_contiguous(asarray(arg))
 
 
-class _Launchable(Immutable):
+class Launchable(Immutable):
+    # Makes it again, from arguments that are the same in any process.
+    _remake: functools.partial[Any]
+
     def __init__(self, handle: _core.Kernel, name: str) -> None:
         self._handle = handle
         self.name = name
@@ -72,7 +68,7 @@ class _Launchable(Immutable):
         return f"<reprise.{type(self).__name__} {self.name}({params})>"
 
 
-class Kernel(_Launchable):
+class Kernel(Launchable):
     """A C++ function of one element, compiled for whichever device its arguments are on.
 
     Args:
@@ -158,64 +154,6 @@ class Kernel(_Launchable):
             for param, arg in zip(given, args, strict=True)
         )
         return apart if any(map(operator.is_not, apart, args)) else None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._remake, ()
-
-
-def _three(what: str, extents: _Extents) -> tuple[Any, ...]:
-    given = tuple(extents) if isinstance(extents, Sequence) else (extents,)
-    if len(given) > 3:
-        raise ArgumentError(f"{what} has {len(given)} extents but can have at most 3")
-    return given + (None,) * (3 - len(given))
-
-
-class ForeignKernel(_Launchable):
-    """A function that another compiler made. Declarations that it contradicts are refused.
-
-    Args:
-        code: LLVM IR or bitcode for the CPU; PTX or a cubin for CUDA.
-        name: The function's symbol. It returns nothing, and takes plain scalars and pointers.
-        params: A (kind, dtype) for each of its parameters. The kinds that take an argument are
-            "value" for a scalar; "in", "inout" and "out" for arrays of the launch's width; "span"
-            and "mutable_span" for arrays of any width; and "struct". The launch fills in "width"
-            and, on the CPU, "index", or "begin" and "end", which also spread it over threads.
-        device: The kind of device that the code is for. None is the default device.
-    """
-
-    def __init__(
-        self,
-        code: str | bytes,
-        name: str,
-        params: Sequence[tuple[str, "DTypeLike"]],
-        *,
-        device: str | None = None,
-    ) -> None:
-        code = code.encode() if isinstance(code, str) else bytes(code)
-        device = device_or_default(device)
-        declared = [
-            (choice_code("a parameter's kind", kind, _FOREIGN_KINDS), type_code(dtype))
-            for kind, dtype in params
-        ]
-        super().__init__(_core.Kernel.adopt(device, code, name, declared), name)
-        self._remake = functools.partial(ForeignKernel, code, name, list(params), device=device)
-
-    def __call__(
-        self,
-        *args: Any,
-        width: SizeLike | None = None,
-        grid: _Extents = None,
-        block: _Extents = None,
-        shared_bytes: SizeLike | None = None,
-        label: str | None = None,
-    ) -> Any:
-        """Launches it as `Kernel.__call__` does.
-
-        `grid` and `block` have one to three sizes, and like `shared_bytes` matter only on CUDA. By
-        default blocks of 256 threads cover the width.
-        """
-        geometry = (*_three("grid", grid), *_three("block", block), shared_bytes)
-        return self._handle.launch(args, width, None, geometry, label)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._remake, ()

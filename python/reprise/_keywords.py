@@ -1,19 +1,23 @@
 """A kernel's arguments by name."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from reprise._errors import ArgumentError
-
-if TYPE_CHECKING:
-    from reprise._kernel import Param
 
 # The keywords of a launch itself.
 OPTIONS = ("width", "shape", "label")
 
 
+class Parameter(Protocol):
+    @property
+    def kind(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+
+
 def bind_arguments(
-    kernel: str, params: Sequence["Param"], args: tuple[Any, ...], named: dict[str, Any]
+    kernel: str, params: Sequence[Parameter], args: tuple[Any, ...], named: dict[str, Any]
 ) -> tuple[Any, ...]:
     """An argument for each parameter, with None for the outputs to allocate."""
     inputs = [place for place, param in enumerate(params) if param.kind != "out"]

@@ -13,7 +13,7 @@ import numpy as np
 from reprise import _core
 from reprise._bfloat16 import bfloat16, holds_bfloat16, rounded
 from reprise._interpreter import MISSING
-from reprise._kernel import ForeignKernel, Kernel
+from reprise._kernel import Launchable
 from reprise._values import CACHED_FUNCTION, NATIVE_METHODS, is_annotation, is_plain_class
 
 _NAMED: Any = (type, types.BuiltinFunctionType, CACHED_FUNCTION, type(np.sum), *NATIVE_METHODS)
@@ -108,7 +108,7 @@ def fingerprint(value: Any) -> str:
         return repr(value)
     if isinstance(value, enum.Enum):
         return f"{cls.__qualname__}.{value.name}"
-    if isinstance(value, Kernel | ForeignKernel):
+    if isinstance(value, Launchable):
         return f"the kernel {value.name} {_digest(value._remake.args)}"
     if cls is types.FunctionType:
         return fingerprint(value.__code__)

@@ -4,6 +4,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 #include <reprise/foreign.h>
 
 #include "call.h"
@@ -38,19 +39,28 @@ Kernel compile(const std::string& device, const std::string& source, const std::
   return {made, name};
 }
 
-// Each parameter is (kind, type).
+// Each spec is a tuple of the fields of rp_foreign_spec. With `options` the code is CUDA C++.
 Kernel from_code(const std::string& device, const nb::bytes& code, const std::string& name,
-                 const nb::list& params) {
-  std::vector<rp_foreign_param> plain;
-  for (const nb::handle param : params) {
-    plain.push_back({nb::cast<rp_foreign_kind>(param[0]), nb::cast<rp_type>(param[1])});
+                 const nb::list& specs, bool may_overlap,
+                 const std::optional<std::vector<std::string>>& options) {
+  std::vector<rp_foreign_spec> plain;
+  for (const nb::handle spec : specs) {
+    const auto number = [&](int field) { return nb::cast<uint32_t>(spec[field]); };
+    plain.push_back({nb::cast<rp_foreign_kind>(spec[0]), nb::cast<rp_type>(spec[1]),
+                     nb::borrow<nb::str>(spec[2]).c_str(), number(3), number(4), number(5),
+                     number(6), nb::cast<bool>(spec[7]), nb::cast<bool>(spec[8])});
   }
-  const void* data = code.data();
+  std::vector<const char*> flags;
+  for (size_t i = 0; options && i < options->size(); ++i) flags.push_back((*options)[i].c_str());
+  const rp_foreign_options chosen{sizeof(chosen), may_overlap, flags.data(), flags.size()};
+  const char* data = code.c_str();
   const size_t bytes = code.size();
   rp_kernel* made = nullptr;
   const Unlocked unlocked;
-  rp::check(rp_kernel_create_foreign(find_device(device), data, bytes, name.c_str(), plain.data(),
-                                     plain.size(), &made));
+  rp::check(options ? rp_kernel_create_cuda(find_device(device), data, name.c_str(), plain.data(),
+                                            plain.size(), &chosen, &made)
+                    : rp_kernel_declare_foreign(find_device(device), data, bytes, name.c_str(),
+                                                plain.data(), plain.size(), &chosen, &made));
   return {made, name};
 }
 
@@ -76,21 +86,26 @@ bool may_write(const rp_param_info& param, nb::handle array) {
        kernel.name + " takes " + expected + " but was given " + std::to_string(given));
 }
 
-// `args` has every argument, or all but the outputs. An output that is None is allocated.
-// `geometry` is None, or has three grid extents, three block extents and the shared bytes. Returns
-// the outputs.
+// `args` has every argument, or all but the outputs. An output that is None is allocated, and for a
+// foreign kernel any other None is a null pointer. `geometry` is None, or has three grid extents,
+// three block extents and the shared bytes. Returns the outputs.
 nb::object launch(const Kernel& kernel, const nb::tuple& args, nb::handle width, nb::handle shape,
                   nb::handle geometry, const std::optional<std::string>& label) {
   const size_t count = kernel.params.size();
   const bool allocate = args.size() != count;
   if (allocate && args.size() != kernel.input_count) refuse_count(kernel, args.size());
+  const bool is_foreign = !geometry.is_none();
   Call call;
   Small<rp_value> values;
   Small<rp_buffer*> made(count);
   for (size_t i = 0, given = 0; i < count; ++i) {
     const bool is_out = kernel.params[i].kind == RP_PARAM_OUT;
     const nb::handle arg = allocate && is_out ? Py_None : tuple_item(args, given++);
-    values.push_back(is_out && arg.is_none() ? rp_value_new(&made[i]) : call.value(arg));
+    if (arg.is_none() && (is_out || is_foreign)) {
+      values.push_back(is_out ? rp_value_new(&made[i]) : rp_value{});
+      continue;
+    }
+    values.push_back(call.value(arg));
     if (values.back().kind == RP_KIND_BUFFER && may_write(kernel.params[i], call.arrays().back())) {
       announce_write(call.arrays().back());
     }
@@ -105,7 +120,6 @@ nb::object launch(const Kernel& kernel, const nb::tuple& args, nb::handle width,
     options.shape = extents.data();
     options.rank = static_cast<int32_t>(extents.size());
   }
-  const bool is_foreign = !geometry.is_none();
   if (is_foreign) {
     for (size_t i = 0; i < 3; ++i) {
       foreign.grid[i] = call.optional_size(geometry[i], sizes[i]);
@@ -134,7 +148,7 @@ void bind_kernel(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Kernel>(module, "Kernel")
       .def_static("compile", compile)
-      .def_static("adopt", from_code)
+      .def_static("adopt", from_code, any, any, any, any, any, any)
       .def("params", params_of)
       .def("element", [](const Kernel& self,
                          size_t param) { return describe_element(self.handle.get(), param); })

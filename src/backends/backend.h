@@ -16,6 +16,15 @@ namespace reprise {
 
 class Backend;
 
+// Ordinary CUDA C++.
+struct CudaSource {
+  std::string text;
+  // Expressions that name its kernel, and the constants that a launch sets.
+  std::string name;
+  std::vector<std::string> constants;
+  std::vector<std::string> options;
+};
+
 // Turns source into code for one target, with or without such a device. Thread-safe, and immortal.
 class Compiler {
  public:
@@ -39,12 +48,18 @@ class Compiler {
   // Stands in for the three above: checks a foreign kernel's code against its parameters, and gives
   // its binary. Refuses code that it cannot read.
   virtual std::string compile_foreign(const ForeignSource& source) = 0;
+  // Gives a line with the kernel's symbol, and then its code for compile_foreign().
+  virtual std::string compile_cuda(const CudaSource& source) {
+    fail(RP_ERROR_COMPILE, source.name, " is CUDA C++, so it needs a CUDA device");
+  }
 };
 
 // A compiled pipeline or foreign kernel, loaded on a device until its last owner lets go.
 class Code {
  public:
   virtual ~Code() = default;
+  // Of a foreign kernel with that many params.
+  virtual std::vector<Finding> findings(size_t count) const = 0;
 };
 
 // A program bound to its code on one device. Immutable and shared.

@@ -8,6 +8,7 @@
 #include <absl/strings/str_split.h>
 
 #include "backends/compile_errors.h"
+#include "backends/cuda_inputs.h"
 #include "backends/foreign_code.h"
 #include "backends/kernel_source.h"
 #include "graph/hash_map.h"
@@ -17,7 +18,8 @@ namespace {
 
 // The numbers rise when such an entry changes its form, or is checked for more.
 constexpr const char* kSignatureOptions = "signature 2";
-constexpr const char* kForeignOptions = "foreign 2";
+constexpr const char* kForeignOptions = "foreign 3";
+constexpr const char* kCudaOptions = "cuda 1";
 
 // The device, the pipeline, and the reduction it feeds.
 using LoadKey = std::tuple<const Device*, Digest, int>;
@@ -229,9 +231,34 @@ std::shared_ptr<const Kernel> check_claim(Compiler& compiler, const Kernel& kern
 }
 
 std::shared_ptr<const ForeignKernel> create_foreign_kernel(Device& device, ForeignSource source) {
-  auto kernel = std::make_shared<const ForeignKernel>(std::move(source));
-  load_foreign(device, *kernel, {});
+  auto kernel = std::make_shared<ForeignKernel>(std::move(source));
+  const std::shared_ptr<const LoadedCode> loaded = load_foreign(device, *kernel, {});
+  kernel->set_findings(loaded->code->findings(kernel->source().params.size()));
   return kernel;
+}
+
+std::shared_ptr<const ForeignKernel> create_cuda_kernel(Device& device, ForeignSource source,
+                                                        std::vector<std::string> options) {
+  CudaSource cuda{std::exchange(source.code, {}), source.name, {}, std::move(options)};
+  // It refuses bad declarations before the compiler takes its time.
+  const ForeignKernel declared(source);
+  for (const ForeignParam& param : source.params) {
+    if (param.is_constant()) cuda.constants.push_back(param.name);
+  }
+  Compiler& compiler = device.compiler();
+  const auto compile = [&] { return compiler.compile_cuda(cuda); };
+  std::string compiled;
+  if (const std::optional<Digest> inputs = digest_of_inputs(cuda)) {
+    CodeHistory history{.name = source.name};
+    compiled = obtain(compiler, hex_of(*inputs), kCudaOptions, compile, history)->bytes;
+    publish(std::move(history));
+  } else {
+    ++registry().compiles;
+    compiled = compile();
+  }
+  source.symbol = compiled.substr(0, compiled.find('\n'));
+  source.code = std::move(compiled.erase(0, source.symbol.size() + 1));
+  return create_foreign_kernel(device, std::move(source));
 }
 
 std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Program& program,

@@ -26,6 +26,9 @@ std::shared_ptr<const Kernel> create_kernel(Compiler& compiler, KernelSource sou
 std::shared_ptr<const Kernel> check_claim(Compiler& compiler, const Kernel& kernel);
 // Also loads it, as only that shows whether the device can run it.
 std::shared_ptr<const ForeignKernel> create_foreign_kernel(Device& device, ForeignSource source);
+// Likewise, but its code is CUDA C++, which is compiled with those options.
+std::shared_ptr<const ForeignKernel> create_cuda_kernel(Device& device, ForeignSource source,
+                                                        std::vector<std::string> options);
 
 // `step` has a pipeline or a foreign kernel. Compiles only if the binary is neither stored nor
 // cached.

@@ -27,6 +27,15 @@ using absl::SubstituteAndAppend;
 constexpr std::string_view kBeforeText = "using namespace rp_math;\n";
 constexpr std::string_view kAfterText = "\n\n#line 1 \"<generated>\"\n}\n";
 
+// Elements know of no blocks. NVRTC would take the word, and Clang would not know it.
+constexpr std::string_view kForbidShared = R"(#undef __shared__
+#define __shared__ static_assert(false, "a kernel of one element has no __shared__ memory; " \
+                                        "rp.CudaKernel and rp_kernel_create_cuda take CUDA C++");
+)";
+constexpr std::string_view kAllowShared = R"(#undef __shared__
+#define __shared__ __attribute__((shared))
+)";
+
 bool may_name(const std::string& text, const char* function) {
   // The preprocessor can put a name together from pieces.
   return absl::StrContains(text, function) ||
@@ -78,9 +87,12 @@ std::string prelude_for(std::vector<const std::string*> texts) {
 // own functions and yet a kernel may share a name with one. The blank line ends a final comment or
 // line continuation.
 void append_user_source(const KernelSource& source, size_t number, std::string& out) {
+  const bool may_share = may_name(source.text, "__shared__");
+  if (may_share) out += kForbidShared;
   StrAppend(&out, "#line 1 \"", source.name, "\"\nnamespace rp_source", number,
             " { namespace rp_math { RP_USING_MATH } ", kBeforeText.data(), "#line 1 \"",
             source.name, "\"\n", source.text, kAfterText.data());
+  if (may_share) out += kAllowShared;
 }
 
 // Keeps a source's macros out of the code that a back end appends. Until then they stay, since a

@@ -31,7 +31,10 @@ Arguments launch_arguments(const AnyKernel& kernel, const rp_value* args, size_t
   }
   Arguments all;
   for (const rp_value& arg : required(args, arg_count, "args")) {
-    check_value(arg, [&] { return base_of(kernel).argument_title(all.size()); }, true);
+    // A foreign launch says which of its parameters take a null pointer.
+    if (arg.kind != RP_KIND_NONE || std::holds_alternative<std::shared_ptr<const Kernel>>(kernel)) {
+      check_value(arg, [&] { return base_of(kernel).argument_title(all.size()); }, true);
+    }
     all.push_back({arg});
   }
   return all;

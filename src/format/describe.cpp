@@ -39,7 +39,7 @@ const char* word_for(ParamKind kind) {
 }
 const char* word_for(ForeignKind kind) {
   return pick(kind, {"value", "in", "in_out", "out", "span", "mutable_span", "struct", "width",
-                     "index", "begin", "end"});
+                     "index", "begin", "end", "pointer", "constant"});
 }
 
 // The `io` of schema.h, which adds the fields to an object.
@@ -98,14 +98,45 @@ Json describe_kernel(const Kernel& kernel, bool with_source) {
   return json;
 }
 
+// A struct that is passed by value has its members inside it.
+Json describe_foreign_params(const ForeignKernel& kernel) {
+  const ForeignSource& source = kernel.source();
+  Json flat = describe_params(source.params);
+  for (size_t i = 0; i < flat.size(); ++i) {
+    const ForeignParam& param = source.params[i];
+    if (!param.name.empty()) flat[i]["name"] = param.name;
+    if (param.alignment != 0) flat[i]["alignment"] = param.alignment;
+    if (param.is_optional) flat[i]["optional"] = true;
+    if (param.is_strided) flat[i]["strided"] = true;
+    if (param.is_constant()) flat[i]["bytes"] = kernel.findings()[i].bytes;
+  }
+  Json json = Json::array();
+  size_t next = 0;
+  for (const ForeignGroup& group : source.structs) {
+    while (next < group.first) json.push_back(std::move(flat[next++]));
+    Json members = Json::array();
+    for (; next < group.end(); ++next) {
+      members.emplace_back(std::move(flat[next]))["offset"] = source.params[next].offset;
+    }
+    json.push_back({{"kind", "by_value"},
+                    {"type", word_for(Type::kU8)},
+                    {"bytes", group.bytes},
+                    {"members", std::move(members)}});
+  }
+  while (next < flat.size()) json.push_back(std::move(flat[next++]));
+  return json;
+}
+
 Json describe_kernel(const ForeignKernel& kernel, bool with_source) {
-  const auto& [code, name, params] = kernel.source();
-  Json json{{"name", name},
+  const ForeignSource& source = kernel.source();
+  const std::string& code = source.code;
+  Json json{{"name", source.name},
             {"foreign", true},
             {"fast_math", false},
             {"unchecked", true},
-            {"params", describe_params(params)},
+            {"params", describe_foreign_params(kernel)},
             {"source_bytes", code.size()}};
+  if (source.may_overlap) json["may_overlap"] = true;
   // It may be machine code.
   const bool is_text = code.find('\0') >= code.find_last_not_of('\0');
   if (with_source) json["source"] = is_text ? Json(code.c_str()) : Json();

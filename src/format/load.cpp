@@ -96,7 +96,11 @@ class Loader {
     if (tag == Schema<ForeignSource>::kTag) {
       ForeignSource foreign;
       walk(reader_, foreign);
-      return std::make_shared<const ForeignKernel>(std::move(foreign));
+      std::vector<Finding> findings(foreign.params.size());
+      if (reader_.version() >= 2) reader_.list("findings", findings, limits::kForeignParams);
+      auto kernel = std::make_shared<ForeignKernel>(std::move(foreign));
+      kernel->set_findings(std::move(findings));
+      return std::shared_ptr<const ForeignKernel>(std::move(kernel));
     }
     if (tag != Schema<KernelSource>::kTag) refuse_tag(tag);
     // Fields for KernelSource to check.

@@ -171,12 +171,40 @@ struct Schema<TypeLayout> {
 template <>
 struct Schema<ForeignParam> {
   static void fields(auto& io, auto& param) {
-    io.choice("kind", param.kind, ForeignKind::kValue, ForeignKind::kEnd);
-    type_field(io, param.type);
+    const ForeignKind last = has_version(io, 2) ? ForeignKind::kConstant : ForeignKind::kEnd;
+    io.choice("kind", param.kind, ForeignKind::kValue, last);
+    io.element_type("type", param.type);
+    if (!has_version(io, 2)) return;
+    io.text("name", param.name, limits::kNameBytes);
+    io.number("offset", param.offset);
+    io.number("alignment", param.alignment);
+    io.flag("optional", param.is_optional);
+    io.flag("strided", param.is_strided);
   }
 };
 
-// The kernel table has tags of its own. A C++ kernel's source is followed by its signature.
+template <>
+struct Schema<ForeignGroup> {
+  static void fields(auto& io, auto& group) {
+    io.number("first", group.first);
+    io.number("count", group.count);
+    io.number("bytes", group.bytes);
+  }
+};
+
+// Only those that a launch is checked against.
+template <>
+struct Schema<Finding> {
+  static void fields(auto& io, auto& finding) {
+    io.number("bytes", finding.bytes);
+    io.number("alignment", finding.alignment);
+    io.number("needs_address", finding.needs_address);
+    io.number("only_read", finding.is_only_read);
+  }
+};
+
+// The kernel table has tags of its own. A C++ kernel's source is followed by its signature, and a
+// foreign one's by its findings.
 
 template <>
 struct Schema<Signature> {
@@ -205,7 +233,11 @@ struct Schema<ForeignSource> : Tagged<2> {
   static void fields(auto& io, auto& source) {
     io.text("name", source.name, limits::kNameBytes);
     io.bytes("code", source.code);
-    io.list("params", source.params, limits::kKernelParams);
+    io.list("params", source.params, limits::kForeignParams);
+    if (!has_version(io, 2)) return;
+    io.list("structs", source.structs, limits::kKernelParams);
+    io.flag("may_overlap", source.may_overlap);
+    io.text("symbol", source.symbol, limits::kSourceBytes);
   }
 };
 
@@ -231,6 +263,7 @@ void walk_kernel(auto& io, const Kernel& kernel, auto tag) {
 void walk_kernel(auto& io, const ForeignKernel& kernel, auto tag) {
   tag(Schema<ForeignSource>::kTag);
   walk(io, kernel.source());
+  io.list("findings", kernel.findings(), limits::kForeignParams);
 }
 
 }  // namespace reprise::format

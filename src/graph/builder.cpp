@@ -329,6 +329,8 @@ Recording Builder::finish() && {
     for (const SlotId root : carried.roots) {
       recording_.slots[root].is_reshaped |= carried.is_reshaped;
       recording_.slots[root].shows_strides |= carried.shows_strides;
+      recording_.slots[root].alignment =
+          std::max(recording_.slots[root].alignment, carried.alignment);
     }
   }
   return std::move(recording_);

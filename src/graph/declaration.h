@@ -28,6 +28,8 @@ struct Traits {
   bool is_unchecked = false;
   // It writes to the standard output, so it keeps its order with the others that do.
   bool prints = false;
+  // It sets variables of its code, so it never runs beside another that does.
+  bool sets_constants = false;
   // It needs scratch of its own, of a size that the back end gives.
   bool needs_workspace = false;
   // It marks a region, and no work crosses it.

@@ -14,7 +14,7 @@ namespace reprise {
 template <class... Parts>
 [[noreturn]] void refuse_parameter(const ForeignSource& source, size_t index,
                                    const Parts&... parts) {
-  fail(RP_ERROR_TYPE, "parameter ", index, " of ", source.name, " is ", parts...);
+  fail(RP_ERROR_TYPE, source.title_of(index), " of ", source.name, " is ", parts...);
 }
 
 // Right code may take the bits of one type as another, so a declaration is wrong only if something
@@ -45,7 +45,7 @@ struct Evidence {
 
   bool refutes(const ForeignParam& param) const {
     const bool is_raw = size_of(param.type) == 1 && !param.has_launch_width();
-    if (param.kind == ForeignKind::kStruct || is_raw) return false;
+    if (param.kind == ForeignKind::kStruct || is_raw || is_record(param.type)) return false;
     if (element_sizes != 0 && ((element_sizes | access_sizes) & size_of(param.type)) == 0)
       return true;
     // Many languages have only an integer for a 16-bit float.

@@ -25,6 +25,12 @@ inline constexpr size_t kSourceBytes = 4 << 20;
 inline constexpr size_t kStatementTokens = 1 << 16;
 inline constexpr size_t kForeignBytes = 64 << 20;
 inline constexpr size_t kKernelParams = 128;
+// Each member of a struct counts, and so does each constant.
+inline constexpr size_t kForeignParams = 1024;
+// Of one that is passed by value. CUDA takes no more for all of a kernel's parameters.
+inline constexpr size_t kStructBytes = 32764;
+// That a kernel asks of a buffer. All of Reprise's own memory has it.
+inline constexpr uint32_t kAlignment = 64;
 inline constexpr size_t kCallArguments = 1024;
 // The types that a kernel's structs reach, and the members of each.
 inline constexpr size_t kLayoutEntries = 1 << 16;

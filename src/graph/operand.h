@@ -58,6 +58,8 @@ struct Operand {
   Spacing spacing : 2 = Spacing::kContiguous;
   // Were its slot a strided input, it would be a copy.
   bool is_reshaped : 1 = false;
+  // It may share memory with the op's other operands that say so.
+  bool may_overlap : 1 = false;
   SlotId slot = kNone;
   ExprId offset = kZero;
   // A buffer's width, or the value of a scalar or a size.
@@ -113,6 +115,8 @@ struct Slot {
   bool written = false;
   // A kernel reads it as a struct, so an input's address must be aligned for any struct.
   bool read_as_struct = false;
+  // In bytes. A foreign kernel needs this of its address.
+  uint8_t alignment = 1;
   // A recording takes its inputs to be contiguous. These say where that could show.
   bool is_reshaped = false;
   bool shows_strides = false;

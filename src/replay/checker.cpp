@@ -58,6 +58,18 @@ int64_t Checker::take_stand_in(size_t index, const rp_value& value) {
   return given.width;
 }
 
+// What a replay packs first is passed as an aligned copy.
+void Checker::refuse_if_passed_misaligned(size_t index, Buffer& buffer) const {
+  const Plan::Input& input = plan_.inputs[index];
+  if (buffer.width() == 0 || buffer.strides() > input.accepted) return;
+  throw Error(RP_ERROR_GUARD,
+              absl::StrCat(recording_.inputs[index].name, " must be aligned to ",
+                           input.alignment_mask + 1, " bytes for a kernel, but starts ",
+                           reinterpret_cast<uintptr_t>(buffer.data()) & input.alignment_mask,
+                           " bytes past a multiple of that"),
+              RP_CAUSE_ASSUMPTION);
+}
+
 [[gnu::hot]] inline void Checker::take_buffer(size_t index, const rp_value& value,
                                               const Device* device) {
   const Plan::Input& input = plan_.inputs[index];
@@ -90,6 +102,9 @@ int64_t Checker::take_stand_in(size_t index, const rp_value& value) {
     if (input.read_as_struct && address % kStructAlignment != 0) {
       refuse(RP_ERROR_GUARD, index, " is read as a struct, so its address must be a multiple of ",
              kStructAlignment);
+    }
+    if ((address & input.alignment_mask) != 0) [[unlikely]] {
+      refuse_if_passed_misaligned(index, *buffer);
     }
     if (!buffer->is_flat() || input.rank != 1) {
       take_axes(index, buffer->rank(), [&](size_t k) { return buffer->axis(k); });

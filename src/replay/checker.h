@@ -34,6 +34,7 @@ class Checker {
 
  private:
   void take_buffer(size_t index, const rp_value& value, const Device* device);
+  [[gnu::cold]] void refuse_if_passed_misaligned(size_t index, Buffer& buffer) const;
   int64_t take_stand_in(size_t index, const rp_value& value);
   // `axis(k)` gives a PlainAxis.
   void take_axes(size_t index, size_t rank, auto axis);

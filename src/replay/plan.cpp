@@ -40,6 +40,34 @@ std::vector<Effect> effects_on_slots(const Recording& recording) {
   return effects;
 }
 
+// As Plan::Input::sharing_op, by slot. The plan orders no two ops by memory that distinct inputs
+// share, so there may be only one.
+HashMap<SlotId, uint32_t> find_sharing_ops(const Recording& recording) {
+  HashMap<SlotId, uint32_t> sharing;
+  const auto for_each_use = [&](auto visit) {
+    for (uint32_t i = 0; i < recording.ops.size(); ++i) {
+      for (const Operand& operand : recording.ops[i].operands) {
+        if (operand.is_buffer() && !(operand.is_implied && recording.ops[i].is_control))
+          visit(i, operand);
+      }
+    }
+  };
+  for_each_use([&](uint32_t op, const Operand& buffer) {
+    if (buffer.may_overlap) sharing.try_emplace(buffer.slot, op);
+  });
+  if (sharing.empty()) return sharing;
+  for_each_use([&](uint32_t op, const Operand& buffer) {
+    const auto found = sharing.find(buffer.slot);
+    if (found != sharing.end() && (found->second != op || !buffer.may_overlap))
+      sharing.erase(found);
+  });
+  return sharing;
+}
+
+int64_t alignment_for(const Slot& slot) {
+  return std::max<int64_t>(slot.alignment, slot.read_as_struct ? kStructAlignment : 1);
+}
+
 // Lowers groups to steps, then places their buffers and orders them.
 class Lowering {
  public:
@@ -210,6 +238,7 @@ class Lowering {
     const std::vector<bool> used = used_slots(recording_);
     const std::vector<Effect> effects = effects_on_slots(recording_);
     const std::vector<Strides> accepted = find_accepted_strides(draft_);
+    const HashMap<SlotId, uint32_t> sharing = find_sharing_ops(recording_);
     plan_.inputs.reserve(recording_.inputs.size());
     for (const Input& input : recording_.inputs) {
       const Operand& value = input.value;
@@ -228,6 +257,8 @@ class Lowering {
         bind_axes(value, value.is_strided() ? Strides::kAny : accepted[value.slot], bound);
         bound.written = slot.written;
         bound.read_as_struct = slot.read_as_struct;
+        bound.alignment_mask = slot.alignment - 1;
+        if (sharing.contains(value.slot)) bound.sharing_op = sharing.at(value.slot);
         plan_.writes_inputs |= slot.written;
       }
       plan_.inputs.push_back(std::move(bound));
@@ -290,7 +321,7 @@ class Lowering {
         plan_.allocations.push_back({bases_[value.slot],
                                      {layout_.cell(slot.width), slot.type},
                                      kNone,
-                                     slot.read_as_struct,
+                                     alignment_for(slot),
                                      slot.packing,
                                      reduced.slots[value.slot]});
       }
@@ -400,7 +431,8 @@ class Lowering {
     // And this one, which the steps that control flows write.
     const uint32_t control = counts + 1;
     const uint32_t standard_output = control + 1;
-    Hazards hazards(standard_output + 1);
+    const uint32_t constants = standard_output + 1;
+    Hazards hazards(constants + 1);
     uint32_t barrier = 0;
     std::vector<Touch> touches;
     for (uint32_t i = 0; i < touches_.size(); ++i) {
@@ -413,6 +445,7 @@ class Lowering {
       touches.push_back({counts, makes_count});
       if (!program_->flows.empty()) touches.push_back({control, step.traits.is_control});
       if (step.traits.prints) touches.push_back({standard_output, true});
+      if (step.traits.sets_constants) touches.push_back({constants, true});
       step.after = hazards.add(touches);
       step.after.erase(step.after.begin(), std::ranges::lower_bound(step.after, barrier));
       if (step.traits.is_control) barrier = i;

@@ -19,6 +19,10 @@ struct Plan {
     bool used = false;
     bool written = false;
     bool read_as_struct = false;
+    // In bytes, less 1.
+    uint8_t alignment_mask = 0;
+    // The only op that uses it, if that lets it overlap its other operands. Otherwise kNone.
+    uint32_t sharing_op = kNone;
     Effect effect = Effect::kNone;
     uint32_t same_as;
     Arg cells;
@@ -48,7 +52,8 @@ struct Plan {
     Extent extent;
     // An output that is the whole slot, so that a buffer supplied for it can be the slot, or kNone.
     uint32_t whole_output = kNone;
-    bool read_as_struct = false;
+    // In bytes.
+    int64_t alignment = 1;
     std::shared_ptr<const Packing> packing;
     std::optional<IfReduced> is_reduced;
     uint32_t output_count = 0;

@@ -16,11 +16,11 @@ Buffer* supplied(rp_buffer* const* into, uint32_t output) {
   return into != nullptr && output != kNone ? from_handle(into[output]) : nullptr;
 }
 
-// The supplied buffer that can stand for an allocation. Kernels count on the alignment of a struct.
+// The supplied buffer that can stand for an allocation. Kernels may count on its alignment.
 Buffer* stand_in(const Plan::Allocation& allocation, rp_buffer* const* into) {
   Buffer* given = supplied(into, allocation.whole_output);
-  const bool misaligned = given != nullptr && allocation.read_as_struct &&
-                          reinterpret_cast<int64_t>(given->data()) % kStructAlignment != 0;
+  const bool misaligned = given != nullptr && (reinterpret_cast<int64_t>(given->data()) &
+                                               (allocation.alignment - 1)) != 0;
   return misaligned || (given != nullptr && given->is_strided()) ? nullptr : given;
 }
 
@@ -129,9 +129,16 @@ void Replayer::check_pairs() const {
                : "the buffer supplied for " +
                      recording.outputs[of.owner - recording.inputs.size()].name;
   };
+  // A packed copy would share nothing.
+  const auto sharing_op = [&](const Range& of) {
+    if (of.owner >= plan_.inputs.size()) return kNone;
+    const Plan::Input& input = plan_.inputs[of.owner];
+    return of.buffer->strides() <= input.accepted ? input.sharing_op : kNone;
+  };
   for (auto first = ranges_.begin(); first != ranges_.end(); ++first) {
     for (auto next = first + 1; next != ranges_.end() && next->begin < first->end; ++next) {
       if ((!first->written && !next->written) || are_apart(*first->buffer, *next->buffer)) continue;
+      if (sharing_op(*first) != kNone && sharing_op(*first) == sharing_op(*next)) continue;
       throw Error(RP_ERROR_GUARD,
                   name(next->written ? *next : *first) + " is written but overlaps " +
                       name(next->written ? *first : *next),

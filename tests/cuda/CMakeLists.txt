@@ -36,6 +36,7 @@ target_sources(cuda_test PRIVATE
   cancel_test.cpp capture_test.cpp control_test.cpp errors_test.cpp footprint_test.cpp
   grids_test.cpp library.cpp library_test.cpp ordering_test.cpp process_test.cpp)
 target_include_directories(cuda_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_sources(cuda_test PRIVATE constants_test.cpp)
 target_sources(cuda_test PRIVATE scans_test.cpp single_pass_test.cpp ${single_pass_headers})
 target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(cuda_test PRIVATE reprise_test_support reprise_sim GTest::gmock ${CMAKE_DL_LIBS})
@@ -78,6 +79,8 @@ reprise_add_simulated(cuda_layouts_sm_120 COMMAND api_test --gtest_brief=1 --gte
   ENVIRONMENT REPRISE_SIM_COMPUTE=120)
 reprise_add_simulated(cuda_library_unsteered COMMAND cuda_test --gtest_brief=1
   --gtest_filter=Library.*Kernel* ENVIRONMENT REPRISE_CUDA_DISABLE=device_updates)
+reprise_add_simulated(cuda_unsteered COMMAND cuda_test --gtest_brief=1
+  --gtest_filter=ForeignConstants.* ENVIRONMENT REPRISE_CUDA_DISABLE=device_updates)
 reprise_add_simulated(cuda_wide COMMAND cuda_test --gtest_filter=Wide.*)
 reprise_add_simulated(cuda_three_pass COMMAND cuda_test --gtest_brief=1
   --gtest_filter=Scans.*:Shapes.*:Wide.* ENVIRONMENT REPRISE_CUDA_DISABLE=single_pass)

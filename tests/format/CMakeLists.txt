@@ -3,7 +3,7 @@ add_library(window_calls MODULE window_calls.c)
 target_include_directories(window_calls PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 add_executable(format_test loader_test.cpp path_test.cpp regions_test.cpp round_trip_test.cpp
-  samples.cpp samples_2.cpp window_calls.c)
+  foreign_samples.cpp samples.cpp samples_2.cpp window_calls.c)
 target_compile_definitions(format_test PRIVATE GOLDEN_DIR="${PROJECT_SOURCE_DIR}/tests/golden")
 target_link_libraries(format_test PRIVATE xxhash)
 reprise_add_suite(format)

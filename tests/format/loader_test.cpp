@@ -339,6 +339,65 @@ TEST_F(Loader, SignatureHoldsLayoutsThatAreCheckedLikeTheRest) {
 }
 
 // Keys cover the target, so changing them is what a file from another processor looks like.
+// Its code is never read.
+struct ForeignEntry {
+  static std::string param(rp_foreign_kind kind, const std::string& name = "", uint32_t offset = 0,
+                           uint32_t alignment = 0) {
+    return u8(kind) + u8(RP_I32) + text(name) + u32(offset) + u32(alignment) + u8(0) + u8(0);
+  }
+  static std::string finding(uint32_t bytes = 0, uint8_t alignment = 0,
+                             bool needs_address = false) {
+    return u32(bytes) + u8(alignment) + u8(needs_address) + u8(0);
+  }
+
+  std::vector<std::string> params{param(RP_FOREIGN_SPAN, "", 8), param(RP_FOREIGN_CONSTANT, "c")};
+  std::vector<std::string> structs{u32(0) + u32(1) + u32(16)};
+  std::vector<std::string> findings{finding(), finding(8)};
+  std::vector<uint32_t> args{0, 0, kAbsent};
+
+  std::string file() const {
+    return Payload{.kernels = {u8(2) + text("f") + bytes("") + list(params) + list(structs) +
+                               u8(0) + text("") + list(findings)},
+                   .statements = {shaped_input("x"), statement(kLaunch, u32(0), args)},
+                   .version = 2}
+        .file();
+  }
+};
+
+TEST_F(Loader, ChecksTheDeclarationsOfAForeignKernel) {
+  using Entry = ForeignEntry;
+  const Recording whole = load_memory(Entry().file());
+  EXPECT_EQ(whole.dry_run({width(2)}).report.input_bytes, 8);
+  EXPECT_REFUSED(RP_ERROR_GUARD, "constant c is given 3", whole.dry_run({width(3)}));
+
+  const auto with_struct = [](uint32_t first, uint32_t count, uint32_t bytes) {
+    return Entry{.structs = {u32(first) + u32(count) + u32(bytes)}}.file();
+  };
+  EXPECT_INVALID("has only 15 bytes", with_struct(0, 1, 15));
+  EXPECT_INVALID("at least one byte", with_struct(0, 1, 0));
+  EXPECT_PAST_LIMIT("at most 32764 bytes", with_struct(0, 1, UINT32_MAX));
+  EXPECT_INVALID("members that are not there", with_struct(0, 2, 16));
+  EXPECT_INVALID("members that are not there", with_struct(1, UINT32_MAX, 16));
+  EXPECT_INVALID("members that are not there",
+                 Entry{.structs = std::vector(2, Entry().structs[0])}.file());
+
+  const auto with_param = [](const std::string& first) {
+    return Entry{.params = {first, Entry().params[1]}}.file();
+  };
+  EXPECT_INVALID("has only 16 bytes", with_param(Entry::param(RP_FOREIGN_SPAN, "", UINT32_MAX)));
+  EXPECT_INVALID("no power of two", with_param(Entry::param(RP_FOREIGN_SPAN, "", 0, 256)));
+  EXPECT_INVALID("named c", with_param(Entry::param(RP_FOREIGN_SPAN, "c")));
+  EXPECT_INVALID("control characters", with_param(Entry::param(RP_FOREIGN_SPAN, "a\n")));
+  EXPECT_INVALID("not a valid kind", with_param(Entry::param(RP_FOREIGN_BY_VALUE)));
+
+  EXPECT_INVALID("findings", Entry{.findings = {Entry::finding()}}.file());
+  EXPECT_INVALID("findings", Entry{.findings = {Entry::finding(0, 3), Entry::finding(8)}}.file());
+  EXPECT_INVALID("constant c is not set", Entry{.args = {0, kAbsent, kAbsent}}.file());
+  EXPECT_INVALID("is null", Entry{.findings = {Entry::finding(0, 0, true), Entry::finding(8)},
+                                  .args = {kAbsent, 0, kAbsent}}
+                                .file());
+}
+
 TEST_F(Loader, FileWithoutCodeIsDescribedAndSavedWithoutACompile) {
   const std::string file =
       Payload{.kernels = {kernel_entry("no C++", {param(RP_PARAM_IN_OUT, RP_I32)})},

@@ -346,6 +346,8 @@ const std::vector<Sample>& samples() {
       layouts_sample(),
       shapes_sample(),
       calls_sample(),
+      structs_sample(),
+      constants_sample(),
       {"foreign", record_foreign, check_foreign, Sample::Needs::kCpu},
       {"ptx", record_ptx, check_ptx, Sample::Needs::kCuda}};
   return all;

@@ -29,6 +29,8 @@ Sample reducers_sample();
 Sample layouts_sample();
 Sample shapes_sample();
 Sample calls_sample();
+Sample structs_sample();
+Sample constants_sample();
 
 const std::vector<Sample>& samples();
 const Sample& sample(const std::string& name);

@@ -2,6 +2,7 @@
 
 import pickle
 
+import foreign_support
 import numba
 import numpy as np
 import pytest
@@ -97,3 +98,50 @@ def test_numba_may_take_bits_and_leave_elements_unwritten():
     assert y.tolist() == [127, 0, 129]
     taken = numba_kernel(types.float32, types.int32, bits)(*params)(x)
     assert values(taken) == (x * x).view(np.int32).tolist()
+
+
+ON_THE_CPU = """
+#define KERNEL(name, ...) void name(__VA_ARGS__, long i) {
+#define END }
+#define INSTANTIATE(name, ...) template void name(__VA_ARGS__, long)
+"""
+
+
+@pytest.fixture(scope="module", params=["-O0", "-O2"])
+def make(request):
+    command = ("clang++-19", request.param, "-S", "-emit-llvm", "-xc++", "-", "-o", "-")
+    code = run(*command, input=ON_THE_CPU + foreign_support.SOURCE)
+    return lambda name, params, **options: rp.ForeignKernel(
+        code, name, [*params, ("index", np.int64)], **options
+    )
+
+
+class TestClang(foreign_support.Cases):
+    device, last_parameter = "cpu", "long"
+
+
+def test_only_cuda_has_constants_and_cuda_source():
+    with pytest.raises(rp.ArgumentError, match="only CUDA has constants"):
+        rp.ForeignKernel("define void @f() { ret void }", "f", [("constant", np.float32, "c")])
+    with pytest.raises(rp.CompileError, match="needs a CUDA device"):
+        rp.CudaKernel("__global__ void f() {}", "f", [], device="cpu")
+
+
+@pytest.mark.parametrize(
+    "params, message",
+    [
+        ([rp.ForeignParam("span", np.float32, alignment=24)], "no power of two up to 64"),
+        ([rp.ForeignParam("span", np.float32, alignment=128)], "no power of two up to 64"),
+        ([rp.ForeignParam("value", np.float32, optional=True)], "is no pointer"),
+        ([rp.ForeignParam("in", np.float32, strided=True)], "so it must be a span"),
+        ([("constant", np.float32, "c"), ("value", np.float32)], "constants come after"),
+        ([("constant", np.float32)], "needs the name of its variable"),
+        ([("value", np.float32, "a"), ("value", np.int32, "a")], "two parameters are named a"),
+        ([rp.ForeignStruct(("value", np.float64), size=4)], "has only 4 bytes"),
+        ([("value", (np.uint8, 1025))], "at most 1024 parameters, members and constants"),
+        ([("value", (np.float32, (10**4, 10**4)))], "at most 32764 bytes"),
+    ],
+)
+def test_declarations_that_make_no_sense(params, message):
+    with pytest.raises(rp.Error, match=message):
+        rp.ForeignKernel("", "f", params)

@@ -14,3 +14,4 @@ from reprise._trace import library as library
 from reprise._trace import operators as operators
 from reprise._trace import pure as pure
 from reprise._trace import pytorch as pytorch
+from reprise._trace import warp as warp

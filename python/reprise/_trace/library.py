@@ -7,14 +7,16 @@ import numpy as np
 
 from reprise import _aggregate, _arrays, _calls, _core, _numbers, _ops, _runtime, _views
 from reprise._aggregate import Field
-from reprise._kernel import ForeignKernel, Kernel
+from reprise._foreign import LAUNCH_OPTIONS, CudaKernel, ForeignKernel
+from reprise._foreign_params import ForeignParam, ForeignStruct
+from reprise._kernel import Kernel
 from reprise._keywords import OPTIONS
 from reprise._numbers import is_tracked
 from reprise._recording import Recording
 from reprise._steps import Check
 from reprise._structs import Watched
 from reprise._trace import arrays, contents, pure, structs
-from reprise._trace.models import models
+from reprise._trace.models import Model, models
 from reprise._values import is_value
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ def _operand(trace: "Trace", value: Any) -> Any:
     return pure.plain(trace, value)
 
 
-@models((ForeignKernel,), ForeignKernel.__call__, Kernel, ForeignKernel)
+@models(Kernel, ForeignKernel, CudaKernel, ForeignParam, ForeignStruct)
 @models(*(getattr(_ops, name) for name in _ops.__all__), _aggregate.aggregate, _views.assign)
 @models(_core.Array.__matmul__, _core.Array.__rmatmul__)
 @models(_calls.call, _calls.Write, _calls.Update, _calls.Return)
@@ -63,13 +65,22 @@ def _call(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return trace.inputs.original_of(result)
 
 
-@models((Kernel,), Kernel.__call__)
-def _launch(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    def watched(value: Any) -> Any:
-        return Watched(value, structs.TraceReader(trace)) if structs.may_be_struct(value) else value
+def _launches(options: tuple[str, ...]) -> Model:
+    """The model of a kernel whose launch has those keywords of its own."""
 
-    named = {name: each if name in OPTIONS else watched(each) for name, each in kwargs.items()}
-    return _call(trace, function, *map(watched, args), **named)
+    def launch(trace: "Trace", function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        def watched(value: Any) -> Any:
+            is_struct = structs.may_be_struct(value)
+            return Watched(value, structs.TraceReader(trace)) if is_struct else value
+
+        named = {name: each if name in options else watched(each) for name, each in kwargs.items()}
+        return _call(trace, function, *map(watched, args), **named)
+
+    return launch
+
+
+models((Kernel,), Kernel.__call__)(_launches(OPTIONS))
+models((ForeignKernel,), (CudaKernel,), ForeignKernel.__call__)(_launches(LAUNCH_OPTIONS))
 
 
 @models(_arrays.asarray)

@@ -117,6 +117,14 @@ CpuCode::CpuCode(const std::string& binary)
                        ? entry
                        : reinterpret_cast<Entry>(module->symbol("rp_shared_entry"))) {}
 
+std::vector<Finding> CpuCode::findings(size_t count) const {
+  std::vector<Finding> found(count);
+  std::ranges::copy_n(static_cast<const std::byte*>(module->symbol("rp_findings")),
+                      std::ssize(std::as_bytes(std::span(found))),
+                      reinterpret_cast<std::byte*>(found.data()));
+  return found;
+}
+
 Jit& jit() {
   static Jit& instance = *open_jit();
   return instance;

@@ -11,6 +11,7 @@ namespace reprise::cpu {
 
 struct CpuCode final : Code {
   explicit CpuCode(const std::string& binary);
+  std::vector<Finding> findings(size_t count) const override;
 
   const std::unique_ptr<Module> module;
   const Entry entry;

@@ -60,10 +60,10 @@ BoundPipeline::BoundPipeline(const Program& program, const Step& step, const Cpu
     if (pipeline.rank > 0) shaped_.emplace(pipeline, step);
   }
   if (const auto* foreign = std::get_if<ForeignLaunch>(&step.op)) {
-    const auto* covered = static_cast<const char*>(code.module->symbol("rp_covered"));
+    const std::vector<Finding> found = code.findings(foreign->kernel->source().params.size());
     foreign->for_each_output([&](size_t param, size_t arg) {
       outputs_.push_back(
-          {step.args[arg], foreign->kernel->arguments()[arg].type, covered[param] != 0});
+          {step.args[arg], foreign->kernel->arguments()[arg].type, found[param].is_covered != 0});
     });
   }
   const float longest = element_nanoseconds_ * (is_open_ended_ ? kAssumedTrips : 1);

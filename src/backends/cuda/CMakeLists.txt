@@ -68,10 +68,13 @@ add_library(reprise_cuda OBJECT
   compiler.cpp
   completion.cpp
   conditional.cpp
+  constants.cpp
   context.cpp
   context_graphs.cpp
+  cubin.cpp
   cublas.cpp
   cublas_product.cpp
+  cuda_source.cpp
   debug_info.cpp
   device.cpp
   device_frame.cpp
@@ -91,6 +94,7 @@ add_library(reprise_cuda OBJECT
   module.cpp
   mover.cpp
   native_stream.cpp
+  nvrtc.cpp
   ordering.cpp
   ptx.cpp
   ptx_accesses.cpp

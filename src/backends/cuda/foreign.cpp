@@ -6,9 +6,13 @@
 #include <array>
 #include <cstring>
 
+#include <absl/container/inlined_vector.h>
 #include <absl/strings/match.h>
 
+#include "backends/cuda/cubin.h"
 #include "backends/cuda/foreign_check.h"
+#include "graph/foreign_evidence.h"
+#include "graph/plain_names.h"
 
 namespace reprise::cuda {
 namespace {
@@ -17,28 +21,41 @@ namespace {
 constexpr u32 kMostBlocks[] = {INT32_MAX, 65535, 65535};
 constexpr int64_t kMostThreads[] = {1024, 1024, 64};
 
-// The driver is told no length, and reads as far as the file's tables say.
-void check_cubin(const std::string& code) {
-  const auto require_range = [&](uint64_t offset, uint64_t bytes) {
-    if (offset > code.size() || bytes > code.size() - offset) {
-      fail(RP_ERROR_COMPILE, "the cubin is cut short");
+// Sets the image's entry, or leaves it to the driver to say why no kernel could be read.
+void find_entry(const std::vector<std::string>& kernels, Image& image) {
+  if (kernels.empty()) return;
+  const std::string lack = absl::StrCat("the code has no kernel \"", image.entry, "\"");
+  image.entry = kernels[find_symbol(kernels, image.entry, lack)];
+}
+
+// The variables are the module's. Those that the kernel may read must get a value from somewhere.
+void find_constants(const ForeignSource& source, std::span<const ConstantVariable> variables,
+                    Image& image) {
+  std::vector<std::string> symbols;
+  for (const ConstantVariable& variable : variables) symbols.push_back(variable.symbol);
+  for (size_t i = 0; i < source.params.size(); ++i) {
+    const ForeignParam& param = source.params[i];
+    if (!param.is_constant()) continue;
+    const ConstantVariable& variable = variables[find_symbol(
+        symbols, param.name, "the code has no __constant__ variable named " + param.name)];
+    if (variable.bytes == 0 || variable.bytes % size_of(param.type) != 0) {
+      refuse_parameter(source, i, variable.bytes, " bytes long but is declared as ",
+                       name_of(param.type));
     }
-  };
-  const auto read = [&](uint64_t offset, auto& record) {
-    require_range(offset, sizeof(record));
-    std::memcpy(&record, code.data() + offset, sizeof(record));
-  };
-  Elf64_Ehdr header;
-  read(0, header);
-  if (header.e_machine != EM_CUDA) fail(RP_ERROR_COMPILE, "the ELF file is not a cubin");
-  require_range(header.e_phoff, uint64_t{header.e_phnum} * header.e_phentsize);
-  for (uint64_t i = 0; i < header.e_shnum; ++i) {
-    Elf64_Shdr section;
-    read(header.e_shoff + i * header.e_shentsize, section);
-    // The vendor's own kinds of section may describe memory that is not in the file.
-    if (section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC) {
-      require_range(section.sh_offset, section.sh_size);
+    if (std::ranges::count(image.constants, variable.symbol) > 0) {
+      refuse_parameter(source, i, "declared twice");
     }
+    image.findings[i].bytes = variable.bytes;
+    image.constants.push_back(variable.symbol);
+  }
+  for (const ConstantVariable& variable : variables) {
+    if (!variable.may_be_read || variable.has_value ||
+        std::ranges::count(image.constants, variable.symbol) > 0) {
+      continue;
+    }
+    fail(RP_ERROR_TYPE, source.name, image.ptx.empty() ? " may read" : " reads",
+         " the __constant__ variable ", PlainName(variable.symbol).text(),
+         ", which nothing sets; declare it as a constant, after the parameters");
   }
 }
 
@@ -46,30 +63,43 @@ void check_cubin(const std::string& code) {
 
 Image foreign_image(const ForeignSource& source) {
   const std::string& code = source.code;
-  Image image{.entry = source.name, .parameter_sizes = ""};
+  Image image{.entry = source.symbol.empty() ? source.name : source.symbol};
   if (code.starts_with(ELFMAG)) {
-    check_cubin(code);
     image.cubin = code;
   } else if (absl::StrContains(code.c_str(), ".version") && absl::StrContains(code, ".target")) {
     image.ptx = code;
   } else {
-    fail(RP_ERROR_COMPILE, "CUDA takes PTX or a cubin, and the code of ", image.entry,
+    fail(RP_ERROR_COMPILE, "CUDA takes PTX or a cubin, and the code of ", source.name,
          " is neither");
   }
-  for (const ForeignParam& param : source.params) {
-    if (param.splits_width()) {
-      fail(RP_ERROR_ARGUMENT, "a CUDA kernel finds its own index, so it can only take the width");
-    }
-    image.parameter_sizes->push_back(
-        static_cast<char>(param.is_pointer() ? 8 : size_of(param.type)));
+  if (std::ranges::any_of(source.params, &ForeignParam::splits_width)) {
+    fail(RP_ERROR_ARGUMENT, "a CUDA kernel finds its own index, so it can only take the width");
   }
-  image.covered = check_foreign_code(source, image.ptx);
+  image.parameter_bytes.emplace();
+  for (const ForeignGroup& group : source.groups()) image.parameter_bytes->push_back(group.bytes);
+
+  const ptx::Module module = ptx::parse(image.ptx);
+  Symbols symbols =
+      image.cubin.empty() ? Symbols{module.kernels(), module.constants} : read_cubin(code);
+  find_entry(symbols.kernels, image);
+  if (image.cubin.empty()) {
+    const HashSet<ptx::Word> named = module.names_in(image.entry);
+    for (ConstantVariable& each : symbols.constants) each.may_be_read = named.contains(each.symbol);
+    // The driver leaves there what a grid's barrier needs, and without it the kernel traps.
+    if (named.contains("%envreg1")) {
+      fail(RP_ERROR_COMPILE, source.name, " synchronises its whole grid, which needs a ",
+           "cooperative launch; split it in two, or launch it from a call");
+    }
+  }
+  image.findings = check_foreign_code(source, image.entry, module);
+  find_constants(source, symbols.constants, image);
   return image;
 }
 
 void admit_foreign(CudaCode& code, const Image& image, int shared_limit) {
   CUfunction function = code.entry.handle;
-  const std::string& declared = *image.parameter_sizes;
+  const std::vector<uint32_t>& declared = *image.parameter_bytes;
+  const std::string name = PlainName(image.entry).text();
   size_t count = 0;
   for (;; ++count) {
     size_t offset = 0;
@@ -77,17 +107,17 @@ void admit_foreign(CudaCode& code, const Image& image, int shared_limit) {
     const CUresult result = driver().cuFuncGetParamInfo(function, count, &offset, &bytes);
     if (result == CUDA_ERROR_INVALID_VALUE) break;
     cuda::check(result, "cuFuncGetParamInfo");
-    if (count < declared.size() && bytes != static_cast<size_t>(declared[count])) {
-      fail(RP_ERROR_TYPE, "parameter ", count, " of ", image.entry, " has ", bytes,
-           " bytes but is declared with ", int{declared[count]});
+    if (count < declared.size() && bytes != declared[count]) {
+      fail(RP_ERROR_TYPE, "parameter ", count, " of ", name, " has ", bytes,
+           " bytes but is declared with ", declared[count],
+           bytes > sizeof(int64_t) ? "; it is a struct, so declare its members" : "");
     }
     code.parameters.emplace_back(offset, bytes);
   }
   if (count != declared.size()) {
-    fail(RP_ERROR_TYPE, image.entry, " has ", count, " parameters but ", declared.size(),
-         " are declared");
+    fail(RP_ERROR_TYPE, name, " has ", count, " parameters but ", declared.size(), " are declared");
   }
-  code.covered = image.covered;
+  code.found = image.findings;
   int static_bytes = 0;
   RP_CUDA(cuFuncGetAttribute, &static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
   code.most_shared_bytes = shared_limit - static_bytes;
@@ -106,8 +136,7 @@ void admit_foreign(CudaCode& code, const Image& image, int shared_limit) {
   int needs_cluster = 0;
   RP_CUDA(cuFuncGetAttribute, &needs_cluster, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET, function);
   if (needs_cluster != 0 && !has_cluster) {
-    fail(RP_ERROR_COMPILE, image.entry,
-         " must be launched in clusters but does not say of what size; ",
+    fail(RP_ERROR_COMPILE, name, " must be launched in clusters but does not say of what size; ",
          "give that in its __cluster_dims__");
   }
 }
@@ -115,10 +144,34 @@ void admit_foreign(CudaCode& code, const Image& image, int shared_limit) {
 ForeignCall::ForeignCall(const CudaCode& code, const Program& program, const Step& step)
     : code_(code), program_(program), kernel_(*std::get<ForeignLaunch>(step.op).kernel) {
   for (const Arg& size : std::span(step.args).last(Geometry::kCount)) cells_.push_back(size.value);
+  const std::vector<ForeignParam>& params = kernel_.source().params;
   auto port = step.args.begin();
-  for (const ForeignParam& param : kernel_.source().params) {
-    cells_.push_back(param.takes_argument() ? port++->value : Cell{cells_[Geometry::kWidth]});
+  for (const ForeignParam& param : params) {
+    if (param.is_constant()) {
+      constants_.push_back({*port++, param.type});
+    } else {
+      cells_.push_back(param.takes_argument() ? port++->value : Cell{cells_[Geometry::kWidth]});
+    }
   }
+  const std::vector<ForeignGroup> groups = kernel_.source().groups();
+  const auto bytes = [](const auto& parameter) -> uint32_t { return parameter.second; };
+  if (!std::ranges::equal(groups, code.parameters, {}, &ForeignGroup::bytes, bytes) ||
+      constants_.size() != (code.copies != nullptr ? code.copies->constant_count() : 0)) {
+    fail(RP_ERROR_FORMAT, "the stored code of ", kernel_.name(), " has other parameters");
+  }
+  for (size_t k = 0; k < groups.size(); ++k) {
+    for (uint32_t i = groups[k].first; i < groups[k].end(); ++i) {
+      places_.push_back({cells_[Geometry::kCount + i],
+                         static_cast<u16>(code.parameters[k].first + params[i].offset),
+                         static_cast<u16>(params[i].bytes())});
+    }
+    parameter_bytes_ = code.parameters[k].first + groups[k].bytes;
+  }
+}
+
+CUfunction ForeignCall::prepare(const ModuleOwner& owner, const ConstantSetter& setter) const {
+  if (constants_.empty()) return code_.entry.handle;
+  return code_.copies->set_constants(owner, constants_, setter);
 }
 
 bool ForeignCall::is_counted(uint32_t first, uint32_t end) const {
@@ -180,10 +233,8 @@ ForeignCall::Grid ForeignCall::grid(const int64_t* frame) const {
 
 SteeredNode ForeignCall::steered(uint32_t step, std::vector<SteeredParameter>& parameters) const {
   const auto first = static_cast<u32>(parameters.size());
-  for (size_t i = 0; i < code_.parameters.size(); ++i) {
-    const Cell cell = cells_[Geometry::kCount + i];
-    const auto [offset, bytes] = code_.parameters[i];
-    if (cell >= program_.constant_cells) parameters.push_back({cell, offset, bytes});
+  for (const SteeredParameter& place : places_) {
+    if (place.cell >= program_.constant_cells) parameters.push_back(place);
   }
   return {0,
           device_step(step),
@@ -198,16 +249,20 @@ bool ForeignCall::is_empty(const int64_t* frame) const {
                              [&](Cell extent) { return frame[extent] == 0; });
 }
 
-void ForeignCall::visit(const int64_t* frame, Grid grid, CallVisitor visit) const {
+void ForeignCall::visit(CUfunction function, const int64_t* frame, Grid grid,
+                        CallVisitor visit) const {
+  absl::InlinedVector<char, 512> bytes(parameter_bytes_);
   // A cell's leading bytes are its value in any narrower type.
+  for (const SteeredParameter& place : places_) {
+    std::memcpy(bytes.data() + place.offset, frame + place.cell, place.bytes);
+  }
   std::array<void*, limits::kKernelParams> parameters{};
-  for (size_t i = Geometry::kCount; i < cells_.size(); ++i) {
-    parameters[i - Geometry::kCount] = const_cast<int64_t*>(frame + cells_[i]);
+  for (size_t i = 0; i < code_.parameters.size(); ++i) {
+    parameters[i] = bytes.data() + code_.parameters[i].first;
   }
   const auto size = [&](uint32_t index) { return static_cast<unsigned>(frame[cells_[index]]); };
-  visit({code_.entry.handle, grid[0], grid[1], grid[2], size(Geometry::kBlock),
-         size(Geometry::kBlock + 1), size(Geometry::kBlock + 2), size(Geometry::kSharedBytes),
-         parameters.data()});
+  visit({function, grid[0], grid[1], grid[2], size(Geometry::kBlock), size(Geometry::kBlock + 1),
+         size(Geometry::kBlock + 2), size(Geometry::kSharedBytes), parameters.data()});
 }
 
 }  // namespace reprise::cuda

@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "backends/cuda/constants.h"
 #include "backends/cuda/device/frame_abi.h"
-#include "backends/cuda/module.h"
 
 namespace reprise::cuda {
 
@@ -23,7 +23,7 @@ class ForeignCall {
 
   ForeignCall(const CudaCode& code, const Program& program, const Step& step);
 
-  // Its Geometry, then its arguments.
+  // Its Geometry, then its arguments apart from constants.
   const std::vector<Cell>& cells() const { return cells_; }
   // Whether a run-time count decides its grid, or the rest of its geometry.
   bool has_counted_grid() const { return is_counted(Geometry::kGrid, Geometry::kBlock); }
@@ -36,7 +36,9 @@ class ForeignCall {
   Grid grid(const int64_t* frame) const;
   // The driver refuses an empty grid, so a node that may not run is made with this one.
   Grid least_grid() const { return code_.cluster; }
-  void visit(const int64_t* frame, Grid grid, CallVisitor visit) const;
+  // Needs a Scope. Gives `setter` the work that comes before a launch, and returns its function.
+  CUfunction prepare(const ModuleOwner& owner, const ConstantSetter& setter) const;
+  void visit(CUfunction function, const int64_t* frame, Grid grid, CallVisitor visit) const;
 
   // For a grid that the device checks, in the order of GridFailure.
   void add_failures(std::vector<Failure>& failures, size_t first_number);
@@ -52,6 +54,10 @@ class ForeignCall {
   const Program& program_;
   const ForeignKernel& kernel_;
   std::vector<Cell> cells_;
+  // Where each argument lies among the function's parameters.
+  std::vector<SteeredParameter> places_;
+  size_t parameter_bytes_ = 0;
+  std::vector<ConstantArgument> constants_;
   uint32_t first_failure_ = 0;
 };
 

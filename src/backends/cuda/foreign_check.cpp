@@ -1,15 +1,13 @@
 #include "backends/cuda/foreign_check.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include "backends/cuda/ptx_accesses.h"
 #include "backends/cuda/ptx_coverage.h"
+#include "graph/limits.h"
+#include "graph/plain_names.h"
 
 namespace reprise::cuda {
 namespace {
@@ -40,11 +38,8 @@ Spelling read_spelling(absl::string_view text) {
 
 // Gives nothing for a C name, or for parameters that commas alone do not separate.
 std::vector<Spelling> spellings_in(const std::string& name, size_t count) {
-  const std::unique_ptr<char, void (*)(void*)> plain(
-      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
-                             : nullptr,
-      &std::free);
-  absl::string_view list = plain != nullptr ? plain.get() : "";
+  const std::string plain = demangled(name);
+  absl::string_view list = plain;
   if (!absl::ConsumeSuffix(&list, ")")) return {};
   list.remove_prefix(list.rfind('(') + 1);
   std::vector<Spelling> spellings;
@@ -103,33 +98,55 @@ void check_value(const ForeignSource& source, size_t index, ptx::ValueType type,
   }
 }
 
+Finding finding_of(const ptx::ParameterUses& uses) {
+  Finding finding;
+  if (!uses.may_ask_if_aligned) {
+    finding.alignment = std::min<uint32_t>(uses.widest_access, limits::kAlignment);
+  }
+  finding.needs_address = uses.widest_access > 0 && !uses.may_ask_if_null ? 1 : 0;
+  finding.is_only_read = uses.may_be_written ? 0 : 1;
+  return finding;
+}
+
 }  // namespace
 
-std::string check_foreign_code(const ForeignSource& source, const std::string& ptx) {
+std::vector<Finding> check_foreign_code(const ForeignSource& source, const std::string& symbol,
+                                        const ptx::Module& module) {
   const std::vector<ForeignParam>& params = source.params;
-  const std::vector<Spelling> spellings = spellings_in(source.name, params.size());
+  const std::vector<ForeignGroup> groups = source.groups();
+  const std::vector<Spelling> spellings = spellings_in(symbol, groups.size());
   std::vector<bool> is_typed(params.size());
-  for (size_t i = 0; i < spellings.size(); ++i)
-    is_typed[i] = check_spelling(source, i, spellings[i]);
-
-  std::string covered(params.size(), 0);
-  const ptx::Module module = ptx::parse(ptx);
-  const auto found = module.find(source.name);
-  if (found == module.end() || found->second.parameters.size() != params.size()) return covered;
-  const ptx::Function& kernel = found->second;
-  const std::vector<ptx::ParameterUses> uses = ptx::find_uses(module, kernel, params);
-  for (size_t i = 0; i < params.size(); ++i) {
-    const ptx::ValueType type = kernel.parameters[i].type;
-    if (type.bytes != (params[i].is_pointer() ? 8 : size_of(params[i].type))) continue;
-    check_value(source, i, type, uses[i]);
-    if (!params[i].is_pointer()) continue;
-    Evidence evidence = uses[i].evidence;
-    if (is_typed[i]) evidence.add_number(is_float(params[i].type), size_of(params[i].type));
-    evidence.check(source, i);
-    const bool is_only_written = params[i].kind == ForeignKind::kOut && !uses[i].may_be_read;
-    covered[i] = is_only_written && ptx::stores_own_element(kernel, params, i) ? 1 : 0;
+  for (size_t k = 0; k < spellings.size(); ++k) {
+    if (groups[k].is_struct) continue;
+    is_typed[groups[k].first] = check_spelling(source, groups[k].first, spellings[k]);
   }
-  return covered;
+
+  std::vector<Finding> findings(params.size());
+  const auto found = module.functions.find(symbol);
+  if (found == module.functions.end() || found->second.parameters.size() != groups.size()) {
+    return findings;
+  }
+  const ptx::Function& kernel = found->second;
+  // The driver will refuse the size of such a parameter, which is the better message.
+  for (size_t k = 0; k < groups.size(); ++k) {
+    if (kernel.parameters[k].bytes != groups[k].bytes) return findings;
+  }
+  const std::vector<ptx::ParameterUses> uses = ptx::find_uses(module, kernel, source);
+  for (size_t k = 0; k < groups.size(); ++k) {
+    const ptx::ValueType type = kernel.parameters[k].type;
+    for (size_t i = groups[k].first; i < groups[k].end(); ++i) {
+      if (!groups[k].is_struct && type.bytes != 0) check_value(source, i, type, uses[i]);
+      if (!params[i].is_pointer()) continue;
+      Evidence evidence = uses[i].evidence;
+      if (is_typed[i]) evidence.add_number(is_float(params[i].type), size_of(params[i].type));
+      evidence.check(source, i);
+      findings[i] = finding_of(uses[i]);
+      const bool may_be_covered =
+          params[i].kind == ForeignKind::kOut && !uses[i].may_be_read && source.structs.empty();
+      findings[i].is_covered = may_be_covered && ptx::stores_own_element(kernel, params, i) ? 1 : 0;
+    }
+  }
+  return findings;
 }
 
 }  // namespace reprise::cuda

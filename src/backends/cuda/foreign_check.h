@@ -1,14 +1,17 @@
-// Compares what a foreign kernel's PTX or name shows with what is declared about it.
+// Compares a foreign kernel's declarations with its code.
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "backends/cuda/ptx.h"
 #include "graph/foreign.h"
 
 namespace reprise::cuda {
 
-// Throws where they show that a declaration is wrong. The number and sizes of the parameters are
-// left to admit_foreign(). `ptx` is empty for a cubin. Returns Image::covered.
-std::string check_foreign_code(const ForeignSource& source, const std::string& ptx);
+// Throws if the kernel's symbol or its PTX contradicts one. The module is empty for a cubin. Gives
+// a finding for each param.
+std::vector<Finding> check_foreign_code(const ForeignSource& source, const std::string& symbol,
+                                        const ptx::Module& module);
 
 }  // namespace reprise::cuda

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/constants.h"
 #include "backends/cuda/device/abi.h"
 #include "backends/cuda/embedded.h"
 #include "backends/cuda/foreign.h"
@@ -98,9 +99,12 @@ std::shared_ptr<const CudaCode> Gpu::load(const Image& image) {
   }
   int most_threads = 0;
   RP_CUDA(cuFuncGetAttribute, &most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
-  if (image.parameter_sizes) {
+  if (image.parameter_bytes) {
     code->entry = {function, static_cast<unsigned>(most_threads)};
     admit_foreign(*code, image, attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+    if (!image.constants.empty()) {
+      code->copies = std::make_shared<ModuleCopies>(*this, image, code->most_shared_bytes);
+    }
     try_steering();
   } else {
     code->entry =

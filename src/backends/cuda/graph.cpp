@@ -148,7 +148,7 @@ class Graph::Builder {
         return after_[0];
       });
     }
-    if (foreign != nullptr) add_foreign(*foreign);
+    if (foreign != nullptr) add_foreign(step, *foreign);
     if (const CallStep* call = schedule_.call(step)) add_call(step, *call);
     ends_[step] = {after_[0], batch};
     if (schedule_.decides(step)) deciders_.push_back(after_[0]);
@@ -168,9 +168,17 @@ class Graph::Builder {
     ++batches_;
   }
 
-  void add_foreign(const ForeignCall& call) {
-    call.visit(frame_, call.least_grid(), [&](const auto& launch) { append(launch); });
-    ForeignNode& added = graph_.foreign_nodes_.emplace_back(ForeignNode{call, after_[0]});
+  void add_foreign(uint32_t step, const ForeignCall& call) {
+    const auto add_kernel = [&](const auto& launch) { append(launch); };
+    const auto stage = [&](const KernelLaunch& launch) {
+      schedule_.visit(step, launch, graph_.binding(frame_), 1, graph_.scratch_, add_kernel);
+    };
+    const auto copy = [&](CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+      after_ = {add_copy_node(gpu_.context(), target_, after_, to, from, bytes)};
+    };
+    CUfunction function = call.prepare(graph_.module_owner_, {stage, copy});
+    call.visit(function, frame_, call.least_grid(), add_kernel);
+    ForeignNode& added = graph_.foreign_nodes_.emplace_back(ForeignNode{call, function, after_[0]});
     if (!graph_.is_steered()) return;
     graph_.steering_->attach(graph_.foreign_nodes_.size() - 1, added.node);
     for (const Cell cell : graph_.host_cells(call)) added.values.push_back(frame_[cell]);
@@ -291,7 +299,7 @@ void Graph::update(ForeignNode& foreign, const int64_t* frame) {
   if (const std::shared_ptr<Completion> latest = latest_.lock()) latest->wait();
   foreign.values.clear();
   needs_upload_ = is_steered();
-  call.visit(frame, is_steered() ? call.least_grid() : call.grid(frame),
+  call.visit(foreign.function, frame, is_steered() ? call.least_grid() : call.grid(frame),
              [&](const auto& launch) { set(foreign.node, launch); });
   for (const Cell cell : host_cells(call)) foreign.values.push_back(frame[cell]);
 }

@@ -41,6 +41,7 @@ class Graph {
   class Builder;
   struct ForeignNode {
     const ForeignCall& call;
+    CUfunction function;
     CUgraphNode node;
     // Of the cells that the host sets, when it last did.
     std::vector<int64_t> values;
@@ -63,6 +64,7 @@ class Graph {
 
   const std::shared_ptr<const Schedule> schedule_;
   const bool inherits_;
+  const ModuleOwner module_owner_;
   DeviceFrame frame_;
   std::optional<Steering> steering_;
   FittedGrids grids_;

@@ -47,6 +47,20 @@ void Launcher::upload(CUdeviceptr to, const std::string& bytes, const Completion
   RP_CUDA(cuMemcpyDtoDAsync, to, captured_bytes_.get(), bytes.size(), stream);
 }
 
+void Launcher::launch_foreign(const Schedule& schedule, uint32_t step, const Binding& binding,
+                              CUstream stream) {
+  const auto issue = [&](const CUDA_KERNEL_NODE_PARAMS& call) { cuda::launch(call, stream); };
+  const auto stage = [&](const KernelLaunch& launch) {
+    schedule.visit(step, launch, binding, 1, scratch_, issue);
+  };
+  const auto copy = [&](CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    RP_CUDA(cuMemcpyDtoDAsync, to, from, bytes, stream);
+  };
+  const ForeignCall& call = *schedule.foreign_call(step);
+  call.visit(call.prepare(module_owner_, {stage, copy}), binding.values, call.grid(binding.values),
+             issue);
+}
+
 // Past the last step if the run has faulted.
 uint32_t Launcher::next_step(const Schedule& schedule, uint32_t step, int64_t* frame,
                              const Completion& run) {
@@ -93,7 +107,7 @@ void Launcher::launch(const Schedule& schedule, int64_t* frame, const Completion
         if (blocks > 0) schedule.visit(step, launch, binding, blocks, scratch_, issue);
       }
       if (foreign != nullptr && !foreign->is_empty(frame)) {
-        foreign->visit(frame, foreign->grid(frame), issue);
+        launch_foreign(schedule, step, binding, run.stream().get());
       }
     });
   }

@@ -24,9 +24,12 @@ class Launcher {
   Binding bind(const Schedule& schedule, const int64_t* frame, const Completion& run);
   uint32_t next_step(const Schedule& schedule, uint32_t step, int64_t* frame,
                      const Completion& run);
+  void launch_foreign(const Schedule& schedule, uint32_t step, const Binding& binding,
+                      CUstream stream);
   void upload(CUdeviceptr to, const std::string& bytes, const Completion& run);
 
   Gpu& gpu_;
+  const ModuleOwner module_owner_;
   DeviceFrame frame_;
   OwnedMemory captured_bytes_;
   std::vector<i64> scratch_;

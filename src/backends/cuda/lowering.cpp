@@ -82,7 +82,7 @@ class StepLowering {
     const bool spans_width =
         is_one(Geometry::kGridIsFree) && is_one(Geometry::kGrid + 1) && is_one(Geometry::kGrid + 2);
     op.for_each_output([&](size_t param, size_t arg) {
-      if (spans_width && code_->covered.at(param) != 0) return;
+      if (spans_width && code_->found.at(param).is_covered != 0) return;
       const int64_t bytes = size_of(op.kernel->arguments()[arg].type);
       KernelLaunch& zero =
           add("memory", "fill", {width(arg), value(arg), kZeroCell}, bytes_of(bytes));

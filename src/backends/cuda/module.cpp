@@ -1,5 +1,6 @@
 #include "backends/cuda/module.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -16,6 +17,18 @@ std::string with_oldest_version(std::string ptx) {
   return ptx.replace(begin, end - begin, "9.0");
 }
 
+template <class T>
+std::string packed_list(const std::vector<T>& items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+}
+
+template <class T>
+std::vector<T> unpacked_list(const std::string& bytes) {
+  std::vector<T> items(bytes.size() / sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
+  return items;
+}
+
 }  // namespace
 
 // Each part follows its length.
@@ -26,9 +39,10 @@ std::string Image::pack() const {
     binary.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(part);
   };
   for (const std::string* part : {&entry, &cubin, &ptx}) append(*part);
-  if (!parameter_sizes) return binary;
-  append(*parameter_sizes);
-  append(covered);
+  if (!parameter_bytes) return binary;
+  append(packed_list(*parameter_bytes));
+  append(packed_list(findings));
+  std::ranges::for_each(constants, append);
   return binary;
 }
 
@@ -46,8 +60,9 @@ Image Image::unpack(const std::string& binary) {
   };
   Image image{take(), take(), take()};
   if (rest.empty()) return image;
-  image.parameter_sizes = take();
-  image.covered = take();
+  image.parameter_bytes = unpacked_list<uint32_t>(take());
+  image.findings = unpacked_list<Finding>(take());
+  while (!rest.empty()) image.constants.push_back(take());
   return image;
 }
 
@@ -85,6 +100,13 @@ CUfunction Module::find(const char* name) const {
     fail(RP_ERROR_COMPILE, "the code has no kernel \"", name, "\"");
   check(result, "cuModuleGetFunction");
   return function;
+}
+
+std::pair<CUdeviceptr, size_t> Module::find_variable(const char* name) const {
+  CUdeviceptr address = 0;
+  size_t bytes = 0;
+  RP_CUDA(cuModuleGetGlobal, &address, &bytes, module_.get(), name);
+  return {address, bytes};
 }
 
 }  // namespace reprise::cuda

@@ -20,11 +20,11 @@ struct Image {
   std::string entry;
   std::string cubin;
   std::string ptx;
-  // A byte for each parameter, if the kernel is foreign.
-  std::optional<std::string> parameter_sizes;
-  // Likewise: 1 for an output that it writes in full, and does not read, if its grid covers the
-  // width.
-  std::string covered;
+  // Of each parameter, if the kernel is foreign. The rest is for such a kernel too.
+  std::optional<std::vector<uint32_t>> parameter_bytes;
+  std::vector<Finding> findings;
+  // The symbols of the constants that a launch sets.
+  std::vector<std::string> constants;
 };
 
 struct Function {
@@ -44,13 +44,19 @@ class Module {
   Module(const PrimaryContext& context, const Image& image);
 
   CUfunction find(const char* name) const;
+  // Its address and its bytes.
+  std::pair<CUdeviceptr, size_t> find_variable(const char* name) const;
 
  private:
   OwnedModule module_;
 };
 
+class ModuleCopies;
+
 struct CudaCode final : Code {
   explicit CudaCode(Module module) : module(std::move(module)) {}
+  std::vector<Finding> findings(size_t) const override { return found; }
+
   Module module;
   Function entry{};
 
@@ -60,8 +66,9 @@ struct CudaCode final : Code {
   std::array<unsigned, 3> cluster{1, 1, 1};
   // The offset and the bytes of each parameter.
   std::vector<std::pair<uint16_t, uint16_t>> parameters;
-  // As in its Image.
-  std::string covered;
+  std::vector<Finding> found;
+  // If it has constants. Then only these are launched.
+  std::shared_ptr<ModuleCopies> copies;
 };
 
 }  // namespace reprise::cuda

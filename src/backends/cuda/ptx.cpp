@@ -25,17 +25,19 @@ class Parser {
     Module module;
     while (!token_.empty()) {
       const Word keyword = take();
+      if (keyword == ".const") module.constants.push_back(constant());
       if (keyword != ".entry" && keyword != ".func") continue;
       // What a function returns comes before its name.
       if (token_ == "(") parameters();
       const Word name = take();
-      Function function{token_ == "(" ? parameters() : std::vector<Parameter>()};
+      Function function{keyword == ".entry",
+                        token_ == "(" ? parameters() : std::vector<Parameter>()};
       while (!token_.empty() && token_ != "{" && token_ != ";") {
         if (take() == ".pragma") skip_statement();
       }
       if (take() != "{") continue;
       read_body(function);
-      module[name] = std::move(function);
+      module.functions[name] = std::move(function);
     }
     return module;
   }
@@ -89,17 +91,46 @@ class Parser {
     }
   }
 
+  // As in ".align 4 .b8 taps[36];". A compiler writes no value for one that is all zeros.
+  ConstantVariable constant() {
+    constexpr int64_t kMostBytes = 1 << 30;
+    ConstantVariable variable;
+    int64_t bytes = 1;
+    while (!token_.empty() && token_ != ";" && token_ != "=") {
+      const Word word = take();
+      int64_t factor = 1;
+      if (word == "[") {
+        factor = integer_of(token_).value_or(0);
+      } else if (word.starts_with(".v")) {
+        factor = integer_of(word.substr(2)).value_or(1);
+      } else if (word[0] == '.') {
+        factor = std::max(type_of(word.substr(1)).bytes, 1);
+      } else if (is_word(word) && !integer_of(word)) {
+        variable.symbol = word;
+      }
+      bytes = std::min(bytes * std::clamp<int64_t>(factor, 0, kMostBytes), kMostBytes);
+    }
+    variable.bytes = static_cast<uint32_t>(bytes);
+    variable.has_value = token_ == "=";
+    skip_statement();
+    return variable;
+  }
+
   std::vector<Parameter> parameters() {
     std::vector<Parameter> list;
     bool is_new = true;
+    bool is_length = false;
     for (take(); !token_.empty() && token_ != ")"; take()) {
       if (is_new) list.emplace_back();
       is_new = token_ == ",";
       Parameter& parameter = list.back();
+      if (is_length)
+        parameter.bytes *= std::clamp<int64_t>(integer_of(token_).value_or(0), 0, INT32_MAX);
+      is_length = token_ == "[" && parameter.type.bytes != 0;
       if (token_ == "[") parameter.type = {};
       if (token_[0] == '.') {
         const ValueType type = type_of(token_.substr(1, token_.find('.', 1) - 1));
-        if (type.kind != 0) parameter.type = type;
+        if (type.kind != 0) parameter = {parameter.name, type, type.bytes};
       } else if (is_word(token_) && !integer_of(token_)) {
         parameter.name = token_;
       }
@@ -221,6 +252,27 @@ std::vector<size_t> Function::readers(Word name, size_t at) const {
     places.push_back(*read);
   }
   return places;
+}
+
+std::vector<std::string> Module::kernels() const {
+  std::vector<std::string> names;
+  for (const auto& [name, function] : functions) {
+    if (function.is_kernel) names.emplace_back(name);
+  }
+  return names;
+}
+
+HashSet<Word> Module::names_in(Word kernel) const {
+  HashSet<Word> named{kernel};
+  for (std::vector<Word> open{kernel}; !open.empty();) {
+    const auto found = functions.find(open.back());
+    open.pop_back();
+    if (found == functions.end()) continue;
+    for (const auto& [word, places] : found->second.reads) {
+      if (named.insert(word).second) open.push_back(word);
+    }
+  }
+  return named;
 }
 
 Module parse(std::string_view text) { return Parser(text).run(); }

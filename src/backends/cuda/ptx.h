@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cuda/symbols.h"
 #include "graph/hash_map.h"
 
 // All of these refer to the text.
@@ -53,6 +54,7 @@ struct Parameter {
   Word name;
   // None for an array of bytes.
   ValueType type;
+  int64_t bytes = 0;
 };
 
 // Instructions are known by their places.
@@ -63,6 +65,7 @@ struct Function {
   // Those that are sure to read what `at` set the register to.
   std::vector<size_t> readers(Word name, size_t at) const;
 
+  bool is_kernel = false;
   std::vector<Parameter> parameters;
   std::vector<Instruction> body;
   HashMap<Word, size_t> labels;
@@ -73,8 +76,15 @@ struct Function {
   std::vector<size_t> block_starts;
 };
 
-// The kernels and functions that it defines, by name.
-using Module = std::map<Word, Function>;
+struct Module {
+  std::vector<std::string> kernels() const;
+  // What the kernel refers to, by itself or through the functions that it names.
+  HashSet<Word> names_in(Word kernel) const;
+
+  // The kernels and functions that it defines, by name.
+  std::map<Word, Function> functions;
+  std::vector<ConstantVariable> constants;
+};
 
 Module parse(std::string_view text);
 

@@ -8,8 +8,8 @@ namespace reprise::cuda::ptx {
 namespace {
 
 // The parameters that a register may be derived from, and then any other address.
-using Origins = std::bitset<limits::kKernelParams + 1>;
-constexpr size_t kOtherOrigin = limits::kKernelParams;
+using Origins = std::bitset<limits::kForeignParams + 1>;
+constexpr size_t kOtherOrigin = limits::kForeignParams;
 constexpr int kMostMoves = 4;
 
 // Whether the result is an address within the same buffer, if that operand is one.
@@ -97,13 +97,23 @@ bool is_update(const Function& function, size_t at) {
 // A register has all the origins that it has anywhere, so reusing one only makes less certain.
 class UseFinder {
  public:
-  UseFinder(const Module& module, const Function& kernel, const std::vector<ForeignParam>& params)
-      : module_(module), kernel_(kernel), params_(params), found_(params.size()) {}
+  UseFinder(const Module& module, const Function& kernel, const ForeignSource& source)
+      : module_(module),
+        kernel_(kernel),
+        source_(source),
+        params_(source.params),
+        found_(params_.size()) {}
 
   std::vector<ParameterUses> run() && {
+    for (size_t k = 0; k < groups_.size(); ++k) {
+      const Parameter& parameter = kernel_.parameters[k];
+      if (groups_[k].is_struct || (parameter.type.bytes == 0 && groups_[k].bytes == 8)) {
+        follow_struct(k, parameter.name);
+      } else if (parameter.type.bytes == 8) {
+        add({&kernel_, parameter.name}, Origins().set(groups_[k].first));
+      }
+    }
     for (size_t i = 0; i < params_.size(); ++i) {
-      if (kernel_.parameters[i].type.bytes == 8)
-        add({&kernel_, kernel_.parameters[i].name}, Origins().set(i));
       read_only_[i] = params_[i].is_read_only();
       widths_[i] = params_[i].kind == ForeignKind::kWidth;
     }
@@ -117,7 +127,9 @@ class UseFinder {
     for (const Function* function : reached_) {
       for (size_t at = 0; at < function->body.size(); ++at) note(*function, at);
     }
-    for (size_t i = 0; i < params_.size(); ++i) note_value(i);
+    for (size_t k = 0; k < groups_.size(); ++k) {
+      if (!groups_[k].is_struct) note_value(kernel_.parameters[k].name, found_[groups_[k].first]);
+    }
     return std::move(found_);
   }
 
@@ -133,6 +145,57 @@ class UseFinder {
     Origins& known = origins_[name];
     if ((more & ~known).any()) changed_.push_back(name);
     known |= more;
+  }
+
+  static void lose_sight(ParameterUses& uses) {
+    uses.may_be_read = uses.may_be_written = uses.evidence.may_be_assigned = true;
+    uses.may_ask_if_null = uses.may_ask_if_aligned = true;
+  }
+
+  // `address` is the struct's name, or a register that holds nothing else.
+  void follow_struct(size_t group, Word address) {
+    const auto reads = kernel_.reads.find(address);
+    if (reads == kernel_.reads.end()) return;
+    for (const size_t at : reads->second) {
+      const Instruction& reader = kernel_.body[at];
+      if (reader.opcode == "ld" && reader.has("param") && reader.operands.size() == 2 &&
+          reader.has_result()) {
+        load_members(group, at);
+      } else if (is_move(reader) && address == kernel_.parameters[group].name &&
+                 reader.has_result() && reader.operands[0].word() != address &&
+                 kernel_.writes.at(reader.operands[0].word()).size() == 1) {
+        follow_struct(group, reader.operands[0].word());
+      } else {
+        for (size_t i = groups_[group].first; i < groups_[group].end(); ++i) lose_sight(found_[i]);
+      }
+    }
+  }
+
+  void load_members(size_t group, size_t at) {
+    const Instruction& load = kernel_.body[at];
+    const std::vector<Word>& address = load.operands[1].words;
+    // An unknown type is taken for the widest.
+    const int64_t bytes = load.source_type().bytes != 0 ? load.source_type().bytes : 16;
+    int64_t offset = address.size() > 1 ? integer_of(address[1]).value_or(0) : 0;
+    offset = std::clamp<int64_t>(offset, 0, limits::kStructBytes);
+    for (const Word result : load.operands[0].words) {
+      bool is_member = false;
+      for (size_t i = groups_[group].first; i < groups_[group].end(); ++i) {
+        const int64_t start = params_[i].offset;
+        if (start == offset && params_[i].bytes() == 8 && bytes == 8) {
+          is_member = true;
+          add({&kernel_, result}, Origins().set(i));
+        } else if (start < offset + bytes && offset < start + params_[i].bytes()) {
+          lose_sight(found_[i]);
+        }
+      }
+      for (const size_t reader : kernel_.readers(result, at)) {
+        if (is_member || kernel_.body[reader].opcode != "cvta") continue;
+        fail(RP_ERROR_TYPE, "parameter ", group, " of ", source_.name, " has a pointer at offset ",
+             offset, ", where none is declared");
+      }
+      offset += bytes;
+    }
   }
 
   void connect(const Function& function) {
@@ -173,8 +236,8 @@ class UseFinder {
   void connect_call(const Function& caller, const Instruction& call,
                     HashMap<Word, std::vector<Word>> passed) {
     for (size_t i = 0; i < call.operands.size(); ++i) {
-      const auto callee = module_.find(call.operands[i].word());
-      if (callee == module_.end()) continue;
+      const auto callee = module_.functions.find(call.operands[i].word());
+      if (callee == module_.functions.end()) continue;
       reach(callee->second);
       if (i + 1 == call.operands.size()) return;
       const std::vector<Word>& arguments = call.operands[i + 1].words;
@@ -192,11 +255,15 @@ class UseFinder {
     const Instruction& instruction = function.body[at];
     if (instruction.opcode == "ld" && instruction.has("param")) return;
     for (size_t k = instruction.has_result() ? 1 : 0; k < instruction.operands.size(); ++k) {
-      if (carries_address(instruction, k) || instruction.opcode == "setp") continue;
+      const bool tests = is_one_of(instruction.opcode, {"and", "setp"});
+      if (carries_address(instruction, k) && !tests) continue;
       for (const Word word : instruction.operands[k].words) {
         const Origins origins = origins_[{&function, word}];
         for (size_t i = 0; origins.any() && i < params_.size(); ++i) {
-          if (origins[i]) note_use(function, at, k, origins, i);
+          if (!origins[i]) continue;
+          found_[i].may_ask_if_null |= instruction.opcode == "setp";
+          found_[i].may_ask_if_aligned |= instruction.opcode == "and";
+          if (!tests) note_use(function, at, k, origins, i);
         }
       }
     }
@@ -209,7 +276,7 @@ class UseFinder {
     Evidence& evidence = uses.evidence;
     if (!instruction.operands[operand].is_address ||
         !is_one_of(instruction.opcode, {"atom", "ld", "ldu", "red", "st"})) {
-      uses.may_be_read = evidence.may_be_assigned = true;
+      lose_sight(uses);
       uses.may_be_address |=
           !is_one_of(instruction.opcode, {"cvt", "div", "mad", "mul", "rem", "shl"});
       return;
@@ -222,10 +289,16 @@ class UseFinder {
     const bool is_store = instruction.opcode == "st";
     const bool is_load = instruction.opcode.starts_with("ld");
     uses.may_be_read |= !is_store;
+    uses.may_be_written |= !is_load;
     evidence.is_written |= !is_load && (origins & ~read_only_).none();
     evidence.may_be_assigned |= instruction.has("exch") || (is_store && !is_update(function, at));
     if (origins.count() != 1 || !origins[param]) return;
     evidence.is_read |= !is_store;
+    const int lanes = instruction.has("v8")   ? 8
+                      : instruction.has("v4") ? 4
+                      : instruction.has("v2") ? 2
+                                              : 1;
+    uses.widest_access = std::max(uses.widest_access, lanes * instruction.source_type().bytes);
     note_type(function, at, instruction.operands[operand].words[0], param);
   }
 
@@ -266,9 +339,8 @@ class UseFinder {
     }
   }
 
-  void note_value(size_t param) {
-    ParameterUses& uses = found_[param];
-    const auto loads = kernel_.reads.find(kernel_.parameters[param].name);
+  void note_value(Word name, ParameterUses& uses) {
+    const auto loads = kernel_.reads.find(name);
     if (loads == kernel_.reads.end()) return;
     for (const size_t at : loads->second) {
       if (kernel_.body[at].opcode != "ld" || !kernel_.body[at].has_result()) continue;
@@ -284,7 +356,9 @@ class UseFinder {
 
   const Module& module_;
   const Function& kernel_;
+  const ForeignSource& source_;
   const std::vector<ForeignParam>& params_;
+  const std::vector<ForeignGroup> groups_ = source_.groups();
   Origins read_only_;
   Origins widths_;
   std::vector<const Function*> reached_;
@@ -298,8 +372,8 @@ class UseFinder {
 }  // namespace
 
 std::vector<ParameterUses> find_uses(const Module& module, const Function& kernel,
-                                     const std::vector<ForeignParam>& params) {
-  return UseFinder(module, kernel, params).run();
+                                     const ForeignSource& source) {
+  return UseFinder(module, kernel, source).run();
 }
 
 }  // namespace reprise::cuda::ptx

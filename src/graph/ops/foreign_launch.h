@@ -23,11 +23,13 @@ struct Geometry {
 
 // Arguments: one for each of the kernel's, then its Geometry, of which any may be absent and all
 // but the width may be left off. Operands: the same, then whatever its structs address. None is per
-// element, so no pass looks inside.
+// element, so no pass looks inside. A null pointer is an absent argument, and its operand the size
+// 0.
 struct ForeignLaunch {
   static constexpr const char* kName = "launch";
   // That of Launch. The kernel's own tag tells the two apart.
   static constexpr uint8_t kTag = 32;
+  static constexpr bool kTakesRecords = true;
 
   std::shared_ptr<const ForeignKernel> kernel;
 

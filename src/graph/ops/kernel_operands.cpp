@@ -10,6 +10,7 @@ void require_no_races(Declaration& op) {
     for (size_t j = 0; j < operands.size(); ++j) {
       const bool also_written = writes(operands[j].access);
       if (!operands[j].is_buffer() || (also_written && j <= i)) continue;
+      if (operands[i].may_overlap && operands[j].may_overlap) continue;
       const bool in_place = operands[i].per_element && operands[j].per_element && !also_written &&
                             operands[i].item_rank == operands[j].item_rank;
       op.require_apart(operands[i], operands[j], in_place);
@@ -60,7 +61,7 @@ void check_structs(Declaration& op, const std::shared_ptr<const Kernel>& kernel)
 void finish_kernel_operands(Declaration& op, const KernelBase& kernel) {
   std::vector<Operand> targets;
   for (size_t i = 0; i < kernel.arguments().size(); ++i) {
-    if (kernel.arguments()[i].kind == ParamKind::kStruct) {
+    if (kernel.arguments()[i].kind == ParamKind::kStruct && op.declared.operands[i].is_buffer()) {
       op.add_targets(op.slot(op.declared.operands[i]).targets, targets);
     }
   }

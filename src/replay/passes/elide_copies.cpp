@@ -24,6 +24,7 @@ void elide_copies(Draft& draft) {
     const bool starts_slot = draft.slot(out).origin == Slot::Origin::kTemporary && to.first == i &&
                              draft.is_whole(out) && out.slot != in.slot && in.offset == kZero &&
                              !in.is_strided() && !draft.slot(out).read_as_struct &&
+                             draft.slot(out).alignment == 1 &&
                              draft.slot(in).origin != Slot::Origin::kCarried;
     const bool neither_changes = is_private[out.slot] && to.last_write == i &&
                                  (from.last_write == kNone || from.last_write < i);

@@ -115,6 +115,11 @@ CUresult cuDriverGetVersion(int* version) {
   return call(__func__, Needs::kNothing, [&] { deref(version) = 13000; });
 }
 
+// The driver's private tables, which NVRTC's cache asks for. It crashes if it cannot ask.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuGetErrorName(CUresult error, const char** name) {
   return call(__func__, Needs::kNothing, [&] { look_up(error, &ErrorText::name, name); });
 }

@@ -12,7 +12,7 @@ find_library(REPRISE_SLEEF_LIBRARY sleef REQUIRED)
 add_library(reprise_llvm MODULE
   arithmetic.cpp dummy_element.cpp element_loop.cpp foreign_entry.cpp foreign_module.cpp frontend.cpp host.cpp
   interruption.cpp jit.cpp linker.cpp newer_ir.cpp optimiser.cpp vector_math.cpp)
-target_sources(reprise_llvm PRIVATE foreign_accesses.cpp foreign_check.cpp struct_layouts.cpp)
+target_sources(reprise_llvm PRIVATE foreign_accesses.cpp foreign_check.cpp foreign_structs.cpp struct_layouts.cpp)
 target_sources(reprise_llvm PRIVATE checks.cpp parameter_names.cpp)
 target_sources(reprise_llvm PRIVATE bfloat16.cpp collisions.cpp division.cpp syntax_tree.cpp updates.cpp)
 target_include_directories(reprise_llvm SYSTEM PRIVATE ${llvm_prefix}/include)

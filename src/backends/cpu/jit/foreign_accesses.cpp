@@ -13,8 +13,8 @@ namespace reprise::cpu {
 namespace {
 
 // The parameters that a value may be derived from, and then any other address.
-using Origins = std::bitset<limits::kKernelParams + 1>;
-constexpr size_t kOtherOrigin = limits::kKernelParams;
+using Origins = std::bitset<limits::kForeignParams + 1>;
+constexpr size_t kOtherOrigin = limits::kForeignParams;
 
 // Whether the result is an address within the same buffer, if the operand is one.
 bool carries_address(const llvm::Use& use) {
@@ -135,19 +135,24 @@ class AccessFinder {
       evidence.is_read |= is_own;
       if (is_own) note_type(user, buffer);
     } else if (llvm::isa<llvm::StoreInst>(user) && use.getOperandNo() == 1) {
+      buffer.may_be_written = true;
       evidence.is_written |= is_read_only;
       evidence.may_be_assigned = evidence.may_be_assigned || !is_update(user);
       if (is_own) note_type(user, buffer);
     } else if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(user) &&
                use.getOperandNo() == 0) {
       const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&user);
-      buffer.may_be_read = true;
+      buffer.may_be_read = buffer.may_be_written = true;
       evidence.is_written |= is_read_only;
       evidence.is_read |= is_own;
       evidence.may_be_assigned |=
           update != nullptr && update->getOperation() == llvm::AtomicRMWInst::Xchg;
-    } else if (!llvm::isa<llvm::ICmpInst>(user) && !carries_address(use)) {
-      buffer.may_be_read = evidence.may_be_assigned = true;
+    } else if (llvm::isa<llvm::ICmpInst>(user)) {
+      buffer.may_be_compared = true;
+    } else if (!carries_address(use)) {
+      buffer.may_be_read = buffer.may_be_written = evidence.may_be_assigned = true;
+      buffer.may_be_compared |= !llvm::isa<llvm::IntrinsicInst>(user);
+      buffer.is_followed |= is_own && llvm::isa<llvm::MemIntrinsic>(user);
       evidence.is_written |= is_read_only && is_written_by_call(use);
     }
   }
@@ -171,6 +176,7 @@ class AccessFinder {
 
   void note_type(llvm::Instruction& access, BufferAccesses& buffer) const {
     buffer.own.push_back(&access);
+    buffer.is_followed = true;
     Evidence& evidence = buffer.evidence;
     llvm::Type* type = llvm::getLoadStoreType(&access)->getScalarType();
     const unsigned bytes = type->getScalarSizeInBits() / 8;

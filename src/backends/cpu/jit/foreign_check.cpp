@@ -9,6 +9,7 @@
 
 #include "backends/cpu/jit/foreign_accesses.h"
 #include "backends/cpu/jit/jit.h"
+#include "graph/limits.h"
 
 namespace reprise::cpu {
 namespace {
@@ -193,6 +194,16 @@ class Specimen {
   const llvm::SCEV* more_ = nullptr;
 };
 
+// Only a vector's counts, as the processor takes any other access at any address.
+uint8_t alignment_of_accesses(const BufferAccesses& buffer) {
+  uint64_t bytes = 0;
+  for (llvm::Instruction* access : buffer.own) {
+    if (!llvm::getLoadStoreType(access)->isVectorTy()) continue;
+    bytes = std::max(bytes, llvm::getLoadStoreAlignment(access).value());
+  }
+  return buffer.may_be_compared ? 0 : std::min<uint64_t>(bytes, limits::kAlignment);
+}
+
 void export_bytes(llvm::Module& module, const char* name, const std::string& bytes) {
   llvm::Constant* value = llvm::ConstantDataArray::getString(module.getContext(), bytes);
   auto* global = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(name, value->getType()));
@@ -206,7 +217,7 @@ void export_bytes(llvm::Module& module, const char* name, const std::string& byt
 void check_foreign_function(llvm::Function& function, const ForeignSource& source) {
   Specimen specimen(function, source.params);
   std::vector<BufferAccesses> buffers = find_accesses(specimen.function(), source.params);
-  std::string covered(buffers.size(), 0);
+  std::vector<Finding> findings(buffers.size());
   for (size_t i = 0; i < buffers.size(); ++i) {
     const ForeignParam& param = source.params[i];
     llvm::SmallPtrSet<const llvm::BasicBlock*, 8> sweeps;
@@ -220,9 +231,13 @@ void check_foreign_function(llvm::Function& function, const ForeignSource& sourc
     }
     if (param.is_pointer()) buffers[i].evidence.check(source, i);
     const bool is_only_written = param.kind == ForeignKind::kOut && !buffers[i].may_be_read;
-    covered[i] = is_only_written && !specimen.can_avoid(sweeps) ? 1 : 0;
+    findings[i].is_covered = is_only_written && !specimen.can_avoid(sweeps) ? 1 : 0;
+    findings[i].needs_address = buffers[i].is_followed && !buffers[i].may_be_compared ? 1 : 0;
+    findings[i].is_only_read = buffers[i].may_be_written ? 0 : 1;
+    findings[i].alignment = alignment_of_accesses(buffers[i]);
   }
-  export_bytes(*function.getParent(), "rp_covered", covered);
+  export_bytes(*function.getParent(), "rp_findings",
+               {reinterpret_cast<const char*>(findings.data()), findings.size() * sizeof(Finding)});
 }
 
 }  // namespace reprise::cpu

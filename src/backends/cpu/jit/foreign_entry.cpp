@@ -2,26 +2,24 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "backends/cpu/jit/foreign_structs.h"
 #include "backends/pipeline.h"
-#include "graph/error.h"
+#include "graph/foreign_evidence.h"
 #include "graph/ops/foreign_launch.h"
+#include "graph/plain_names.h"
 
 namespace reprise::cpu {
 namespace {
 
 using llvm::Attribute;
 
-constexpr size_t kMaxListedBytes = 1000;
-
 llvm::Function& find_function(llvm::Module& module, const std::string& name) {
-  llvm::Function* found = module.getFunction(name);
-  if (found != nullptr && !found->isDeclaration()) return *found;
-  std::string others;
+  std::vector<std::string> symbols;
   for (const llvm::Function& function : module) {
-    if (function.isDeclaration() || others.size() > kMaxListedBytes) continue;
-    absl::StrAppend(&others, others.empty() ? "; it has " : ", ", function.getName().str());
+    if (!function.isDeclaration()) symbols.push_back(function.getName().str());
   }
-  fail(RP_ERROR_COMPILE, "the code defines no function named ", name, others);
+  return *module.getFunction(
+      symbols[find_symbol(symbols, name, "the code defines no function named " + name)]);
 }
 
 // IR has no signed types, but a narrow parameter says how it is extended.
@@ -39,12 +37,14 @@ bool holds(const llvm::Argument& argument, Type type) {
   }
 }
 
-void check_parameter(const llvm::Argument& argument, const ForeignParam& param) {
+void check_parameter(const llvm::Argument& argument, const ForeignSource& source) {
+  const ForeignParam& param = source.params[argument.getArgNo()];
   const auto refuse = [&](const auto&... parts) {
-    fail(RP_ERROR_TYPE, "parameter ", argument.getArgNo(), " of ",
-         argument.getParent()->getName().str(), " is ", parts...);
+    refuse_parameter(source, argument.getArgNo(), parts...);
   };
-  if (argument.hasPointeeInMemoryValueAttr()) refuse("a struct passed by value; pass a pointer");
+  if (argument.hasPointeeInMemoryValueAttr()) {
+    refuse("a struct passed by value, so declare it as one");
+  }
   const bool is_pointer = argument.getType() == llvm::PointerType::get(argument.getContext(), 0);
   if (param.is_pointer() ? !is_pointer : !holds(argument, param.type)) {
     std::string actual = argument.hasSExtAttr()   ? "signed "
@@ -60,13 +60,14 @@ void check_parameter(const llvm::Argument& argument, const ForeignParam& param) 
   }
 }
 
-void check_function(const llvm::Function& function, const std::vector<ForeignParam>& params) {
+void check_function(const llvm::Function& function, const ForeignSource& source) {
+  const std::vector<ForeignParam>& params = source.params;
   if (function.isVarArg() || function.arg_size() != params.size()) {
-    fail(RP_ERROR_TYPE, function.getName().str(), " has ", function.arg_size(),
+    fail(RP_ERROR_TYPE, source.name, " has ", function.arg_size(),
          function.isVarArg() ? " or more" : "", " parameters but ", params.size(), " are declared");
   }
   for (const llvm::Argument& argument : function.args()) {
-    check_parameter(argument, params[argument.getArgNo()]);
+    check_parameter(argument, source);
   }
 }
 
@@ -170,8 +171,11 @@ void add_entry(llvm::Function& function, const ForeignSource& source) {
 }  // namespace
 
 llvm::Function& add_foreign_entry(llvm::Module& module, const ForeignSource& source) {
-  llvm::Function& function = find_function(module, source.name);
-  check_function(function, source.params);
+  if (source.has_constants()) {
+    fail(RP_ERROR_ARGUMENT, "only CUDA has constants; pass a function for the CPU a span");
+  }
+  llvm::Function& function = with_members_as_parameters(find_function(module, source.name), source);
+  check_function(function, source);
   for (llvm::GlobalValue& symbol : module.global_values()) {
     if (symbol.getName().starts_with("rp_")) symbol.setName("foreign." + symbol.getName().str());
   }

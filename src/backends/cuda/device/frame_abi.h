@@ -52,6 +52,15 @@ struct GridRule {
   bool rounds_up;
 };
 
+// Where a foreign kernel's constant is put together.
+struct StagedConstant {
+  i64 address;
+  u32 bytes;
+  u32 element_bytes;
+  // The cell holds the one element, and not its address.
+  bool is_number;
+};
+
 struct SteeredParameter {
   u32 cell;
   u16 offset;

@@ -1,5 +1,6 @@
 // Copy, fill, widen, narrow and aggregate. They are kernels because memcpy and memset nodes cannot
 // read a frame.
+#include "frame_abi.h"
 #include "narrow.cuh"
 #include "widen.cuh"
 
@@ -90,6 +91,19 @@ RP_PRIMITIVE upload(Header header, Cells<1> out, Cells<2> constants) {
   const Arguments args(header, out);
   if (block_is_halted(header)) return;
   copy_bytes(args.at[0], constants.at[0], constants.at[1]);
+}
+
+// The cells are a width and an address. Zeros follow the elements.
+RP_PRIMITIVE stage_constant(Header header, Cells<2> cells, StagedConstant to) {
+  const Arguments args(header, cells);
+  if (block_is_halted(header)) return;
+  const i64 given = (to.is_number ? 1 : args.at[0]) * to.element_bytes;
+#pragma unroll 1
+  for (u32 i = grid_thread(); i < to.bytes; i += grid_threads()) {
+    u8 byte = 0;
+    if (i < given) byte = to.is_number ? args.at[1] >> 8 * i : args.address<u8>(1)[i];
+    global<u8>(to.address)[i] = byte;
+  }
 }
 
 // The value takes the place of kIn.

@@ -1,0 +1,118 @@
+#include "backends/cuda/cuda_source.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cuda/nvrtc.h"
+#include "backends/cuda/statements.h"
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it joins literals.
+#define RP_FROM_LIBCUDACXX(name) \
+  "#include <cuda/std/" name ">\nnamespace std { using namespace ::cuda::std; }\n"
+
+namespace reprise::cuda {
+namespace {
+
+// What code gets from the headers that nvcc includes by itself.
+constexpr const char* kImplicitHeader = R"(
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define M_E 2.7182818284590452354
+#define M_LOG2E 1.4426950408889634074
+#define M_LN2 0.69314718055994530942
+#define M_LN10 2.30258509299404568402
+#define M_PI 3.14159265358979323846
+#define M_PI_2 1.57079632679489661923
+#define M_PI_4 0.78539816339744830962
+#define M_1_PI 0.31830988618379067154
+#define M_2_PI 0.63661977236758134308
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_SQRT2 1.41421356237309504880
+#define M_SQRT1_2 0.70710678118654752440
+#define INT_MAX 0x7fffffff
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX 0xffffffff
+)";
+
+constexpr const char* kFloatHeader = R"(
+#define FLT_EPSILON 0x1p-23f
+#define FLT_MANT_DIG 24
+#define FLT_MAX 0x1.fffffep127f
+#define FLT_MIN 0x1p-126f
+#define DBL_EPSILON 0x1p-52
+#define DBL_MANT_DIG 53
+#define DBL_MAX 0x1.fffffffffffffp1023
+#define DBL_MIN 0x1p-1022
+)";
+
+constexpr EmbeddedFile kStandardHeaders[] = {
+    {"rp_implicit.h", kImplicitHeader},
+    // NVRTC has what these declare built in.
+    {"assert.h", ""},
+    {"cassert", ""},
+    {"cstdio", "namespace std { using ::printf; }\n"},
+    {"cstdlib", ""},
+    {"cstring", "namespace std { using ::memcpy; using ::memset; }\n"},
+    {"cuda.h", "#include <stdint.h>\n"},
+    {"cuda_runtime.h", ""},
+    {"cuda_runtime_api.h", ""},
+    {"device_launch_parameters.h", ""},
+    {"math.h", ""},
+    {"stddef.h", ""},
+    {"stdio.h", ""},
+    {"stdlib.h", ""},
+    {"string.h", ""},
+
+    {"algorithm", RP_FROM_LIBCUDACXX("__algorithm_")},
+    {"array", RP_FROM_LIBCUDACXX("array")},
+    {"cfloat", kFloatHeader},
+    {"climits", RP_FROM_LIBCUDACXX("climits")},
+    {"cmath", RP_FROM_LIBCUDACXX("cmath")},
+    {"cstddef", RP_FROM_LIBCUDACXX("cstddef")},
+    {"cstdint", RP_FROM_LIBCUDACXX("cstdint")},
+    {"float.h", kFloatHeader},
+    {"limits", RP_FROM_LIBCUDACXX("limits")},
+    {"limits.h", RP_FROM_LIBCUDACXX("climits")},
+    {"stdint.h", RP_FROM_LIBCUDACXX("cstdint")},
+    {"tuple", RP_FROM_LIBCUDACXX("tuple")},
+    {"type_traits", RP_FROM_LIBCUDACXX("type_traits")},
+    {"utility", RP_FROM_LIBCUDACXX("utility")},
+};
+
+// NVRTC may be one of Python's packages, which come with only some of the headers or with none.
+std::vector<std::filesystem::path> toolkit_include_folders() {
+  const char* const home = std::getenv("CUDA_HOME");
+  std::vector<std::filesystem::path> folders;
+  for (const std::filesystem::path& root :
+       {nvrtc_folder().parent_path(),
+        std::filesystem::path(home != nullptr ? home : "/usr/local/cuda")}) {
+    folders.insert(folders.end(), {root / "include", root / "include" / "cccl"});
+  }
+  return folders;
+}
+
+}  // namespace
+
+std::span<const EmbeddedFile> standard_headers() { return kStandardHeaders; }
+
+std::string compile_to_ptx(const CudaSource& source, const std::string& target) {
+  check_statements(source.text);
+  std::vector<std::string> options = source.options;
+  if (std::ranges::none_of(options, [](const std::string& option) {
+        return option.starts_with("-arch") || option.starts_with("--gpu-architecture");
+      })) {
+    options.push_back("--gpu-architecture=" + target);
+  }
+  options.insert(options.begin(), {"--device-as-default-execution-space", "--no-cache",
+                                   "--disable-warnings", "--pre-include=rp_implicit.h"});
+  for (const std::filesystem::path& folder : toolkit_include_folders()) {
+    options.push_back("--include-path=" + folder.string());
+  }
+  // A static constant that is not named here would be taken for zeros.
+  std::vector<std::string> expressions{source.name};
+  for (const std::string& constant : source.constants) expressions.push_back("&" + constant);
+  const Compilation compilation(source.text, "source.cu", kStandardHeaders, options, expressions);
+  return compilation.symbol_of(source.name) + "\n" + compilation.ptx();
+}
+
+}  // namespace reprise::cuda
