@@ -54,6 +54,7 @@ class TestTiles(Matrices):
             ((20, 30), (4100, 30)),
             ((33, 2100), (35, 2100)),
             ((1, 600), (601, 600)),
+            ((5, 600), (301, 600)),
             ((5, 70, 65), (5, 67, 65)),
         ]:
             (a, x), (b, y) = self.random(left, dtype, 1), self.random(right, dtype, 2)

@@ -38,7 +38,11 @@ constexpr TileShape kLargestTile{1024, 4096, 2048};
 // For operands that go through a thread's own memory, which should stay in its cache.
 constexpr TileShape kLargestStagedTile{512, 512, 512};
 
-// With a transposed `b` and this many rows, oneDNN is up to 2.5x slower outside these widths.
+// With a transposed `b` of f32 and a few rows, oneDNN and MKL read all of `b` several times. Tiles
+// of it that stay in the cache are up to twice as fast.
+constexpr int64_t kLeastRowsOfThinTile = 4;
+constexpr int64_t kMostElementsOfThinTile = 150'000;
+// With more rows, oneDNN is up to 3x slower outside these widths.
 constexpr int64_t kLeastRowsOfFussyTile = 16;
 constexpr int64_t kMostRowsOfFussyTile = 199;
 constexpr int64_t kNarrowestFussyTile = 112;
@@ -48,6 +52,16 @@ constexpr int64_t kTileGrain = 16;
 constexpr int64_t kTilesPerThread = 4;
 
 int64_t parts_of(int64_t whole, int64_t part) { return whole <= part ? 1 : (whole - 1) / part + 1; }
+
+bool has_transposed_f32(const Product& product, const Gemm& gemm) {
+  return gemm.factor_type == Type::kF32 && product.matrices[kB].rows.stride == 1;
+}
+
+bool is_thin(const Product& product, const Gemm& gemm) {
+  return has_transposed_f32(product, gemm) && product.rows() >= kLeastRowsOfThinTile &&
+         product.rows() < kLeastRowsOfFussyTile &&
+         product.columns() * product.depth() > kMostElementsOfThinTile;
+}
 
 // An extent in equal parts, but for the last.
 struct Cut {
@@ -135,10 +149,14 @@ Tiles::Tiles(const Product& product, const Gemm& gemm, int threads)
     is_staged_[arg] = product.type != staged_type(arg) || !product.matrices[arg].order();
     if (is_staged_[arg]) most = kLargestStagedTile;
   }
-  const bool is_fussy = gemm.is_onednn && product.matrices[kB].rows.stride == 1 &&
-                        gemm.factor_type == Type::kF32 && product.rows() >= kLeastRowsOfFussyTile;
-  if (is_fussy && product.rows() <= kMostRowsOfFussyTile)
+  const bool is_fussy = gemm.is_onednn && has_transposed_f32(product, gemm) &&
+                        product.rows() >= kLeastRowsOfFussyTile;
+  if (is_fussy && product.rows() <= kMostRowsOfFussyTile) {
     most.columns = std::min(most.columns, kWidestFussyTile);
+  } else if (is_thin(product, gemm)) {
+    const int64_t columns = kMostElementsOfThinTile / std::min(product.depth(), most.depth);
+    most.columns = std::min(most.columns, columns);
+  }
   rows_ = Cut(rows_.extent, parts_of(rows_.extent, most.rows));
   columns_ = Cut(columns_.extent, parts_of(columns_.extent, most.columns));
   depth_ = Cut(depth_.extent, parts_of(depth_.extent, most.depth));
@@ -245,7 +263,7 @@ int TiledProduct::threads_for(const Product& product) const {
                       (real(product.rows()) + kRowsPerRead);
   if (work < 2 * kWorkPerThread || thread_count() == 1) return 1;
   if (team_ != nullptr && !gemm_.is_onednn && product.batch_rank == 0 &&
-      product.type == gemm_.factor_type) {
+      product.type == gemm_.factor_type && !is_thin(product, gemm_)) {
     return 0;
   }
   const int most = team_ != nullptr ? team_->team_size() : thread_count();
