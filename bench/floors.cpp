@@ -5,6 +5,8 @@
 #include <benchmark/benchmark.h>
 #include <tbb/global_control.h>
 
+#include <reprise/call.hpp>
+
 #include "bare_chain.h"
 #include "chains.h"
 #include "native_loop.h"
@@ -60,6 +62,34 @@ void bare_loop(benchmark::State& state) {
   finish(state, y, chain_result());
 }
 
+// It has as many calls as the chain has kernels, and each has the arguments of one.
+const rp::Recording& shared_calls() {
+  static const rp::Recording recording = [] {
+    rp::register_call("bench.nothing", [](const rp::CallFrame&) {});
+    rp::Stream stream;
+    const rp::Buffer x = stream.from_host(std::vector<float>(3));
+    const rp::Buffer y = stream.from_host(std::vector<float>(3));
+    stream.freeze_start({{"x", x}, {"y", y}});
+    for (int i = 0; i < kChainLength; ++i) {
+      rp::call(stream, "bench.nothing", {x, kScale, kShift, rp::update(y)});
+    }
+    return stream.freeze_stop({});
+  }();
+  return recording;
+}
+
+void empty_calls(benchmark::State& state) {
+  const rp::Recording& recording = shared_calls();
+  rp::Stream stream;
+  const rp::Buffer x = stream.from_host(std::vector<float>(kNarrow));
+  const rp::Buffer y = stream.from_host(std::vector<float>(kNarrow, kStart));
+  const rp_value inputs[] = {rp_value_buffer(x.get()), rp_value_buffer(y.get())};
+  for ([[maybe_unused]] auto iteration : state) {
+    rp::check(rp_freeze_replay(stream.get(), recording.get(), inputs, 2, nullptr, 0, nullptr));
+  }
+  finish(state, stream.read<float>(y), kStart);
+}
+
 // Both sides work on the library's buffers, so that they have the same kind of pages.
 struct Axpy {
   rp::Stream stream;
@@ -99,6 +129,7 @@ void axpy_native(benchmark::State& state) {
 BENCHMARK(bare_loop)->UseRealTime();
 BENCHMARK_CAPTURE(replay_chain, unfused, shared_chain<RP_PASS_ALL>)->UseRealTime();
 BENCHMARK_CAPTURE(replay_chain, fused, shared_chain<0>)->UseRealTime()->Threads(1)->Threads(2);
+BENCHMARK(empty_calls)->UseRealTime();
 BENCHMARK(axpy_replay)->UseRealTime()->Arg(1)->Arg(2);
 BENCHMARK(axpy_native)->UseRealTime()->Arg(1)->Arg(2);
 

@@ -29,6 +29,13 @@ ROWS = [
         threads=[1],
     ),
     Row(
+        "floor-calls",
+        "100 calls of an empty C function",
+        case("Reprise", "empty_calls"),
+        [Rival([case("100 unfused kernels", "replay_chain/unfused")], within=3, peer=False)],
+        threads=[1],
+    ),
+    Row(
         "floor-axpy",
         "One elementwise kernel, width 4M",
         case("Reprise", "axpy_replay/{threads}"),

@@ -50,6 +50,10 @@ void check_cublas(cublasStatus_t status, const char* function) {
        " failed: ", cublas_lt().cublasLtGetStatusName(status));
 }
 
+bool lacks_algorithm(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH;
+}
+
 // The library makes them, since newer versions need more room than the header gives.
 template <class Opaque, auto kDestroy, auto kSet>
 class Descriptor {
@@ -176,7 +180,7 @@ bool Cublas::multiply(const CublasCall& call, const rp_call_frame& frame) const 
   const cublasStatus_t status = cublas_lt().cublasLtMatmulAlgoGetHeuristic(
       handle_, operation.handle, first.handle, second.handle, result.handle, result.handle,
       preference.handle, 1, &chosen, &found);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+  if (lacks_algorithm(status)) return false;
   check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
   if (found == 0 || chosen.state != CUBLAS_STATUS_SUCCESS) return false;
 
@@ -191,7 +195,7 @@ bool Cublas::multiply(const CublasCall& call, const rp_call_frame& frame) const 
       call.matrices[kA].data, second.handle, factor(call.bias == CublasCall::Bias::kInResult), out,
       result.handle, out, result.handle, &chosen.algo, workspace.data(), workspace.size(),
       static_cast<CUstream>(frame.native_stream));
-  if (outcome == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+  if (lacks_algorithm(outcome)) return false;
   check_cublas(outcome, "cublasLtMatmul");
   return true;
 }
