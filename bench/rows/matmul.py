@@ -38,7 +38,7 @@ def square(size: int) -> Row:
 
 def minilm(tokens: int) -> Row:
     shapes = [{"a": (tokens, k), "b": (n, k), "bias": (n,)} for k, n in MINILM_LAYERS]
-    return row(f"minilm-{tokens}", f"A linear layer of MiniLM, {tokens} tokens", "linear", shapes)
+    return row(f"minilm-{tokens}", f"A linear layer of MiniLM, length {tokens}", "linear", shapes)
 
 
-ROWS = [*map(square, (64, 128, 256, 512, 1024)), *map(minilm, (8, 32, 128))]
+ROWS = [*map(square, (64, 128, 256, 512, 1024)), *map(minilm, (1, 8, 32, 128))]
