@@ -108,7 +108,7 @@ uint32_t operand_alignment(const CublasCall& call, int arg) {
 // that is transposed as well.
 cublasOperation_t describe_matrix(const CublasCall& call, int arg, LtLayout& layout) {
   const matmul::Matrix& matrix = call.matrices[arg];
-  const matmul::Order order = matrix.order().value();  // NOLINT(bugprone-unchecked-optional-access)
+  const matmul::Order order = matrix.order().value();
   const matmul::Matrix stored = order.is_transposed ? matrix : matrix.transposed();
   RP_CUBLAS(cublasLtMatrixLayoutCreate, &layout.handle, data_type_of(call.type), stored.rows.extent,
             stored.columns.extent, order.step);
