@@ -24,8 +24,9 @@ using matmul::Product;
 
 // About 10 µs of multiplying and adding.
 constexpr double kWorkPerThread = 600e3;
-// Reading an element of `b` takes as long as using it in so many rows.
-constexpr double kRowsPerRead = 4;
+// Reading an element of `b` takes as long as using it in so many rows: 3 from the core's own
+// cache, and 13 from the shared one.
+constexpr double kRowsPerRead = 8;
 
 struct TileShape {
   int64_t rows;
@@ -171,13 +172,14 @@ Tiles::Tiles(const Product& product, const Gemm& gemm, int threads)
 }
 
 // Every cut makes the library read an operand again, so it makes no more than the threads need.
+// Narrow tiles fill its vectors badly, so a square is cut into rows.
 void Tiles::share_among(int threads, int64_t narrowest) {
   int64_t row_parts = rows_.count;
   int64_t column_parts = columns_.count;
   while (count() < kTilesPerThread * threads && count() % threads != 0) {
     const bool may_cut_rows = rows_.extent >= (row_parts + 1) * kTileGrain;
     const bool may_cut_columns = columns_.extent >= (column_parts + 1) * narrowest;
-    if (may_cut_columns && (!may_cut_rows || columns_.step >= rows_.step)) {
+    if (may_cut_columns && (!may_cut_rows || columns_.step > rows_.step)) {
       columns_ = Cut(columns_.extent, ++column_parts);
     } else if (may_cut_rows) {
       rows_ = Cut(rows_.extent, ++row_parts);
