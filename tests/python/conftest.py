@@ -11,3 +11,4 @@ pytest.register_assert_rewrite("records_support", "structs_support", "vectors_su
 # Inductor's trial builds of each instruction set take longer than a model does.
 os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
 os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(_cache.name, "inductor"))
+os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(_cache.name, "triton"))

@@ -14,4 +14,5 @@ from reprise._trace import library as library
 from reprise._trace import operators as operators
 from reprise._trace import pure as pure
 from reprise._trace import pytorch as pytorch
+from reprise._trace import triton as triton
 from reprise._trace import warp as warp
