@@ -11,7 +11,7 @@ from torch._inductor import compile_fx
 from torch._inductor.async_compile import AsyncCompile
 from torch._inductor.codecache import CppPythonBindingsCodeCache, PyCodeCache
 
-from reprise.torch import _cpu_object
+from reprise.torch import _attention, _cpu_object
 
 # Takes a list of the inputs, which it may empty.
 Boxed: TypeAlias = Callable[[list[Any]], Any]
@@ -26,6 +26,8 @@ _REQUIRED = {
     "freezing": False,
     "memory_planning": False,
 }
+# Otherwise many steps would work in an output's memory, and be captured again at each new address.
+_ON_GPU = {"allow_buffer_reuse": False, "inplace_buffers": False}
 
 
 @dataclasses.dataclass
@@ -110,8 +112,10 @@ def compile_graph(
     on_inference: Callable[[Graph], Boxed],
     on_training: Callable[[Boxed], Boxed],
 ) -> Any:
-    """As Inductor's back end, where the two functions give what is to run in the wrapper's place."""
-    patches = {**_cpu_object.options_for_level(), **options, **_REQUIRED}
+    """As Inductor's back end, where the two functions give what runs in the wrapper's place."""
+    is_gpu = any(isinstance(each, torch.Tensor) and each.is_cuda for each in inputs)
+    patches = {**(_ON_GPU if is_gpu else _cpu_object.options_for_level()), **options, **_REQUIRED}
+    _attention.expand_decoding(module)
 
     def compile_inner(graph: Any, graph_inputs: Sequence[Any], **settings: Any) -> Any:
         is_inference = settings.get("is_inference", False)

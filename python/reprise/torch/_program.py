@@ -95,6 +95,13 @@ class Blend:
 
 
 @dataclasses.dataclass(eq=False)
+class Zero:
+    """Clears a kernel's workspace."""
+
+    out: Tensor
+
+
+@dataclasses.dataclass(eq=False)
 class Operator:
     """One of PyTorch's operators.
 
@@ -108,7 +115,7 @@ class Operator:
     results: list[Any]
 
 
-Step: TypeAlias = Launch | Product | Blend | Operator
+Step: TypeAlias = Launch | Product | Blend | Zero | Operator
 
 
 @dataclasses.dataclass

@@ -20,6 +20,7 @@ from reprise.torch._program import (
     Storage,
     Tensor,
     Unsupported,
+    Zero,
 )
 from reprise.torch._sizes import FUNCTIONS, Condition, Number, Size, is_same, product
 
@@ -116,6 +117,8 @@ class Recorder:
                     self.device.operator(self, step)
                 case Blend():
                     self._blend(step)
+                case Zero(out):
+                    rp.fill(self.written(out, self.view(out)).array, 0)
 
     def finish(self, names: Sequence[str], arrays: Sequence[Array]) -> _core.Recording:
         return _core.stop(self._input_names, list(names), list(arrays), 0, "")

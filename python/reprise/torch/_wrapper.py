@@ -14,7 +14,7 @@ from reprise._errors import TypeMismatchError
 from reprise._types import type_code
 from reprise.torch import _operators
 from reprise.torch._inductor import Graph
-from reprise.torch._program import Program, Step, Storage, Tensor, Unsupported
+from reprise.torch._program import Program, Step, Storage, Tensor, Unsupported, Zero
 from reprise.torch._sizes import Number, Size, apply
 
 if TYPE_CHECKING:
@@ -71,6 +71,10 @@ class _StandIn(Tensor):
     def copy_(self, source: Tensor, non_blocking: bool = False) -> Any:
         return _operators.trace(self.tracer, torch.ops.aten.copy_.default, self, source)
 
+    def zero_(self) -> Any:
+        self.tracer.add(Zero(self))
+        return self
+
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
             raise AttributeError(name)
@@ -106,7 +110,7 @@ class Tracer:
         self._known = _ARITHMETIC | self._common_stand_ins() | device.stand_ins(self)
         self._namespace: dict[str, Any] = {"__builtins__": _BUILTINS}
         for name, real in graph.namespace.items():
-            if getattr(real, "__globals__", None) is graph.namespace:
+            if isinstance(real, types.FunctionType) and real.__globals__ is graph.namespace:
                 self._namespace[name] = types.FunctionType(real.__code__, self._namespace)
             elif not name.startswith("__"):
                 self._namespace[name] = self.stand_in(name, real)

@@ -59,6 +59,7 @@ add_custom_command(OUTPUT ${embedded}
 
 # Only the toolkit's headers are used: the driver and NVRTC are opened at run time.
 add_library(reprise_cuda OBJECT
+  aten.cpp
   backlog.cpp
   byte_launch.cpp
   call_cache.cpp
@@ -107,6 +108,7 @@ add_library(reprise_cuda OBJECT
   stream_memory.cpp
   struct_layouts.cpp
   timing.cpp
+  torch_pool.cpp
   wrapper.cpp
   ${embedded})
 

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "backends/cuda/aten.h"
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/cublas.h"
 #include "backends/cuda/cuda_backend.h"
@@ -114,7 +115,8 @@ class CudaDevice final : public Device {
 
   const std::string name_;
   Gpu gpu_;
-  const std::vector<rp_call_definition> built_in_calls_{matmul_definition(gpu_)};
+  const std::vector<rp_call_definition> built_in_calls_{matmul_definition(gpu_),
+                                                        aten_on_cuda(gpu_)};
   Captures captures_;
   Backlogs backlogs_;
   Mover mover_;
