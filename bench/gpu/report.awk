@@ -2,7 +2,8 @@
 #
 # A log is named PART.log, or PART-no-MECHANISM.log if that mechanism was disabled. A row in it has
 # these fields: "row", name, microseconds, baseline, its microseconds, the least speed ratio that is
-# aimed for or 0, and "right" or what was wrong. With -v simulated=1 no time is judged.
+# aimed for or 0, and "right" or what was wrong. With -v simulated=1 no time is judged. A line of "note"
+# and a text is printed after the tables.
 BEGIN {
   FS = "\t"
   # Two times that differ by less are called level.
@@ -13,6 +14,8 @@ function append_once(list, item) {
   if (!((list, item) in is_listed)) items[list, ++size[list]] = item
   is_listed[list, item] = 1
 }
+
+$1 == "note" { append_once("notes", $2) }
 
 $1 == "row" {
   part = FILENAME
@@ -83,6 +86,7 @@ function show_part(part,    others, i) {
 
 END {
   for (p = 1; p <= size["parts"]; ++p) show_part(items["parts", p])
+  for (n = 1; !summary && n <= size["notes"]; ++n) print (n == 1 ? "\n" : "") items["notes", n]
   if (!summary || simulated) exit
   if (targets) printf "Targets: %d of %d met\n", targets_met, targets
   for (m = 1; m <= size["mechanisms"]; ++m) {
