@@ -177,6 +177,8 @@ TEST_P(EachCall, OfALibraryCallMayFail) {
       const Buffer out = on.replay(recording, {x, Size(factor), at})[0];
       EXPECT_EQ(on.read<int32_t>(out), (Ints{4 * factor, 0}));
     }
+    Stream plain = cuda_stream(nullptr, /*plain_launches=*/true);
+    EXPECT_EQ(plain.read<int32_t>(plain.replay(recording, {x, Size(5), at})[0]), (Ints{20, 0}));
   });
 }
 

@@ -25,10 +25,14 @@ struct State {
   State(const State&) = delete;
   ~State() {
     if (module != nullptr) cuModuleUnload(module);
+    if (side != nullptr) cuStreamDestroy(side);
+    if (event != nullptr) cuEventDestroy(event);
   }
 
   CUmodule module = nullptr;
   CUfunction axpy = nullptr;
+  CUstream side = nullptr;
+  CUevent event = nullptr;
 };
 
 struct Work {
@@ -74,23 +78,15 @@ void run_add_to(const Work& work) {
 }
 
 void run_add_in_halves(const Work& work) {
-  CUstream side = nullptr;
-  CUevent event = nullptr;
-  LIBRARY_CUDA(cuStreamCreate(&side, CU_STREAM_NON_BLOCKING));
-  LIBRARY_CUDA(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  CUstream side = work.state.side;
   const auto follow = [&](CUstream later, CUstream earlier) {
-    LIBRARY_CUDA(cuEventRecord(event, earlier));
-    LIBRARY_CUDA(cuStreamWaitEvent(later, event, 0));
+    LIBRARY_CUDA(cuEventRecord(work.state.event, earlier));
+    LIBRARY_CUDA(cuStreamWaitEvent(later, work.state.event, 0));
   };
   follow(side, work.stream);
   work.axpy(1, 0, work.width / 2, work.stream);
   work.axpy(1, work.width / 2, work.width, side);
   follow(work.stream, side);
-  LIBRARY_CUDA(cuEventDestroy(event));
-  // It may still be in a capture, so it stays until this thread's next run.
-  static thread_local CUstream last_side = nullptr;
-  if (last_side != nullptr) LIBRARY_CUDA(cuStreamDestroy(last_side));
-  last_side = side;
 }
 
 void run_add_in_clusters(const Work& work) {
@@ -153,6 +149,10 @@ void issue(Stream& on, const char* name, const std::vector<CallOperand>& args,
       auto state = std::make_unique<State>();
       LIBRARY_CUDA(cuModuleLoadData(&state->module, std::string(kPtx).c_str()));
       LIBRARY_CUDA(cuModuleGetFunction(&state->axpy, state->module, "axpy"));
+      if (kRun == run_add_in_halves) {
+        LIBRARY_CUDA(cuStreamCreate(&state->side, CU_STREAM_NON_BLOCKING));
+        LIBRARY_CUDA(cuEventCreate(&state->event, CU_EVENT_DISABLE_TIMING));
+      }
       *made = state.release();
     });
   };

@@ -8,6 +8,7 @@
 #include <reprise/control.hpp>
 #include <reprise/file.hpp>
 #include <reprise/foreign.hpp>
+#include <reprise/profile.hpp>
 #include <reprise/shapes.hpp>
 
 #include "cuda/foreign_code.h"
@@ -246,6 +247,32 @@ TEST_F(Library, DirectCallsAndPlainLaunchesRunTheFunctionAndDoNotWait) {
   EXPECT_EQ(read(replayed), (Ints{13, 23}));
   EXPECT_EQ(since.runs(), 2);
   EXPECT_EQ(since.captures(), 0);
+}
+
+TEST_F(Library, ALoadedFileReplaysAndIsProfiled) {
+  const Recording loaded = load_memory(save_memory(record_times()));
+  const Buffer x = ints({1, 2});
+  EXPECT_EQ(replay(loaded, {x, Size(2)}), (Ints{5, 7}));
+  const rp::Profile seen = profile([&] { EXPECT_EQ(replay(loaded, {x, Size(3)}), (Ints{7, 10})); });
+  EXPECT_EQ(seen.steps().size(), 3);
+}
+
+TEST_F(Library, ScratchForgetsASizeThatWasRefusedOrIsLongPast) {
+  if (!is_simulated()) GTEST_SKIP() << "needs the simulated driver";
+  constexpr int64_t kMiB = 1 << 20;
+  const Buffer x = ints({1, 2});
+  const Recording recording = record({{"x", x}, {"n", Size(2)}}, [&](const Inputs& in) {
+    const Buffer start = stream.view(stream.create(RP_I32, stream.size(in[1])), 0, 2);
+    add_to(stream, stream.fill(start, 1), x);
+    return run("add", {start, 1});
+  });
+  EXPECT_REFUSED(RP_ERROR_OUT_OF_MEMORY, "", stream.replay(recording, {x, Size(1024 * kMiB)}));
+  EXPECT_EQ(replay(recording, {x, Size(2)}), (Ints{3, 4}));
+  const uint64_t small = settled_stats().live_bytes;
+  EXPECT_EQ(replay(recording, {x, Size(2 * kMiB)}), (Ints{3, 4}));
+  EXPECT_GT(settled_stats().live_bytes, small + 8 * kMiB);
+  for (int i = 0; i < 520; ++i) stream.replay(recording, {x, Size(2)});
+  EXPECT_EQ(settled_stats().live_bytes, small);
 }
 
 TEST_F(Library, AFailureIsTheReplaysErrorAndLeavesAllUsable) {

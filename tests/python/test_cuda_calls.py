@@ -4,7 +4,7 @@ from ctypes import c_size_t, c_uint64, c_void_p
 
 import numpy as np
 import pytest
-from cuda_support import GPU, call, gpu, tensor_in
+from cuda_support import GPU, call, gpu
 from support import add, values
 
 import reprise as rp
@@ -40,7 +40,7 @@ def test_a_function_runs_in_each_replay_and_may_use_reprise():
 def test_work_on_the_given_stream_is_in_order_with_a_replay_on_another():
     @registered
     def copied(x, y, *, stream):
-        to, source = (tensor_in(each.__dlpack__(stream=-1)).data for each in (y, x))
+        to, source = (each.__cuda_array_interface__["data"][0] for each in (y, x))
         arguments = c_uint64(to), c_uint64(source), c_size_t(4 * x.width), c_void_p(stream)
         call("cuMemcpyDtoDAsync_v2", *arguments)
 
@@ -67,7 +67,7 @@ def test_an_exception_or_a_fault_of_its_own_work_is_the_replays_error():
     assert values(f(table, gpu(1))) == [6]
     with pytest.raises(rp.CallError, match="three"):
         f(table, gpu(0, 0, 0))
-    with pytest.raises(rp.CallError, match="index 9"):
+    with pytest.raises(rp.CallError, match="index is 9"):
         f(table, gpu(0, 9))
     assert values(f(table, gpu(0, 1))) == [5, 6]
 

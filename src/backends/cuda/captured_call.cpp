@@ -94,35 +94,38 @@ std::shared_ptr<const CapturedCall> CapturedCall::make(Gpu& gpu, const CallStep&
                                                        std::shared_ptr<const NativeStream> stream) {
   const auto made = std::make_shared<CapturedCall>(gpu.context());
   made->stream_ = std::move(stream);
-  if (!made->capture(call, frame)) return nullptr;
-  made->serial_ = ++graph_counts.captures;
-
-  size_t count = 0;
-  RP_CUDA(cuGraphGetNodes, made->graph_.get(), nullptr, &count);
-  if (count == 0) return made;
-  std::vector<CUgraphNode> nodes(count);
-  RP_CUDA(cuGraphGetNodes, made->graph_.get(), nodes.data(), &count);
-  for (CUgraphNode node : nodes) {
-    if (!made->read_node(gpu, node)) return nullptr;
-    made->topology_ += 'k';
+  try {
+    if (!made->capture(call, frame) || !made->read_nodes(gpu)) return nullptr;
+  } catch (const Error&) {
+    // Plain launches tell whether it is real, and meet any fault of earlier steps first.
+    return nullptr;
   }
-  if (count > 1) made->read_edges(nodes);
+  made->serial_ = ++graph_counts.captures;
   return made;
 }
 
-// Running it uncaptured tells whether a failure is real, and comes after any fault of earlier
-// steps.
 bool CapturedCall::capture(const CallStep& call, const int64_t* frame) {
   CUstream stream = stream_->get();
   RP_CUDA(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
   absl::Cleanup discard = [&] { discard_capture(stream); };
-  try {
-    call.enqueue(frame, stream, /*is_captured=*/true, kept_);
-  } catch (const Error&) {
-    return false;
-  }
+  call.enqueue(frame, stream, /*is_captured=*/true, kept_);
   if (driver().cuStreamEndCapture(stream, graph_.out()) != CUDA_SUCCESS) return false;
   std::move(discard).Cancel();
+  return true;
+}
+
+bool CapturedCall::read_nodes(Gpu& gpu) {
+  size_t count = 0;
+  RP_CUDA(cuGraphGetNodes, graph_.get(), nullptr, &count);
+  if (count == 0) return true;
+  std::vector<CUgraphNode> nodes(count);
+  RP_CUDA(cuGraphGetNodes, graph_.get(), nodes.data(), &count);
+  kernels_.reserve(count);
+  for (CUgraphNode node : nodes) {
+    if (!read_node(gpu, node)) return false;
+    topology_ += 'k';
+  }
+  if (count > 1) read_edges(nodes);
   return true;
 }
 

@@ -52,6 +52,8 @@ class CapturedCall {
   };
 
   bool capture(const CallStep& call, const int64_t* frame);
+  // These three are false for work that a graph cannot take.
+  bool read_nodes(Gpu& gpu);
   bool read_node(Gpu& gpu, CUgraphNode node);
   bool read_kernel(CUgraphNode node);
   void read_edges(std::span<const CUgraphNode> nodes);
@@ -59,6 +61,7 @@ class CapturedCall {
   // A function may keep state for each stream, so its handle is not reused while this work can run.
   std::shared_ptr<const NativeStream> stream_;
   ReturnedMemory kept_;
+  // It also has any user objects by which a library keeps what its kernels need.
   OwnedGraph graph_;
   uint64_t serial_ = 0;
   std::vector<Kernel> kernels_;
