@@ -21,35 +21,45 @@ class CallCache {
 
  private:
   using Capture = std::shared_ptr<const CapturedCall>;
+  using Set = std::shared_ptr<const CallSet>;
   struct Site {
     const CallStep& call;
+    // Of its cells, in `cells_`.
+    std::vector<uint32_t> places;
     LruCache<Capture> captures;
     int64_t returned_bytes = 0;
     bool has_returned = false;
     // The attempts in a row that have failed, and the misses to let pass before the next.
     int failures = 0;
     int misses_to_skip = 0;
-    // The latest run's.
-    std::string key;
-    Capture capture;
   };
 
-  void add(Site& site, const Capture& made);
+  void list_cells();
+  void add(Site& site, std::string_view key, const Capture& made);
   Capture find_or_capture(Site& site, const int64_t* frame);
+  // It shares the captures of `similar`, which may be null, where their cells are the same.
+  Set make_set(const CallSet* similar, const int64_t* frame);
 
   Gpu& gpu_;
   const std::shared_ptr<const Schedule> schedule_;
   const std::shared_ptr<const NativeStream> stream_;
   const Capture no_work_;
+  // Of captures for each site, and of sets.
+  const size_t capacity_;
   std::vector<Site> sites_;
-  // For each site.
-  const size_t most_captures_;
   // The sites that have kept memory, which share the bound on that.
   int64_t returning_sites_ = 0;
-  // Null if a site has changed since it was made.
-  std::shared_ptr<const CallSet> latest_;
+  // Those of all the calls, each once: first the sizes and numbers, and then the addresses.
+  std::vector<Cell> cells_;
+  size_t number_count_ = 0;
+  // The latest for each choice of sizes and numbers. It saves a search, and its cache misses, for
+  // each call.
+  LruCache<Set> sets_;
+  Set latest_;
   std::weak_ptr<Completion> latest_run_;
+  // These two only save allocations.
   std::vector<int64_t> values_;
+  std::vector<int64_t> site_values_;
 };
 
 }  // namespace reprise::cuda

@@ -16,6 +16,17 @@ std::vector<Cell> cells_of_call(const Program& program, const Step& step) {
   return cells;
 }
 
+std::vector<Cell> address_cells_of_call(const Step& step) {
+  const std::vector<rp_call_arg>& declared = std::get<Call>(step.op).settled->args;
+  std::vector<Cell> cells;
+  for (size_t i = 0; i < step.args.size(); ++i) {
+    const bool is_scratch = i == declared.size();
+    if (is_scratch || declared[i].kind == RP_KIND_BUFFER) cells.push_back(step.args[i].value);
+  }
+  if (step.workspace != kNone) cells.push_back(step.workspace);
+  return cells;
+}
+
 std::vector<const char*> find_late_calls(const Program& program) {
   constexpr const char* kCount = "its arguments depend on a run-time count";
   constexpr const char* kFlow = "a loop or a branch sets its sizes, numbers or addresses";

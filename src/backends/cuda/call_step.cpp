@@ -40,6 +40,7 @@ CallStep::CallStep(Device& device, Gpu& gpu, const Program& program, uint32_t st
       if (instruction.typed.op == SizeOp::kRaise) deferred_failures_.push_back(instruction.result);
     }
   }
+  cells_.insert(cells_.end(), deferred_failures_.begin(), deferred_failures_.end());
 }
 
 CallStep::~CallStep() {

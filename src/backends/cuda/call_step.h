@@ -42,7 +42,7 @@ class CallStep {
   size_t index() const { return index_; }
   const std::string& title() const { return bound_->title(); }
   bool runs_each_time() const { return bound_->runs_each_time(); }
-  // All that can differ between two runs of the function.
+  // All that can differ between two runs of the function, or keep it from running.
   const std::vector<Cell>& cells() const { return cells_; }
   bool needs_gate(bool inherits) const {
     return gate_ == Gate::kAlways || (gate_ == Gate::kIfInheriting && inherits);
@@ -63,7 +63,7 @@ class CallStep {
   const size_t index_;
   const Gate gate_;
   const bool is_late_;
-  const std::vector<Cell> cells_;
+  std::vector<Cell> cells_;
   std::vector<Cell> deferred_failures_;
 };
 

@@ -74,6 +74,8 @@ struct CallSet {
   std::vector<std::shared_ptr<const CapturedCall>> calls;
   // Of all of them.
   std::string topology;
+  // Of the cells that they depend on, as their cache lists those.
+  std::vector<int64_t> values;
 };
 
 }  // namespace reprise::cuda

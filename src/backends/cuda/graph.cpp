@@ -179,6 +179,9 @@ class Graph::Builder {
     CUfunction function = call.prepare(graph_.module_owner_, {stage, copy});
     call.visit(function, frame_, call.least_grid(), add_kernel);
     ForeignNode& added = graph_.foreign_nodes_.emplace_back(ForeignNode{call, function, after_[0]});
+    const auto varies = [&](Cell cell) { return cell >= program_.constant_cells; };
+    graph_.watches_foreign_ |=
+        !graph_.is_steered() || std::ranges::any_of(graph_.host_cells(call), varies);
     if (!graph_.is_steered()) return;
     graph_.steering_->attach(graph_.foreign_nodes_.size() - 1, added.node);
     for (const Cell cell : graph_.host_cells(call)) added.values.push_back(frame_[cell]);
@@ -283,7 +286,8 @@ bool Graph::is_current(const ForeignNode& foreign, const int64_t* frame) const {
 }
 
 bool Graph::needs_wait(const int64_t* frame) const {
-  return is_steered() && !std::ranges::all_of(foreign_nodes_, [&](const ForeignNode& foreign) {
+  return is_steered() && watches_foreign_ &&
+         !std::ranges::all_of(foreign_nodes_, [&](const ForeignNode& foreign) {
            return is_current(foreign, frame);
          });
 }
@@ -327,7 +331,9 @@ void Graph::launch(const int64_t* frame, const std::shared_ptr<Completion>& run)
     schedule_->visit(node.step, *node.launch, binding(frame), blocks, scratch_,
                      [&](const auto& call) { resize(node, call); });
   });
-  for (ForeignNode& foreign : foreign_nodes_) update(foreign, frame);
+  if (watches_foreign_) {
+    for (ForeignNode& foreign : foreign_nodes_) update(foreign, frame);
+  }
   if (needs_upload_) RP_CUDA(cuGraphUpload, exec_.get(), run->stream().get());
   needs_upload_ = false;
   RP_CUDA(cuGraphLaunch, exec_.get(), run->stream().get());

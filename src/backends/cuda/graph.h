@@ -76,6 +76,8 @@ class Graph {
   std::vector<CallNodes> call_nodes_;
   std::vector<i64> scratch_;
   std::weak_ptr<Completion> latest_;
+  // The host has to look at some of `foreign_nodes_` in each run.
+  bool watches_foreign_ = false;
   bool roots_are_current_ = false;
   bool needs_upload_ = false;
   bool has_stale_grids_ = false;
