@@ -105,6 +105,15 @@ def _catch_in_threads(body: str) -> str:
     return body
 
 
+def _limit_threads(body: str) -> str:
+    """Inductor may size a reduction's arrays by this machine's cores, and yet start any number."""
+    counts = [int(each) for each in re.findall(r"_arr\[(\d+)\];", body)]
+    if "[tid]" not in body or not counts:
+        return body
+    limited = f"#pragma omp parallel num_threads({min(counts)})"
+    return re.sub(r"#pragma omp parallel$", limited, body, flags=re.M)
+
+
 def _whole_source(types: Sequence[str], source: str) -> str:
     parts = _SIGNATURE.split(_DIVISION_FLAG.sub("", source))
     if len(parts) != 2:
@@ -118,7 +127,7 @@ def _whole_source(types: Sequence[str], source: str) -> str:
     )
     # A template's loops are laid out by hand, and check nothing.
     if "micro_gemm" not in source:
-        body = _catch_in_threads(body)
+        body = _catch_in_threads(_limit_threads(body))
     return f"""{_PRELUDE}{head}
 static void kernel(FirstException& first_exception, {body}
 {_CHECKS}
