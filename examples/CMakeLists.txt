@@ -13,12 +13,14 @@ target_link_libraries(demo PRIVATE pathtracer CLI11::CLI11 stb)
 add_dependencies(demo reprise_tool)
 add_test(NAME demo COMMAND demo --small --output ${CMAKE_CURRENT_BINARY_DIR}/demo.png)
 
-add_executable(quickstart quickstart.c)
-target_link_libraries(quickstart PRIVATE reprise)
-if(REPRISE_SANITIZE)
-  # The instrumented library needs the sanitizers' C++ runtime.
-  set_target_properties(quickstart PROPERTIES LINKER_LANGUAGE CXX)
-endif()
+foreach(name quickstart replay_model)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE reprise)
+  if(REPRISE_SANITIZE)
+    # The instrumented library needs the sanitizers' C++ runtime.
+    set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
+endforeach()
 add_test(NAME quickstart COMMAND quickstart)
 set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "^1 3 6 10 15\n$")
 

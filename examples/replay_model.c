@@ -33,8 +33,8 @@ static rp_buffer* read_input(rp_stream* stream, rp_type type, const rp_shape* sh
   options.release = free;
   options.user_data = data;
   rp_buffer* buffer;
-  check(rp_buffer_wrap_strided(rp_stream_device(stream), type, data, shape, NULL, &options,
-                               &buffer));
+  check(
+      rp_buffer_wrap_strided(rp_stream_device(stream), type, data, shape, NULL, &options, &buffer));
   return buffer;
 }
 

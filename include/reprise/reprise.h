@@ -400,6 +400,9 @@ typedef struct rp_wrap_options {
   void* user_data;
   /* Refuse every op that would write the buffer. */
   bool read_only;
+  /* On the CPU, 1 accepts `data` at any address, as weights that are mapped from a file may need.
+   * Give such a buffer only to calls that allow it. 0 selects the element type's alignment. */
+  size_t alignment;
 } rp_wrap_options;
 
 /* Uses the caller's memory on `device` without a copy. `data` is aligned to the element type, and

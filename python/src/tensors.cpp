@@ -31,9 +31,8 @@ class TensorReplay {
                 .data(kExchangeApiName))) {
     for (const auto& [name, holder, key, type, extents, strides] : sources) {
       const bool is_held = !holder.is_none();
-      inputs_.push_back({is_held ? holder : nb::object(), key,
-                         is_held ? 0 : nb::cast<size_t>(key), dlpack_type(type), type,
-                         static_cast<int32_t>(extents.size())});
+      inputs_.push_back({is_held ? holder : nb::object(), key, is_held ? 0 : nb::cast<size_t>(key),
+                         dlpack_type(type), type, static_cast<int32_t>(extents.size())});
       names_.push_back(name);
       for (size_t k = 0; k < extents.size(); ++k) axes_.push_back({extents[k], strides[k]});
     }
@@ -167,7 +166,10 @@ class TensorReplay {
     void* data = width == 0 ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
     if (data != bound.data || width != bound.width) {
       rp_buffer* made = nullptr;
-      rp::check(rp_buffer_wrap(device_, type, data, width, nullptr, &made));
+      // PyTorch's kernels take a weight wherever its file has it.
+      const rp_wrap_options options{.struct_size = sizeof(options),
+                                    .alignment = place_.device_type == kDLCPU ? 1U : 0U};
+      rp::check(rp_buffer_wrap(device_, type, data, width, &options, &made));
       bound = {data, width, rp::Buffer(made)};
     }
     return bound.buffer.get();
@@ -186,9 +188,9 @@ class TensorReplay {
   void replay(Bindings& bindings) const {
     const rp_replay_options options{sizeof(options), nullptr, bindings.into.data()};
     const rp_status outcome = current_stream().attempt(true, [&](rp_stream* stream) {
-      const rp_status status = rp_freeze_replay(
-          stream, recording_.get(), bindings.values.data(), bindings.values.size(),
-          bindings.results.data(), bindings.results.size(), &options);
+      const rp_status status =
+          rp_freeze_replay(stream, recording_.get(), bindings.values.data(), bindings.values.size(),
+                           bindings.results.data(), bindings.results.size(), &options);
       for (rp_buffer* result : bindings.results) rp_buffer_release(result);
       return status;
     });

@@ -143,7 +143,8 @@ class AtenOperator {
     }
     if (value.kind == 'e') return {'i', static_cast<uint64_t>(torch_.code_of(rest))};
     if (value.kind == 'd') {
-      return {'i', static_cast<uint64_t>(device_type_) << 32 | static_cast<uint32_t>(device_index_)};
+      return {'i',
+              static_cast<uint64_t>(device_type_) << 32 | static_cast<uint32_t>(device_index_)};
     }
     for (size_t i = 0; value.kind == 's' && i < rest.size(); i += 2) {
       value.text += static_cast<char>(number_in(rest.substr(i, 2), 16));

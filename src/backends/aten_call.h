@@ -1,8 +1,8 @@
 // The built-in call "reprise.aten", which runs one of PyTorch's operators through its stable C
 // interface. The library is opened by the first call that needs it.
 //
-// The attributes are words with spaces between: the operator, its overload or "default", a value for
-// each argument of its schema, "->", and what to do with each result.
+// The attributes are words with spaces between: the operator, its overload or "default", a value
+// for each argument of its schema, "->", and what to do with each result.
 //
 //   tN    argument N of the call, as a tensor     ?     the next value, as an optional that is set
 //   nN    argument N, a size or an f64            [N    a list of the next N values, or results

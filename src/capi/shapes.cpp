@@ -38,10 +38,14 @@ rp_status measure_axes(rp_stream* stream, rp_buffer* buffer, Measure what, rp_si
 }
 
 // The memory has `width` elements, from `offset` elements past `data`.
-void check_wrapped(Device& owner, Type element, void* data, int64_t offset, int64_t width) {
+void check_wrapped(Device& owner, Type element, void* data, int64_t offset, int64_t width,
+                   const rp_wrap_options& options) {
   const int64_t bytes = checked_bytes(element, width);
+  if (options.alignment > (owner.name() == "cpu" ? 1 : 0)) {
+    fail(RP_ERROR_ARGUMENT, "the alignment must be 0, or 1 on the CPU");
+  }
   char* const first = &required(static_cast<char*>(data), "data");
-  if (reinterpret_cast<uintptr_t>(first) % alignment_of(element) != 0) {
+  if (options.alignment == 0 && reinterpret_cast<uintptr_t>(first) % alignment_of(element) != 0) {
     fail(RP_ERROR_ARGUMENT, "data is not aligned to the ", alignment_of(element), " bytes of ",
          name_of(element));
   }
@@ -59,9 +63,10 @@ rp_status rp_buffer_wrap(rp_device* device, rp_type type, void* data, int64_t wi
     rp_buffer*& result = required(buffer, "buffer");
     Device& owner = required(device, "device");
     const Type element = checked_element_type(type);
-    if (width != 0) check_wrapped(owner, element, data, 0, width);
+    const rp_wrap_options chosen = read_options(options);
+    if (width != 0) check_wrapped(owner, element, data, 0, width, chosen);
     const Arrangement<int64_t> flat{0, width, {{width, 1}}};
-    result = to_handle(Buffer::wrap(owner, element, data, flat, read_options(options)).detach());
+    result = to_handle(Buffer::wrap(owner, element, data, flat, chosen).detach());
   });
 }
 
@@ -79,7 +84,7 @@ rp_status rp_buffer_wrap_strided(rp_device* device, rp_type type, void* data, co
     if (arrangement.width > 0) {
       PlainMath math("wrap");
       const auto [offset, width] = Arranger(math).hull_of(arrangement);
-      check_wrapped(owner, element, data, offset, width);
+      check_wrapped(owner, element, data, offset, width, chosen);
     }
     result = to_handle(Buffer::wrap(owner, element, data, arrangement, chosen).detach());
   });

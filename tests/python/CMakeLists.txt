@@ -4,7 +4,10 @@ function(reprise_add_pytest name)
   set_property(TEST ${name} PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endfunction()
 
-reprise_add_pytest(python . --ignore-glob=test_cuda*.py --ignore=test_docs.py)
+reprise_add_pytest(python . --ignore-glob=test_cuda*.py --ignore=test_docs.py
+  --ignore=test_models.py)
+# Capturing PyTorch's logs would turn its tracing on.
+reprise_add_pytest(models test_models.py -p no:logging)
 reprise_add_pytest(docs test_docs.py)
 if(TARGET reprise_cuda)
   file(GLOB cuda_tests CONFIGURE_DEPENDS test_cuda*.py)

@@ -21,6 +21,8 @@ def blocks(page, language):
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_a_pages_python_runs_as_one_script(page, tmp_path):
+    if any("import torch" in code for code in blocks(page, "python")):
+        pytest.importorskip("torch", exc_type=ImportError)
     script = tmp_path / "model.py"
     script.write_text("\n".join(blocks(page, "python")))
     run(sys.executable, script, cwd=tmp_path)

@@ -120,6 +120,19 @@ def test_changed_weights_are_seen(transformer):
     assert_close(fast(x), model(x))
 
 
+def test_weights_may_be_misaligned_as_in_a_mapped_file(transformer):
+    model, fast, name = transformer
+    for weight in model.parameters():
+        raw = bytearray(b"odd" + weight.numpy().tobytes())
+        weight.data = torch.frombuffer(raw, dtype=torch.float32, offset=3).view_as(weight)
+    x = tokens(2, 5)
+    result = fast(x)
+    for weight in model.parameters():
+        weight.data = weight.clone()
+    assert_close(result, model(x))
+    assert report_of(name).fallbacks == 0
+
+
 def test_threads_call_one_model_at_once(transformer):
     model, fast, _ = transformer
 
@@ -422,6 +435,18 @@ def test_an_export_is_right_where_pytorch_assumes_two_or_more():
         for rows in (1, 2, 3):
             x = torch.randn(rows, 3)
             assert_close(exported(x), Head()(x))
+
+
+class Branch(nn.Module):
+    def forward(self, x):
+        return x.sort(descending=bool(x.shape[0] == 1))[0]
+
+
+def test_an_export_is_right_where_the_model_treats_one_apart():
+    exported = reprise.torch.export(Branch(), (torch.randn(5, 3),), dynamic_shapes=[{0: Dim("n")}])
+    x = torch.randn(1, 3)
+    with pytest.warns(FallbackWarning, match=">= 2"):
+        assert_close(exported(x), Branch()(x))
 
 
 class Positives(nn.Module):

@@ -140,7 +140,9 @@ class Exported:
                 runner.record(args, has_effects=False)
             self._runner, self._replay = runner, self._wrapped(runner)
             names = [lifted.names.get(k, f"self.{k}") for k in range(len(runner.inputs(args)))]
-            outputs = [n for k, n in enumerate(_output_names(result)) if k not in self._fixed_outputs]
+            outputs = [
+                n for k, n in enumerate(_output_names(result)) if k not in self._fixed_outputs
+            ]
             with refusing():
                 self._recording = _portable.record(runner, args, names, outputs)
         self._tally.recording = self._recording

@@ -104,7 +104,10 @@ def _assumptions(shapes: Any, inputs: list[Any]) -> tuple[list[Any], list[Any], 
         # SymPy would drop what it takes any size to be.
         conditions += [
             sympy.Rel(symbol, limit, name, evaluate=False)
-            for name, limit in ((">=", 1 if bounds.lower == 2 else bounds.lower), ("<=", bounds.upper))
+            for name, limit in (
+                (">=", 1 if bounds.lower == 2 else bounds.lower),
+                ("<=", bounds.upper),
+            )
             if limit not in (int_oo, -int_oo)
         ]
     return conditions, maybe_one, hints

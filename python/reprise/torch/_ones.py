@@ -68,7 +68,9 @@ class Trial:
     def _shrunk(arg: Any, example: Any, value: Callable[[Any], Any]) -> Any:
         if not isinstance(arg, torch.Tensor):
             return int(value(example))
-        shape, strides = ([int(value(n)) for n in each] for each in (example.shape, example.stride()))
+        shape, strides = (
+            [int(value(n)) for n in each] for each in (example.shape, example.stride())
+        )
         return arg.new_empty_strided(shape, strides).copy_(arg[tuple(map(slice, shape))])
 
     def _has_traced_shapes(self, args: list[Any], value: Callable[[Any], Any]) -> bool:

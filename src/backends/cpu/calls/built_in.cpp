@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "backends/cpu/calls/tiled_product.h"
 #include "backends/aten_call.h"
 #include "backends/cpu/calls/object_call.h"
+#include "backends/cpu/calls/tiled_product.h"
 
 namespace reprise::cpu {
 
