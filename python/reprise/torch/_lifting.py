@@ -21,8 +21,8 @@ from reprise.torch._program import Unsupported
 from reprise.torch._runner import Held
 
 _WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
-# These functions of PyTorch's test sizes to choose between ways that are both right. One guesses which
-# library will convolve, to tell a layout that each replay checks, and one picks an order of summation.
+# These functions of PyTorch's test sizes to choose between ways that are both right. One guesses
+# which library will convolve, to tell a layout that each replay checks. One orders a sum.
 _HEURISTICS = ("conv", "need_use_acc_helper")
 _NEAR_FRAMES = 12
 

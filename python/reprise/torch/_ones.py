@@ -54,7 +54,7 @@ class Trial:
             examples = zip(self._args, self._lifted.graph.inputs, strict=False)
             args = [self._shrunk(arg, example, value) for arg, example in examples]
             expected = self._effects(self._model, args)
-            # Kernels would read past the ends of tensors that are smaller than they take them to be.
+            # Kernels would read past the end of a tensor that is smaller than they expect.
             if not self._has_traced_shapes(args, value):
                 return False
             found = self._effects(self._runner.replay, args)

@@ -1,4 +1,4 @@
-"""An exported model's recording as other programs see it: with the model's own inputs and outputs."""
+"""An exported model's recording as other programs see it, with the model's own signature."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

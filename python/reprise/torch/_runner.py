@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -39,7 +39,7 @@ def device_for(graph: Graph) -> Device:
 
 @contextlib.contextmanager
 def refusing() -> Iterator[None]:
-    """What Reprise refuses while it records is a reason to fall back, unless the call is at fault."""
+    """A refusal while recording is a reason to fall back, unless the call is at fault."""
     try:
         yield
     except (rp.DataError, rp.OutOfMemoryError, rp.CancelledError, rp.DeviceError):
@@ -63,8 +63,12 @@ def with_spares(inputs: Sequence[Any], places: set[int]) -> list[Any]:
     return [spare(each) if place in places else each for place, each in enumerate(inputs)]
 
 
+def _listed(texts: Iterable[str]) -> str:
+    return f"({''.join(f'{each}, ' for each in texts)})"
+
+
 def _tuple_text(numbers: Sequence[Number]) -> str:
-    return f"({''.join(f'{text_of(each)}, ' for each in numbers)})"
+    return _listed(map(text_of, numbers))
 
 
 class Runner:
@@ -91,19 +95,20 @@ class Runner:
         self._passed = len(args)
         self._names = names or {}
         self.device = device_for(graph)
-        self.tracer = Tracer(graph, self.device, self.inputs(args))
+        inputs = self.inputs(args)
+        self.tracer = Tracer(graph, self.device, inputs)
         self.program: Program = self.tracer.run()
+        is_gpu = self.device.name != "cpu"
+        with refusing(), keeping_seeds(self.device) if is_gpu else contextlib.nullcontext():
+            spared = with_spares(inputs, graph.mutated)
+            self.device.prepare(self.program, spared[: len(graph.inputs)])
 
     def inputs(self, args: Sequence[Any]) -> list[Any]:
         return [*args, *(holder[key] for holder, key in self.held)]
 
     def record(self, args: list[Any], has_effects: bool = True) -> Any:
         """Gives the outputs for `args`. It writes inputs only if it succeeds and `has_effects`."""
-        graph, program = self.graph, self.program
-        inputs = self.inputs(args)
-        is_gpu = self.device.name != "cpu"
-        with refusing(), keeping_seeds(self.device) if is_gpu else contextlib.nullcontext():
-            self.device.prepare(program, with_spares(inputs, graph.mutated)[: len(graph.inputs)])
+        graph, inputs = self.graph, self.inputs(args)
         spared = with_spares(inputs, graph.mutated)
         with refusing():
             handle, arrays = self._record(spared)
@@ -182,7 +187,6 @@ class Runner:
             "held": self.held,
             "empty": self.device.allocator(),
             "reinterpret": guards._reinterpret_tensor,
-            "torch": torch,
         }
         lines = [f"{number.text} = {source}" for number, source in program.numbers]
         made = {storage: f"out{i}" for i, storage in enumerate(program.made)}
@@ -190,9 +194,7 @@ class Runner:
             scope[f"{name}_type"] = storage.dtype
             layout = f"{_tuple_text(storage.shape or ())}, {_tuple_text(storage.strides)}"
             lines.append(f"{name} = empty({layout}, {name}_type)")
-        lines.append(
-            f"run(args, ({''.join(f'{n}, ' for n in numbers)}), ({''.join(f'{n}, ' for n in made.values())}))"
-        )
+        lines.append(f"run(args, {_listed(numbers)}, {_listed(made.values())})")
 
         # An output that is listed twice is one object.
         results: dict[int, str] = {}
