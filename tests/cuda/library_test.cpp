@@ -180,7 +180,7 @@ TEST_F(Library, AContextKeepsBoundedNumbersOfCapturesAndGraphs) {
   if (!is_simulated()) GTEST_SKIP() << "needs the simulated driver";
   const Buffer all = ints(Ints(1100, 1));
   const Buffer x = ints({1});
-  const Buffer y = ints({0});
+  Buffer y = ints({0});
   const Recording recording =
       record({{"x", x}, {"y", y}, {"a", Size(1)}, {"b", Size(1)}}, [&](const Inputs& in) {
         add_to(stream, y, x, stream.size(in[2]));
@@ -293,7 +293,7 @@ TEST_F(Library, AFailureIsTheReplaysErrorAndLeavesAllUsable) {
 }
 
 TEST_F(Library, AFailureInABranchThatIsNotTakenIsNoError) {
-  const Buffer x = ints({1, 2});
+  Buffer x = ints({1, 2});
   const Recording recording =
       record({{"x", x}, {"k", Size(2)}, {"runs", Size(1)}}, [&](const Inputs& in) {
         const Size k = stream.size(in[1]);
@@ -517,7 +517,7 @@ TEST_F(Library, ReturnedMemoryMayHaveGapsAndCapturesKeepABoundedAmount) {
   constexpr int64_t kStride = 33 << 20;
   const Buffer all = ints({1, 2, 3});
   const Buffer x = ints({0, 0});
-  const Buffer wide = stream.create(RP_I32, kStride + 1);
+  Buffer wide = stream.create(RP_I32, kStride + 1);
   stream.fill(stream.view(wide, 1, 1), 9);
   const Recording recording = record({{"x", x}, {"wide", wide}}, [&] {
     library::hand_over(stream, as_strided(stream, wide, {2}, {kStride}), x);
