@@ -69,3 +69,4 @@ set_target_properties(reprise_sim PROPERTIES
 
 add_subdirectory(cublas)
 add_subdirectory(tests)
+add_subdirectory(torch)
