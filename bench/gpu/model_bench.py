@@ -19,6 +19,8 @@ from model_results import EXPORTED, OURS, TARGETS, Settings, Timing, note, rows
 def work(model: str, side: str, settings: Settings, cache: str, parent: Connection) -> None:
     os.environ.update(TORCHINDUCTOR_CACHE_DIR=cache, TRITON_CACHE_DIR=f"{cache}/triton")
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    # Inductor's trial builds for the CPU would add to every side's time to compile.
+    os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
     from model_sides import time_side
 
     def await_turn() -> None:
@@ -70,7 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--dtype", choices=["float16", "bfloat16", "float32"], default="float16")
     parser.add_argument("--steps", type=int, default=200, help="each of which has a new length")
     parser.add_argument("--tiny", action="store_true", help="small models, to try this script")
-    parser.add_argument("--compile-seconds", type=float, default=120, help="for all sides at once")
+    parser.add_argument("--compile-seconds", type=float, default=150, help="for all sides at once")
     parser.add_argument("--side-seconds", type=float, default=30, help="to time each side")
     args = parser.parse_args()
     known = {OURS, EXPORTED, *(side for model in args.models for side in TARGETS[model])}

@@ -4,14 +4,13 @@ The GPU bundle gives each test a process, by a word in its name.
 """
 
 import copy
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cuda_support import GPU, SIMULATED, held_back
 
 import reprise as rp
-
-pytestmark = pytest.mark.filterwarnings("error::reprise.torch.FallbackWarning")
 
 
 @pytest.fixture
@@ -21,6 +20,9 @@ def torch():
     torch = pytest.importorskip("torch", exc_type=ModuleNotFoundError)
     if not torch.cuda.is_available():
         pytest.skip("PyTorch finds no GPU")
+    from reprise.torch import FallbackWarning
+
+    warnings.simplefilter("error", FallbackWarning)
     torch.manual_seed(0)
     torch.compiler.reset()
     torch.backends.cudnn.allow_tf32 = False

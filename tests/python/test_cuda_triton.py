@@ -54,6 +54,11 @@ def histogram(keys, counts, n, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def store_numbers(out, flag, wide, declared: tl.int64, real: tl.float64):
+    tl.store(out, tl.where(flag, wide, declared).to(tl.float64) + real)
+
+
+@triton.jit
 def follow(table):
     tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
 
@@ -186,6 +191,13 @@ def test_the_grid_may_follow_a_count_on_the_device():
         mask = random.random(n) < share
         np.testing.assert_array_equal(run(gpu(mask)).numpy(), mask)
     assert len(run.recordings) == 1
+
+
+def test_numbers_keep_their_widths():
+    kernel, out = Kernel(store_numbers, specialize=False), gpu(np.zeros(1))
+    for flag, wide, declared in [(True, 2**40 + 1, 1), (False, 2**40, -(2**35))]:
+        kernel[(1,)](out, flag, wide, declared, 0.1)
+        assert out.item() == (wide if flag else declared) + 0.1
 
 
 def test_the_docs(tmp_path):
