@@ -56,6 +56,8 @@ Symbols::Symbols() : scopes_(1) {
   for (uint32_t i = 0; i < kSpecialCount; ++i) define(kSpecialNames[i], special(i));
   define("%clock64", special(kClock));
   define("%globaltimer", special(kClock));
+  // The address of a grid's barrier, which only a cooperative launch has.
+  for (const char* half : {"%envreg1", "%envreg2"}) define(half, {.kind = Argument::kInteger});
   define("WARP_SZ", {.kind = Argument::kInteger, .number = kWarpSize});
   define("_", {.kind = Argument::kDiscard});
 }
