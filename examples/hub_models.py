@@ -2,7 +2,7 @@
 
     python hub_models.py [minilm.rpr]
 
-It needs torch and transformers. With a path it also saves the encoder there.
+It needs torch, and transformers 5.27 or later. With a path it also saves the encoder there.
 """
 
 import sys
@@ -24,7 +24,7 @@ def sentences(tokenizer: Any, count: int, longest: int) -> dict[str, Any]:
     return dict(tokenizer(texts, padding=True, return_tensors="pt"))
 
 
-def encode(path: str | None) -> None:
+def encode() -> reprise.torch.Exported:
     tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
     model = transformers.AutoModel.from_pretrained(ENCODER).eval()
     compiled = torch.compile(model, backend="reprise", dynamic=True)
@@ -38,8 +38,7 @@ def encode(path: str | None) -> None:
         expected = model(**batch).last_hidden_state
         for way in (compiled, exported):
             torch.testing.assert_close(way(**batch).last_hidden_state, expected, atol=1e-4, rtol=0)
-    if path is not None:
-        exported.save(path)
+    return exported
 
 
 def decode() -> None:
@@ -50,8 +49,8 @@ def decode() -> None:
     text = new = tokenizer("The best thing about a replay is", return_tensors="pt").input_ids
     cache, reference = transformers.DynamicCache(), transformers.DynamicCache()
     for _ in range(20):
-        logits = compiled(new, past_key_values=cache).logits
-        expected = model(new, past_key_values=reference).logits
+        logits = compiled(new, cache=cache).logits
+        expected = model(new, cache=reference).logits
         torch.testing.assert_close(logits, expected, atol=1e-3, rtol=1e-4)
         new = logits[:, -1:].argmax(-1)
         text = torch.cat([text, new], 1)
@@ -60,8 +59,10 @@ def decode() -> None:
 
 def main() -> None:
     with torch.no_grad():
-        encode(sys.argv[1] if len(sys.argv) > 1 else None)
+        encoder = encode()
         decode()
+    if len(sys.argv) > 1:
+        encoder.save(sys.argv[1])
     for graph in reprise.torch.report():
         print(f"{graph.name}: {graph.replays} replays, {graph.fallbacks} fallbacks", *graph.reasons)
 

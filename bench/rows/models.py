@@ -8,7 +8,7 @@ from harness import HERE, Inputs, Problem, Rival, Row, Warm
 from libraries import PACKAGE_PYTHON
 from problems import Random
 
-WORKER = [*PACKAGE_PYTHON, str(HERE / "sides" / "models.py")]
+WORKER = [*PACKAGE_PYTHON, str(HERE / "sides" / "torch_models.py")]
 LABELS = {
     "backend": "Reprise back end",
     "export": "Reprise export",

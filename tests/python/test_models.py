@@ -231,13 +231,12 @@ def test_random_numbers_follow_the_seed():
 
 
 def test_an_operators_failure_is_pytorchs_exception():
-    fast = compiled(lambda a: torch.linalg.cholesky(a))
-    with pytest.raises(torch.linalg.LinAlgError):
-        fast(-torch.eye(3))
-    assert_close(fast(4 * torch.eye(4)), 2 * torch.eye(4))
-    with pytest.raises(torch.linalg.LinAlgError):
-        fast(-torch.eye(5))
-    assert_close(fast(9 * torch.eye(2)), 3 * torch.eye(2))
+    fast = compiled(lambda weights: torch.multinomial(weights, 1))
+    for n in (3, 5):
+        with pytest.raises(RuntimeError, match="probability") as raised:
+            fast(-torch.eye(n))
+        assert not isinstance(raised.value, rp.Error)
+        assert fast(torch.eye(n + 1)).ravel().tolist() == list(range(n + 1))
     assert (newest().replays, newest().fallbacks) == (1, 0)
 
 
@@ -277,7 +276,7 @@ def test_what_cannot_be_recorded_gives_pytorchs_result_and_a_reason(function, re
 @pytest.fixture(scope="module")
 def convolutional():
     model = nn.Sequential(
-        *(nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2, 1)),
         *(nn.Conv2d(8, 4, 3, stride=2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 5)),
     ).eval()
     model[1].running_mean.normal_()
@@ -359,6 +358,18 @@ def test_products_and_kernels_replay_from_c_without_libtorch(perceptron, replay_
         assert_close(torch.from_dlpack(exported.recording(x)), model(x))
 
 
+class Total(nn.Module):
+    def forward(self, x):
+        return x.sum()
+
+
+def test_a_saved_reduction_runs_on_more_threads_than_it_was_made_for(replay_model, tmp_path):
+    x = torch.randint(-9, 9, (1 << 18,)).float()
+    reprise.torch.export(Total(), (x,)).save(tmp_path / "sum.rpr")
+    done = from_c(replay_model, tmp_path / "sum.rpr", x, OMP_NUM_THREADS=str(os.cpu_count() + 14))
+    assert np.frombuffer(done.stdout, np.float32).tolist() == [x.sum().item()], done.stderr
+
+
 def test_validating_a_model_checks_its_shapes_and_loads_no_code(perceptron, tmp_path):
     path = tmp_path / "mlp.rpr"
     perceptron[1].save(path)
@@ -396,13 +407,13 @@ class Counter(nn.Module):
         self.register_buffer("total", torch.zeros(4))
 
     def forward(self, parts, *, rows, negate):
-        self.total += parts["a"].sum(0)
-        return {"head": parts["a"][:2], "rest": (parts["b"], rows + 1, None), "negate": negate}
+        self.total = self.total + parts["a"].sum(0)
+        return {"head": parts["a"][:1], "rest": (parts["b"], rows + 1, None), "negate": negate}
 
 
 def test_an_export_takes_structures_and_keeps_state():
     model, reference = Counter(), Counter()
-    n = Dim("n", min=3)
+    n = Dim("n")
     shapes = {"parts": {"a": {0: n}, "b": {0: 2 * n}}, "rows": Dim.DYNAMIC, "negate": None}
 
     def parts(n):
@@ -411,7 +422,7 @@ def test_an_export_takes_structures_and_keeps_state():
     keywords = {"rows": 7, "negate": False}
     exported = reprise.torch.export(model, (parts(5),), keywords, dynamic_shapes=shapes)
     assert not model.total.any()
-    for n in (3, 8):
+    for n in (1, 8):
         x = parts(n)
         assert_close(exported(x, negate=False, rows=n), reference(x, rows=n, negate=False))
         assert_close(model.total, reference.total)
@@ -475,6 +486,14 @@ def test_a_malformed_operator_is_refused(words):
     with pytest.raises(rp.CallError, match="malformed"):
         attributes = f"aten::relu default {words}".encode()
         rp.call("reprise.aten", np.zeros(2, np.float32), version=1, attributes=attributes)
+
+
+@pytest.mark.skipif("REPRISE_TEST_HUB" not in os.environ, reason="set REPRISE_TEST_HUB to download")
+def test_the_hubs_models_replay_with_no_fallback():
+    command = [sys.executable, ROOT / "examples/hub_models.py"]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    graphs = [line for line in lines if " replays, " in line]
+    assert graphs and all(line.endswith(" 0 fallbacks") for line in graphs)
 
 
 def test_reprise_does_not_import_pytorch():

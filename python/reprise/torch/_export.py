@@ -56,6 +56,8 @@ class Exported:
         options: dict[str, Any],
     ) -> None:
         self._model, self._tally = model, Tally(type(model).__name__)
+        if isinstance(dynamic_shapes, torch.export.ShapesCollection):
+            dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
         # Examples that share memory would be taken always to do so.
         args, kwargs = pytree.tree_map_only(torch.Tensor, _dense, (args, kwargs))
         with torch.no_grad():

@@ -86,12 +86,17 @@ class Trial:
 
     def _effects(self, function: Callable[[list[Any]], Any], args: list[Any]) -> list[Any]:
         """Its outputs and what it writes, which is then undone."""
-        inputs = self._runner.inputs(args)
-        written = [inputs[place] for place in sorted(self._runner.graph.mutated)]
-        before = [each.clone() for each in written]
+        runner, places = self._runner, sorted(self._runner.graph.mutated)
+        inputs = runner.inputs(args)
+        contents = [inputs[place].clone() for place in places]
         try:
-            results = [*tree_leaves(function(list(args))), *written]
+            outputs = tree_leaves(function(list(args)))
+            after = runner.inputs(args)
+            results = [*outputs, *(after[place] for place in places)]
             return [each.clone() if torch.is_tensor(each) else each for each in results]
         finally:
-            for tensor, contents in zip(written, before, strict=True):
-                tensor.copy_(contents)
+            for place, before in zip(places, contents, strict=True):
+                inputs[place].copy_(before)
+            # A model may assign a new tensor to a buffer.
+            for (holder, key), tensor in zip(runner.held, inputs[len(args) :], strict=True):
+                holder[key] = tensor
