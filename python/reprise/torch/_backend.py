@@ -26,6 +26,7 @@ def _falling_back(run: Boxed, tally: Tally, reason: str) -> Boxed:
 
 def _replaying(graph: Graph, tally: Tally) -> Boxed:
     lock = threading.Lock()
+    current: Boxed
 
     def record(args: list[Any]) -> Any:
         nonlocal current
@@ -65,7 +66,7 @@ def _replaying(graph: Graph, tally: Tally) -> Boxed:
         tally.note_fallback(reason)
         return outputs
 
-    current: Boxed = record
+    current = record
     return run
 
 

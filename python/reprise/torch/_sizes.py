@@ -144,7 +144,7 @@ class Size:
 
 
 def product(numbers: Iterable[Number]) -> Number:
-    return math.prod(numbers)  # type: ignore[arg-type]
+    return math.prod(numbers)
 
 
 def span(shape: Sequence[Number], strides: Sequence[Number]) -> Number:
