@@ -1,5 +1,9 @@
 #include "backends/cpu/primitives/kernels.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+
 namespace reprise::cpu {
 
 namespace portable {
@@ -33,7 +37,15 @@ void use_isa(Isa isa) {
   active_kernels.store(kTables[static_cast<int>(isa)], std::memory_order_relaxed);
 }
 
-[[gnu::constructor]] static void use_best_isa() { use_isa(best_isa()); }
+// A value of REPRISE_CPU that names no level is reported when a kernel is compiled.
+[[gnu::constructor]] static void choose_isa() {
+  const char* const value = std::getenv("REPRISE_CPU");
+  const std::string_view level = value != nullptr ? value : "";
+  Isa limit = Isa::kAvx512;
+  if (level == "x86-64-v3") limit = Isa::kAvx2;
+  if (level == "x86-64" || level == "x86-64-v2") limit = Isa::kPortable;
+  use_isa(std::min(limit, best_isa()));
+}
 
 #else
 
