@@ -7,7 +7,7 @@ from typing import Any
 
 from reprise import _core
 from reprise._errors import ArgumentError, TypeMismatchError
-from reprise._foreign_params import Declaration, Signature, declared
+from reprise._foreign_params import Declaration, Signature
 from reprise._kernel import Launchable
 from reprise._runtime import device_or_default
 from reprise._types import PathLike, SizeLike
@@ -47,7 +47,7 @@ class ForeignKernel(Launchable):
         device: str | None = None,
     ) -> None:
         code = code.encode() if isinstance(code, str) else bytes(code)
-        device, params = device_or_default(device), list(map(declared, params))
+        device, params = device_or_default(device), list(params)
         self._adopt(device, code, name, Signature(name, params), may_overlap, None)
         self._remake = functools.partial(
             ForeignKernel, code, name, params, may_overlap=may_overlap, device=device
@@ -125,7 +125,7 @@ class CudaKernel(ForeignKernel):
         flags = [*options, *(f"-I{os.fsdecode(os.path.abspath(each))}" for each in include_dirs)]
         if "\0" in "".join((source, *flags)):
             raise ArgumentError("a kernel's source and options cannot hold a null character")
-        device, params = cuda_device(device), list(map(declared, params))
+        device, params = cuda_device(device), list(params)
         self._adopt(device, source.encode(), name, Signature(name, params), may_overlap, flags)
         self._remake = functools.partial(
             CudaKernel, source, name, params, options=flags, may_overlap=may_overlap, device=device

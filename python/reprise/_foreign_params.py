@@ -27,7 +27,10 @@ _FILLED_IN = ("width", "index", "begin", "end")
 _POINTER_BYTES = 8
 _MOST_BYTES = 32764
 
-Declaration: TypeAlias = "ForeignParam | ForeignStruct | tuple[str, DTypeLike]"
+# A tuple has the first arguments of a ForeignParam.
+Declaration: TypeAlias = (
+    "ForeignParam | ForeignStruct | tuple[str, DTypeLike] | tuple[str, DTypeLike, str]"
+)
 
 
 def _check_name(name: str) -> None:
@@ -129,14 +132,14 @@ class ForeignStruct(Immutable):
     ) -> None:
         _check_name(name)
         vars(self).update(
-            members=tuple(map(declared, members)),
+            members=tuple(map(_declared, members)),
             name=name,
             size=None if size is None else in_range("size", size, 1, _MOST_BYTES),
             offset=_offset(offset),
         )
 
 
-def declared(param: Declaration) -> ForeignParam | ForeignStruct:
+def _declared(param: Declaration) -> ForeignParam | ForeignStruct:
     if isinstance(param, ForeignParam | ForeignStruct):
         return param
     if not isinstance(param, tuple | list) or len(param) not in (2, 3):
@@ -234,9 +237,9 @@ class Signature:
         is_flat: Whether arguments by position need no `flatten`.
     """
 
-    def __init__(self, kernel: str, params: Sequence[ForeignParam | ForeignStruct]) -> None:
+    def __init__(self, kernel: str, params: Sequence[Declaration]) -> None:
         self._kernel = kernel
-        nodes = list(map(_node_of, params))
+        nodes = [_node_of(_declared(each)) for each in params]
         self.specs: list[_Spec] = []
         for index, node in enumerate(nodes):
             if is_struct := node.kind == "by value":

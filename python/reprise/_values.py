@@ -2,6 +2,7 @@
 
 import collections
 import contextvars
+import ctypes
 import enum
 import functools
 import re
@@ -58,6 +59,11 @@ def is_plain_class(cls: type) -> bool:
     if issubclass(cls, np.generic | np.dtype):
         return not is_mutable_class(cls) and cls is not np.void
     return (cls.__module__, cls.__name__) in _PLAIN_BY_NAME
+
+
+def is_warp_vector(cls: type) -> bool:
+    """Or a matrix. It has the buffer protocol, but a kernel takes it by value."""
+    return issubclass(cls, ctypes.Array) and hasattr(cls, "_wp_scalar_type_")
 
 
 def is_annotation(value: Any) -> bool:

@@ -2,8 +2,10 @@
 
 import functools
 import gc
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import foreign_support
 import numpy as np
@@ -47,6 +49,10 @@ __global__ void twice(float* x, int n) {
 TAPS, RADIUS = ("constant", F32, "taps"), ("constant", I32, "tuning::radius")
 
 needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
+needs_headers = pytest.mark.skipif(
+    not Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include/cccl").exists(),
+    reason="needs the headers of the CUDA 13 toolkit",
+)
 
 
 def nvcc(source, folder, *flags):
@@ -95,7 +101,10 @@ class TestCuda(foreign_support.Cases):
         f = strictly(lambda m: row_sums((m, *m.shape), width=m.shape[0]))
         with stream:
             cases = [self.array(rows, 3) for rows in (90, 90, 7, 31)]
-            f(cases[0][1]), f(cases[0][1]).numpy()
+            # So that the pool has the memory, and the code is loaded.
+            sums = [f(m) for _, m in cases * 2]
+            sums.clear()
+            rp.wait(GPU)
             with held_back(stream.native):
                 sums = [f(m) for _, m in cases]
             assert all(
@@ -261,6 +270,7 @@ def test_a_tiled_product():
     assert f.record_count == 1
 
 
+@needs_headers
 def test_halves_cooperative_groups_and_dynamic_shared_memory():
     source = """
     #include <cooperative_groups.h>
@@ -300,6 +310,7 @@ def test_halves_cooperative_groups_and_dynamic_shared_memory():
     assert f.record_count == 1
 
 
+@needs_headers
 def test_cub_libcudacxx_and_standard_headers():
     source = """
     #include <algorithm>
@@ -310,7 +321,7 @@ def test_cub_libcudacxx_and_standard_headers():
     #include <cstdio>
     #include <limits>
     #include <type_traits>
-    #include <cub/block/block_scan.cuh>
+    #include <cub/cub.cuh>
     #include <cuda/atomic>
 
     template <class T> constexpr T clipped(T x) {
@@ -366,6 +377,7 @@ def test_a_saved_recording_needs_neither_source_nor_headers(tmp_path):
     assert printed.split() == ["[4.", "6.", "0.]", "0"]
 
 
+@needs_headers
 def test_the_docs(tmp_path):
     run_example("foreign-kernels.md", tmp_path)
 

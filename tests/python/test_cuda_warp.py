@@ -154,6 +154,37 @@ def test_any_rank_vectors_matrices_and_structs():
         launch(points[..., :2], frames, turn, field, None, None, dim=0)
 
 
+@wp.struct
+class Noise:
+    seed: int
+    scale: wp.vec3
+
+
+@wp.kernel(module="unique")
+def scatter(
+    turns: wp.array(dtype=wp.quat), place: wp.transform, noise: Noise, out: wp.array(dtype=wp.vec3)
+):
+    i = wp.tid()
+    point = wp.randf(wp.rand_init(noise.seed, i)) * noise.scale
+    out[i] = wp.transform_point(place, wp.quat_rotate(turns[i], point))
+
+
+def test_warps_own_values_are_inputs_and_it_agrees_with_warp_on_the_cpu():
+    launch, noise = Kernel(scatter), Noise()
+    assert [each.kind for each in launch.params if each.name == "turns.data"] == ["span"]
+    f = strictly(lambda turns, place, noise, out: launch(turns, place, noise, out, dim=len(out)))
+    for n in (3, 40):
+        (host, turns), (_, out) = arrays(n, 4), arrays(n, 3)
+        noise.seed, noise.scale = n, wp.vec3(1, 2, n)
+        place = wp.transform(wp.vec3(n, 0, 1), wp.quat(0, 0.6, 0, 0.8))
+        f(turns, place, noise, out)
+        expected = wp.zeros(n, dtype=wp.vec3, device="cpu")
+        given = wp.array(host, dtype=wp.quat, device="cpu")
+        wp.launch(scatter, n, [given, place, noise, expected], device="cpu")
+        assert np.allclose(out.numpy(), expected.numpy(), rtol=1e-4, atol=1e-2)
+    assert f.record_count == 1
+
+
 @wp.kernel
 def row_totals(x: wp.array2d(dtype=Any), totals: wp.array(dtype=Any)):
     i = wp.tid()

@@ -13,7 +13,7 @@ from reprise._interpreter import LAZY_IMPORT, MISSING
 from reprise._recipe import make_sequence
 from reprise._steps import Access, Call, Check, Slot, Step
 from reprise._trace.models import FUNCTIONS
-from reprise._values import is_number, is_plain_class, is_unique, is_value
+from reprise._values import is_number, is_plain_class, is_unique, is_value, is_warp_vector
 
 if TYPE_CHECKING:
     from reprise._trace.tracer import Trace
@@ -161,7 +161,7 @@ class State:
             step.check, step.expected = Check.EQUAL, found
             return found
         outer = Outer(found, slot, step.name, is_argument and cls is not types.FunctionType, found)
-        outer.is_array = _core.is_any_array(found)
+        outer.is_array = _core.is_any_array(found) and not is_warp_vector(cls)
         step.check, step.expected = Check.ARRAY if outer.is_array else Check.TYPE, cls
         if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
             self._copy_tuple(outer)

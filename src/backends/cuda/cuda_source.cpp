@@ -45,6 +45,27 @@ constexpr const char* kFloatHeader = R"(
 #define DBL_MIN 0x1p-1022
 )";
 
+// CUB's own takes in its host code too, which NVRTC refuses.
+constexpr const char* kCubHeader = R"(
+#include <cub/block/block_adjacent_difference.cuh>
+#include <cub/block/block_discontinuity.cuh>
+#include <cub/block/block_exchange.cuh>
+#include <cub/block/block_histogram.cuh>
+#include <cub/block/block_load.cuh>
+#include <cub/block/block_merge_sort.cuh>
+#include <cub/block/block_radix_sort.cuh>
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+#include <cub/block/block_shuffle.cuh>
+#include <cub/block/block_store.cuh>
+#include <cub/warp/warp_exchange.cuh>
+#include <cub/warp/warp_load.cuh>
+#include <cub/warp/warp_merge_sort.cuh>
+#include <cub/warp/warp_reduce.cuh>
+#include <cub/warp/warp_scan.cuh>
+#include <cub/warp/warp_store.cuh>
+)";
+
 constexpr EmbeddedFile kStandardHeaders[] = {
     {"rp_implicit.h", kImplicitHeader},
     // NVRTC has what these declare built in.
@@ -63,6 +84,7 @@ constexpr EmbeddedFile kStandardHeaders[] = {
     {"stdlib.h", ""},
     {"string.h", ""},
 
+    {"cub/cub.cuh", kCubHeader},
     {"algorithm", RP_FROM_LIBCUDACXX("__algorithm_")},
     {"array", RP_FROM_LIBCUDACXX("array")},
     {"cfloat", kFloatHeader},

@@ -18,6 +18,12 @@ bool carries_address(const Instruction& instruction, size_t operand) {
   return is_one_of(instruction.opcode, {"add", "and", "cvta", "mov", "or", "selp", "sub"});
 }
 
+// The low half of an address leads nowhere by itself.
+bool is_narrowing(const Instruction& instruction) {
+  const ValueType result = instruction.result_type();
+  return instruction.opcode == "cvt" && result.is_integer() && result.bytes < 8;
+}
+
 bool is_move(const Instruction& instruction) {
   return instruction.opcode == "mov" && instruction.operands.size() == 2 &&
          !instruction.operands[0].word().empty() && !instruction.operands[1].word().empty();
@@ -255,14 +261,15 @@ class UseFinder {
     const Instruction& instruction = function.body[at];
     if (instruction.opcode == "ld" && instruction.has("param")) return;
     for (size_t k = instruction.has_result() ? 1 : 0; k < instruction.operands.size(); ++k) {
-      const bool tests = is_one_of(instruction.opcode, {"and", "setp"});
+      const bool takes_low_bits = instruction.opcode == "and" || is_narrowing(instruction);
+      const bool tests = takes_low_bits || instruction.opcode == "setp";
       if (carries_address(instruction, k) && !tests) continue;
       for (const Word word : instruction.operands[k].words) {
         const Origins origins = origins_[{&function, word}];
         for (size_t i = 0; origins.any() && i < params_.size(); ++i) {
           if (!origins[i]) continue;
           found_[i].may_ask_if_null |= instruction.opcode == "setp";
-          found_[i].may_ask_if_aligned |= instruction.opcode == "and";
+          found_[i].may_ask_if_aligned |= takes_low_bits;
           if (!tests) note_use(function, at, k, origins, i);
         }
       }
