@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 OURS, EXPORTED, DYNAMIC = "backend", "export", "dynamic"
 # The least speed that is aimed for, as a multiple of each baseline's. 0 is no target.
-TARGETS = {
+TARGETS: dict[str, dict[str, float]] = {
     "encoder": {
         "static graph": 1 / 1.2,
         DYNAMIC: 1,

@@ -17,4 +17,6 @@ if(TARGET reprise_cuda)
   reprise_add_pytest(triton_sim test_cuda_triton.py test_cuda_inductor.py -p no:logging)
   set_property(TEST python_cuda_sim triton_sim APPEND PROPERTY ENVIRONMENT
     LD_LIBRARY_PATH=$<TARGET_FILE_DIR:reprise_sim> REPRISE_CUBLASLT=$<TARGET_FILE:reprise_sim_cublas>)
+  # For older GPUs Triton uses few of the matrix instructions.
+  set_property(TEST triton_sim APPEND PROPERTY ENVIRONMENT REPRISE_SIM_COMPUTE=90)
 endif()

@@ -107,6 +107,7 @@ TorchPool::Use::Use(TorchPool& pool) : pool_(pool) {
   TorchAllocator::get().begin(pool.device_, pool.id_, pool.stream_);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the allocator was found before the pool was made.
 TorchPool::Use::~Use() {
   const TorchAllocator& allocator = TorchAllocator::get();
   allocator.end(pool_.device_, pool_.id_);
