@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from reprise._types import DTYPES, ArrayLike, SizeLike
 # As rp_access.
 _READ, _WRITE, _UPDATE, _RETURN = range(4)
 _EXTRAS = ("attributes", "scratch", "stream")
+_ALIGNMENT = 16
 
 
 class Written:
@@ -130,11 +132,54 @@ def _finishing(stream: "_core.Stream") -> Iterator[None]:
         stream.wait()
 
 
-def _host_copy(array: Array, access: int) -> Any:
-    """Python code may keep what it is given, and a traceback does, so it gets no bare memory."""
-    copy = np.zeros(array.shape, array.dtype) if access == _WRITE else array.numpy().copy()
-    copy.flags.writeable = access != _READ
-    return copy
+@dataclasses.dataclass
+class _Stretch:
+    """Addresses that some arguments share, with the places of those."""
+
+    begin: int
+    end: int
+    places: list[int]
+
+
+def _stretches(views: dict[int, Any]) -> list[_Stretch]:
+    bounds = []
+    for place, view in views.items():
+        reaches = [(n - 1) * step for n, step in zip(view.shape, view.strides, strict=True)]
+        begin = view.ctypes.data + sum(each for each in reaches if each < 0)
+        end = begin + sum(map(abs, reaches)) + view.itemsize
+        bounds.append((begin, end, place) if view.size else (0, 0, place))
+    found: list[_Stretch] = []
+    for begin, end, place in sorted(bounds):
+        if found and begin < found[-1].end:
+            found[-1].end = max(found[-1].end, end)
+            found[-1].places.append(place)
+        else:
+            found.append(_Stretch(begin, end, [place]))
+    return found
+
+
+def _host_copies(args: list[tuple[Any, int]]) -> list[Any]:
+    """Python code may keep what it is given, and a traceback does, so it gets no bare memory.
+
+    The copies of arrays that overlap a written one overlap in the same way.
+    """
+    given = [arg for arg, _ in args]
+    views = {place: arg.numpy() for place, arg in enumerate(given) if isinstance(arg, Array)}
+    for stretch in _stretches(views):
+        is_shared = len(stretch.places) > 1 and any(args[k][1] != _READ for k in stretch.places)
+        begin = stretch.begin - stretch.begin % _ALIGNMENT
+        memory = np.zeros(stretch.end - begin if is_shared else 0, np.uint8)
+        for place in stretch.places:
+            view, access = views[place], args[place][1]
+            given[place] = copy = (
+                np.ndarray(view.shape, view.dtype, memory, view.ctypes.data - begin, view.strides)
+                if is_shared
+                else np.zeros(view.shape, view.dtype)
+            )
+            if access != _WRITE:
+                copy[...] = view
+            copy.flags.writeable = access != _READ
+    return given
 
 
 def _store(results: Any, declared: list[Array], given: list[Any]) -> None:
@@ -190,15 +235,12 @@ class _Function:
     def _run(
         self, args: list[tuple[Any, int]], attributes: bytes, scratch: Array, stream: "_core.Stream"
     ) -> None:
-        def as_given(arg: Any, access: int) -> Any:
-            is_copied = isinstance(arg, Array) and stream.device == "cpu"
-            return _host_copy(arg, access) if is_copied else arg
-
+        is_on_host = stream.device == "cpu"
         passed = [(arg, access) for arg, access in args if access != _RETURN]
-        given = [as_given(*each) for each in passed]
+        given = _host_copies(passed) if is_on_host else [arg for arg, _ in passed]
         extras = {"attributes": attributes, "stream": stream.native}
         if "scratch" in self._extras:
-            extras["scratch"] = as_given(scratch, _WRITE)
+            extras["scratch"] = np.zeros(scratch.shape, scratch.dtype) if is_on_host else scratch
         results = self.function(*given, **{name: extras[name] for name in self._extras})
         _store(results, [arg for arg, access in args if access == _RETURN], given)
         for (arg, access), copy in zip(passed, given, strict=True):

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace reprise::python {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 // The GIL protects both counts.
 int unlocked_threads = 0;
 int forbidders = 0;
-// Those of this thread's scopes that it has come back into Python from.
-constinit thread_local int reentered_scopes = 0;
+// This thread's latest scope that has let go of the GIL.
+constinit thread_local const Unlocked* innermost_scope = nullptr;
 
 // Whether a thread has left a scope since any entered one, and so probably holds the GIL.
 constinit std::atomic<bool> turn_is_taken = false;
@@ -32,22 +33,29 @@ constinit std::atomic<Loan*> released_loans = nullptr;
 
 }  // namespace
 
-void Unlocked::release() {
+void Unlocked::release() const {
   if (forbidders > 0) return;
   ++unlocked_threads;
+  outer_ = std::exchange(innermost_scope, this);
   state_ = PyEval_SaveThread();
   turn_is_taken = false;
 }
 
-void Unlocked::acquire() {
+void Unlocked::acquire() const {
   wait_for_turn();
   PyEval_RestoreThread(state_);
+  note_acquired();
+}
+
+void Unlocked::note_acquired() const {
   --unlocked_threads;
+  innermost_scope = outer_;
+  state_ = nullptr;
 }
 
 void Unlocked::forbid() {
   ++forbidders;
-  while (unlocked_threads > reentered_scopes) {
+  while (unlocked_threads > 0) {
     const nb::gil_scoped_release let_them_finish;
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
@@ -55,13 +63,16 @@ void Unlocked::forbid() {
 
 void Unlocked::allow() { --forbidders; }
 
-Unlocked::Reentry::Reentry() : state_(outlasting_exit(PyGILState_Ensure)) {
-  if (state_ == PyGILState_UNLOCKED) ++reentered_scopes;
+Unlocked::Reentry::Reentry()
+    : state_(outlasting_exit(PyGILState_Ensure)),
+      suspended_(state_ == PyGILState_UNLOCKED ? innermost_scope : nullptr) {
+  if (suspended_ != nullptr) suspended_->note_acquired();
 }
 
+// The scope decides anew, as a fork or the exit may have begun.
 Unlocked::Reentry::~Reentry() {
-  if (state_ == PyGILState_UNLOCKED) --reentered_scopes;
-  PyGILState_Release(state_);
+  PyGILState_Release(suspended_ != nullptr ? PyGILState_LOCKED : state_);
+  if (suspended_ != nullptr) suspended_->release();
 }
 
 void Loan::release(void* loan) noexcept {

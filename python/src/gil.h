@@ -1,5 +1,5 @@
 // The library and the GIL. Only a registered Python function makes the library ask for the GIL, and
-// it then holds no lock that another thread may want.
+// it then holds no lock but its stream's.
 #pragma once
 
 #include "support.h"
@@ -23,7 +23,8 @@ class Unlocked {
   static void forbid();
   static void allow();
 
-  // Has the GIL for a callback, whether or not its thread is in such a scope.
+  // Has the GIL for a callback, whether or not its thread is in such a scope. forbid() does not
+  // wait for the callback, which may be waiting for the thread that forks.
   class Reentry {
    public:
     Reentry();
@@ -32,13 +33,17 @@ class Unlocked {
 
    private:
     const PyGILState_STATE state_;
+    const Unlocked* const suspended_;
   };
 
  private:
-  void release();
-  void acquire();
+  void release() const;
+  void acquire() const;
+  void note_acquired() const;
 
-  PyThreadState* state_ = nullptr;
+  // A Reentry changes them.
+  mutable PyThreadState* state_ = nullptr;
+  mutable const Unlocked* outer_ = nullptr;
 };
 
 // Once any stream is on a GPU, freeing memory or code may wait for the device. The GIL protects it.

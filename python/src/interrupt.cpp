@@ -53,11 +53,12 @@ Interruptible::Interruptible(rp_stream* stream, bool is_brief)
     : is_main_thread_(PyThread_get_thread_ident() == main_thread) {
   if (!is_main_thread_) return;
   if (!is_brief) keep_handler_in_place();
+  outer_ = stream_in_call.load(std::memory_order_relaxed);
   stream_in_call.store(stream, std::memory_order_release);
 }
 
 Interruptible::~Interruptible() {
-  if (is_main_thread_) stream_in_call.store(nullptr, std::memory_order_release);
+  if (is_main_thread_) stream_in_call.store(outer_, std::memory_order_release);
 }
 
 void Interruptible::wait_for_handlers() {
@@ -67,7 +68,11 @@ void Interruptible::wait_for_handlers() {
 }
 
 void bind_interrupt(nb::module_& module) {
-  module.def("set_main_thread", [](unsigned long identity) { main_thread = identity; });
+  module.def("set_main_thread", [](unsigned long identity) {
+    main_thread = identity;
+    // The child of a fork may have lost the thread that was in a call.
+    stream_in_call = nullptr;
+  });
 }
 
 }  // namespace reprise::python

@@ -19,6 +19,8 @@ class Interruptible {
 
  private:
   bool is_main_thread_;
+  // That of a replay whose Python function makes this call.
+  rp_stream* outer_ = nullptr;
 };
 
 }  // namespace reprise::python

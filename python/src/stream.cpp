@@ -80,8 +80,9 @@ Stream::~Stream() {
   Loan::end_released();
 }
 
+// Another thread's turn may need the GIL, for a Python function.
 void Stream::wait() {
-  run(!on_host_, rp_stream_wait);
+  run(true, rp_stream_wait);
   Loan::end_released();
 }
 

@@ -43,7 +43,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
    private:
     const Interruptible interruptible_;
     const Unlocked unlocked_;
-    const std::lock_guard<std::mutex> lock_;
+    const std::lock_guard<std::recursive_mutex> lock_;
   };
 
   // Calls `call(handle)` in a turn, and returns its status.
@@ -66,8 +66,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   const bool on_host_;
   uintptr_t native_ = 0;
   const nb::object owner_;
-  // Another thread may wait for it.
-  std::mutex mutex_;
+  // Another thread may wait for it. A function that it calls gets past, for the library to refuse.
+  std::recursive_mutex mutex_;
 };
 
 // Lives as long as the thread's Python state.

@@ -144,6 +144,80 @@ def test_threads_call_a_python_function_at_once():
         assert all(pool.map(work, (1, 7, 3000, 20_000)))
 
 
+def test_arguments_that_overlap_do_so_in_the_function():
+    def shift(head, tail, backwards):
+        head[0] = 7
+        tail[0] = backwards[-1] + 1
+        head[2] = head[1] + 1
+
+    x = ints(0, 1, 2, 3)
+    args = rp.Update(x[:3]), rp.Update(x[1:]), x[::-1]
+    rp.call(define(shift), *args, may_overlap=True, takes_strides=True)
+    assert x.tolist() == [7, 8, 9, 3]
+
+
+def test_nothing_hangs_on_a_function_that_is_running():
+    printed = run_python("""
+        import os, signal, threading, warnings
+        from support import *
+        warnings.simplefilter("ignore", DeprecationWarning)
+        signal.alarm(120)
+        stream, inside, may_return = rp.Stream(), threading.Event(), threading.Event()
+        rp.register_call("own", stream.wait)
+        rp.register_call("block", lambda: inside.set() or may_return.wait() and None)
+
+        def block():
+            with stream:
+                rp.call("block")
+
+        def start():
+            inside.clear()
+            may_return.clear()
+            threading.Thread(target=block, daemon=True).start()
+            inside.wait()
+
+        try:
+            with stream:
+                rp.call("own")
+        except rp.CallError as error:
+            print(error.__cause__)
+
+        start()
+        if (child := os.fork()) == 0:
+            os._exit(values(rp.copy(ints(3)))[0])
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        threading.Timer(0.05, may_return.set).start()
+        stream.wait()
+
+        # This one is still running at the exit.
+        stream = rp.Stream()
+        start()
+    """)
+    assert printed == "a function cannot use the stream that is calling it\n3\n"
+
+
+def test_ctrl_c_stops_a_replay_after_its_function_has_returned():
+    printed = run_python("""
+        import os, signal, threading
+        from support import *
+        signal.alarm(120)
+        interrupt = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
+        rp.register_call("start", lambda x, n: (n > 1 and interrupt.start()) or x)
+
+        @rp.freeze
+        def f(x, n):
+            y = rp.call("start", x, n, rp.Return(rp.empty(x.shape, x.dtype)))
+            return rp.repeat(n, lambda y: (add(y, 0),), (y,))[0]
+
+        f(ints(0), 1)
+        try:
+            f(ints(0), 1 << 60)
+        except KeyboardInterrupt:
+            print("stopped")
+    """)
+    assert printed == "stopped\n"
+
+
 def test_a_saved_recording_names_the_function_that_it_lacks(tmp_path):
     name = define(np.flip)
     f = rp.freeze(lambda x: rp.call(name, x, rp.Return(like(x)), needs=["numpy"]))
