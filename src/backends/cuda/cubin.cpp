@@ -2,8 +2,8 @@
 
 #include <elf.h>
 
-#include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "graph/error.h"
 
@@ -25,7 +25,7 @@ std::string_view part_of(std::string_view bytes, uint64_t offset, uint64_t count
 template <class Record>
 Record record_at(std::string_view bytes, uint64_t offset) {
   Record record;
-  std::memcpy(&record, part_of(bytes, offset, sizeof(record)).data(), sizeof(record));
+  part_of(bytes, offset, sizeof(record)).copy(reinterpret_cast<char*>(&record), sizeof(record));
   return record;
 }
 
