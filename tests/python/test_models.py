@@ -498,3 +498,19 @@ def test_the_hubs_models_replay_with_no_fallback():
 
 def test_reprise_does_not_import_pytorch():
     run(sys.executable, "-c", "import reprise, sys; assert 'torch' not in sys.modules")
+
+
+def test_an_export_falls_back_while_tied_weights_differ():
+    model = nn.Sequential(nn.Linear(4, 4, bias=False), nn.Linear(4, 4, bias=False))
+    model[1].weight = model[0].weight
+    x = torch.randn(3, 4)
+    exported = reprise.torch.export(model, (x,))
+    for layer in model:
+        layer.weight = nn.Parameter(torch.randn(4, 4))
+    with pytest.warns(FallbackWarning, match="tied"):
+        assert_close(exported(x), model(x))
+    with pytest.raises(rp.UnavailableError, match="tied"):
+        _ = exported.recording
+    model[1].weight = nn.Parameter(model[0].weight.detach())
+    assert_close(exported(x), model(x))
+    assert exported.report().replays == 1

@@ -15,10 +15,11 @@ from reprise.torch._lifting import Lifted, argument_nodes, lift
 from reprise.torch._ones import Trial
 from reprise.torch._program import Tensor, Unsupported
 from reprise.torch._report import GraphReport, Tally
-from reprise.torch._runner import REFUSALS, Runner, keeping_seeds, refusing
+from reprise.torch._runner import REFUSALS, Held, Runner, keeping_seeds, refusing
 from reprise.torch._sizes import Size
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_UNTIED = "weights that were tied when it was exported now differ"
 _has_autocast = torch._C._is_any_autocast_enabled
 
 
@@ -39,6 +40,17 @@ def _output_names(result: Any) -> list[str]:
         is_named = path and not isinstance(path[0], pytree.SequenceKey)
         names.append(("" if is_named else "out") + ".".join(parts))
     return names
+
+
+def _ties(model: Any) -> list[tuple[Held, Held]]:
+    """The pairs of weights that are one tensor, of which the graph reads only one."""
+    places: dict[int, list[Held]] = {}
+    for module in model.modules():
+        for holder in (module._parameters, module._buffers):
+            for key, tensor in holder.items():
+                if tensor is not None:
+                    places.setdefault(id(tensor), []).append((holder, key))
+    return [(first, other) for first, *others in places.values() for other in others]
 
 
 class Exported:
@@ -73,6 +85,7 @@ class Exported:
         self._replay: Callable[[list[Any]], Any] | None = None
         self._recording: rp.Recording | None = None
         self._reason = ""
+        self._ties = _ties(model)
         try:
             with torch.no_grad():
                 self._record(lift(model, program, options), leaves)
@@ -86,8 +99,9 @@ class Exported:
         Raises:
             UnavailableError: The model cannot be recorded.
         """
-        if self._recording is None:
-            raise rp.UnavailableError(f"{self._tally.name} has no recording: {self._reason}")
+        if self._recording is None or self._is_untied():
+            reason = self._reason or _UNTIED
+            raise rp.UnavailableError(f"{self._tally.name} has no recording: {reason}")
         return self._recording
 
     def save(self, path: PathLike) -> None:
@@ -107,6 +121,8 @@ class Exported:
                     self._check_unusual(each)
             if self._replay is None:
                 raise Unsupported(self._reason)
+            if self._ties and self._is_untied():
+                raise Unsupported(_UNTIED)
             try:
                 outputs = self._replay(inputs)
             except (*REFUSALS, LookupError, AttributeError, TypeError, RuntimeError) as error:
@@ -116,6 +132,13 @@ class Exported:
         else:
             return outputs[0] if self._is_one_tensor else self._result(outputs)
         return self._fall_back(reason, args, kwargs)
+
+    def _is_untied(self) -> bool:
+        for (holder, key), (other_holder, other_key) in self._ties:
+            a, b = holder.get(key), other_holder.get(other_key)
+            if a is not b and (a is None or b is None or not a.is_set_to(b)):
+                return True
+        return False
 
     def _record(self, lifted: Lifted, leaves: list[Any]) -> None:
         args = [leaves[place] for place in lifted.varying]
