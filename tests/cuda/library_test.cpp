@@ -203,6 +203,39 @@ TEST_F(Library, AContextKeepsBoundedNumbersOfCapturesAndGraphs) {
   EXPECT_EQ(SIM(live)().execs - before.execs, 128);
 }
 
+TEST_F(Library, AContextCapturesOnTheStreamOfOneThatIsGone) {
+  static std::vector<void*> seen;
+  seen.clear();
+  rp_call_definition definition{sizeof(definition), "test.note_stream", 0, "cuda"};
+  definition.run = [](void*, const rp_call_frame* frame) -> rp_status {
+    seen.push_back(frame->native_stream);
+    return RP_OK;
+  };
+  check(rp_call_register(&definition));
+  Buffer x = ints({1});
+  const Recording recording = record({{"x", x}}, [&] {
+    call(stream, definition.name, {update(x)});
+    return x;
+  });
+  const auto replay_in_new_context = [&] {
+    Context context = recording.create_context();
+    stream.replay(recording, {x}, {&context});
+    stream.wait();
+    return context;
+  };
+
+  replay_in_new_context();
+  {
+    const CallerContext current;
+    ASSERT_CUDA(cuStreamQuery(static_cast<CUstream>(seen.back())));
+  }
+  const Context second = replay_in_new_context();
+  replay_in_new_context();
+  ASSERT_EQ(seen.size(), 4);
+  EXPECT_EQ(seen[2], seen[1]);
+  EXPECT_NE(seen[3], seen[2]);
+}
+
 TEST_F(Library, AFunctionMayForkItsStream) {
   const Buffer x = ints({1, 2});
   const Recording recording = record({{"x", x}}, [&] {

@@ -1,6 +1,7 @@
 #include "backends/cuda/call_cache.h"
 
 #include <algorithm>
+#include <list>
 
 #include "backends/cuda/call_cells.h"
 
@@ -18,12 +19,46 @@ std::string_view key_of(std::span<const int64_t> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
+// A library may keep a workspace for each stream that it has seen, and PyTorch's allocator may wait
+// for one long afterwards. So these streams are used again, and never destroyed.
+class CaptureStreams {
+ public:
+  static std::shared_ptr<const NativeStream> lease(const Gpu& gpu) {
+    static auto& instance = *new CaptureStreams;
+    const auto leased = std::make_shared<Lease>(instance, gpu);
+    return {leased, &leased->stream.front()};
+  }
+
+ private:
+  struct Lease {
+    Lease(CaptureStreams& all, const Gpu& gpu) : mutex(all.mutex_) {
+      const std::lock_guard lock(mutex);
+      idle = &all.idle_[gpu.ordinal()];
+      if (idle->empty()) idle->emplace_back(gpu.context(), nullptr);
+      stream.splice(stream.end(), *idle, idle->begin());
+    }
+    Lease(const Lease&) = delete;
+    ~Lease() {
+      const std::lock_guard lock(mutex);
+      idle->splice(idle->begin(), stream);
+    }
+
+    std::mutex& mutex;
+    // Moving between lists cannot fail.
+    std::list<NativeStream>* idle = nullptr;
+    std::list<NativeStream> stream;
+  };
+
+  std::mutex mutex_;
+  std::map<int, std::list<NativeStream>> idle_;
+};
+
 }  // namespace
 
 CallCache::CallCache(Gpu& gpu, std::shared_ptr<const Schedule> schedule)
     : gpu_(gpu),
       schedule_(std::move(schedule)),
-      stream_(std::make_shared<NativeStream>(gpu.context(), nullptr)),
+      stream_(CaptureStreams::lease(gpu)),
       no_work_(std::make_shared<CapturedCall>(gpu.context())),
       capacity_(std::clamp(kCapturesInContext / schedule_->calls().size(), kLeastCapturesOfCall,
                            kMostCapturesOfCall)) {
