@@ -285,6 +285,23 @@ TEST(Reduce, SumsGiveOneNanAndPositiveZero) {
   });
 }
 
+// The NaN starts in a run, in a last group, or in the chunk after the one that has the infinity.
+TEST(Reduce, LongPrefixSumsGiveOneNan) {
+  constexpr int64_t kWidth = kScanChunk + 600;
+  for (const int64_t at : {int64_t{700}, kScanChunk + 3, kWidth - 1}) {
+    for (const float spoiler : {-INFINITY, std::bit_cast<float>(0xFFC01234)}) {
+      std::vector<float> in(kWidth);
+      in[0] = std::isnan(spoiler) ? 1 : INFINITY;
+      in[at] = spoiler;
+      std::vector<float> expected(kWidth, NAN);
+      std::fill_n(expected.begin(), at, in[0]);
+      for_each_isa(1, [&] {
+        EXPECT_EQ(bytes_of(scan_of({Type::kF32, kAdd, kWidth, 0}, {}, in)), bytes_of(expected));
+      });
+    }
+  }
+}
+
 TEST(Reduce, LongFloatSumsStayAccurate) {
   constexpr int64_t kWidth = 2'000'000;
   const std::vector<float> tenths(kWidth, 0.1F);

@@ -18,6 +18,11 @@ struct UpperHalfFromSecond {
   static constexpr int source(int i, int lanes) { return (i & kHalf) != 0 ? lanes + i : i; }
 };
 
+template <int kSpan>
+struct EndOfEach {
+  static constexpr int source(int i, int) { return i | (kSpan - 1); }
+};
+
 template <class Op>
 struct Group {
   using Element = typename Op::Element;
@@ -26,6 +31,9 @@ struct Group {
   static constexpr int kLanes = kLanesOf<V>;
   static constexpr int kWidth = kParts * kLanes;
   static constexpr V kIdentity = splat<V>(Op::kIdentity);
+  // Without masks, a shuffle that brings in zeros saves a blend.
+  static constexpr bool kFillsWithZeros =
+      kParts > 1 && Op::kIdentity == 0 && std::is_integral_v<typename Op::Lane>;
 
   V parts[kParts];
 
@@ -58,8 +66,20 @@ struct Group {
   // Replaces the lanes with their inclusive Sklansky scan, and returns the total in every lane.
   // That total is the balanced tree over neighbours.
   [[gnu::always_inline]] V scan() {
+    scan_quarters();
+    return join_quarters();
+  }
+
+  // The first steps of that, which stay within 16 bytes.
+  [[gnu::always_inline]] void scan_quarters() {
 #pragma GCC unroll 4
-    for (V& part : parts) part = scan_part<1>(part);
+    for (V& part : parts) part = scan_part<1, kWidth / 4>(part);
+  }
+
+  // The other steps.
+  [[gnu::always_inline]] V join_quarters() {
+#pragma GCC unroll 4
+    for (V& part : parts) part = scan_part<kWidth / 4, kLanes>(part);
 #pragma GCC unroll 2
     for (int half = 1; half < kParts; half *= 2) {
 #pragma GCC unroll 4
@@ -70,14 +90,18 @@ struct Group {
     return last(parts[kParts - 1]);
   }
 
- private:
-  template <int kHalf>
+  // Takes the steps from kHalf on that scan each kSpan lanes by themselves.
+  template <int kHalf, int kSpan>
   static V scan_part(V v) {
-    if constexpr (kHalf < kLanes) {
+    if constexpr (kHalf < kSpan) {
       using Fetch = LowerHalfEnd<kHalf>;
-      const bool far = kHalf * sizeof(v[0]) >= 16;
+      constexpr bool far = kHalf * sizeof(v[0]) >= 16;
+      if constexpr (kFillsWithZeros && !far) {
+        const V fetched = shuffle<UpperHalfFromSecond<kHalf>>(kIdentity, shuffle<Fetch>(v, v));
+        return scan_part<2 * kHalf, kSpan>(Op::combine(fetched, v));
+      }
       const V sums = Op::combine(far ? shuffle_far<Fetch>(v) : shuffle<Fetch>(v, v), v);
-      return scan_part<2 * kHalf>(shuffle<UpperHalfFromSecond<kHalf>>(v, sums));
+      return scan_part<2 * kHalf, kSpan>(shuffle<UpperHalfFromSecond<kHalf>>(v, sums));
     }
     return v;
   }

@@ -50,15 +50,30 @@ struct Scan {
     const int rest = width - whole;
     if (mode.reverse) {
       whole_groups<true>(sums, in + width, whole, mode.exclusive, out + width);
-    } else if constexpr (!kOrderMatters && G::kParts == 1) {
+    } else if constexpr (!kOrderMatters && G::kParts == 2) {
+      mode.exclusive ? whole_halves<true>(sums, in, whole, out)
+                     : whole_halves<false>(sums, in, whole, out);
+    } else if constexpr (!kOrderMatters) {
       mode.exclusive ? whole_windows<true>(sums, in, whole, out)
                      : whole_windows<false>(sums, in, whole, out);
     } else {
-      whole_groups<false>(sums, in, whole, mode.exclusive, out);
+      int64_t done = 0;
+      if constexpr (kIsFloatSum) {
+        done = width & -kScanRun;
+        mode.exclusive ? whole_runs<true>(sums, in, done, out)
+                       : whole_runs<false>(sums, in, done, out);
+      }
+      whole_groups<false>(sums, in + done, whole - done, mode.exclusive, out + done);
     }
     const int64_t at = mode.reverse ? 0 : whole;
     if (rest > 0) partial_group(sums, in + at, rest, mode, out + at);
-    return {to_carry(Op::combine(sums.runs, sums.groups)[0]), sums.watch.saw_large()};
+    const V total = Op::combine(sums.runs, sums.groups);
+    // A sum is NaN only if an input is, or if a term that it adds to is not finite. Either makes
+    // the last result not finite, so float sums are decoded only then.
+    if constexpr (kIsFloatSum) {
+      if (!__builtin_isfinite(total[0] + chunks[0])) decode_all(out, width);
+    }
+    return {to_carry(total[0]), sums.watch.saw_large()};
   }
 
   static uint64_t total(const void* input, int64_t width) {
@@ -91,6 +106,13 @@ struct Scan {
   }
 
  private:
+  static constexpr bool kIsFloatSum = kOrderMatters && std::is_same_v<Op, Add<typename Op::Lane>>;
+
+  [[gnu::noinline]] static void decode_all(Element* at, int64_t width) {
+    for (; width >= kLanes; width -= kLanes, at += kLanes) store(Op::decode(load<V>(at)), at);
+    store_first(Op::decode(load_first<V>(at, width)), at, width);
+  }
+
   // Looks for i32 sums outside [-2^30, 2^30). No step between two of the others can have wrapped.
   struct Watch {
     static constexpr bool kIsOn = std::is_same_v<Op, SignedAdd>;
@@ -117,15 +139,25 @@ struct Scan {
 
     // Turns the next group's inputs into its results.
     [[gnu::always_inline]] void advance(G& group, bool exclusive) {
-      const V total = group.scan();
+      add_earlier(group, group.scan(), exclusive);
+    }
+
+    // The same for a group that has been scanned.
+    [[gnu::always_inline]] void add_earlier(G& group, V total, bool exclusive) {
 #pragma GCC unroll 4
       for (V& part : group.parts) {
         const V inclusive = Op::combine(chunks, Op::combine(runs, Op::combine(groups, part)));
-        part = Op::decode(exclusive ? shuffle<ShiftedIn<1>>(previous, inclusive) : inclusive);
+        part = exclusive ? shuffle<ShiftedIn<1>>(previous, inclusive) : inclusive;
+        if constexpr (!kIsFloatSum) part = Op::decode(part);
         previous = inclusive;
         watch.note(inclusive);
       }
       groups = Op::combine(groups, total);
+    }
+
+    void end_run() {
+      runs = Op::combine(runs, groups);
+      groups = G::kIdentity;
     }
   };
 
@@ -144,10 +176,38 @@ struct Scan {
 #pragma GCC unroll 4
       for (int p = 0; p < G::kParts; ++p) store(group.parts[p], out + at + p * kLanes);
       done += G::kWidth;
-      if (done % kScanRun == 0) [[unlikely]] {
-        sums.runs = Op::combine(sums.runs, sums.groups);
-        sums.groups = G::kIdentity;
+      if (done % kScanRun == 0) [[unlikely]]
+        sums.end_run();
+    }
+  }
+
+  // A group's additions form a longer chain than the processor can look past. So each trip takes
+  // three groups through a third of it, and the last two trips read the last group again.
+  template <bool kExclusive>
+  [[gnu::always_inline]] static void whole_runs(Sums& sums, const Element* in, int64_t width,
+                                                Element* out) {
+    if (width == 0) return;
+    const auto begin = [=](int64_t at) {
+      G group = G::read(in + lesser(at, width - G::kWidth));
+      group.scan_quarters();
+      return group;
+    };
+    G scanned = begin(0);
+    V total = scanned.join_quarters();
+    G begun = begin(G::kWidth);
+    for (int64_t run = 0; run < width; run += kScanRun) {
+#pragma GCC unroll 2
+      for (int64_t at = run; at < run + kScanRun; at += G::kWidth) {
+        prefetch(in + at, kStreamAhead);
+        prefetch(out + at, kStreamAhead);
+        sums.add_earlier(scanned, total, kExclusive);
+#pragma GCC unroll 4
+        for (int p = 0; p < G::kParts; ++p) store(scanned.parts[p], out + at + p * kLanes);
+        scanned = begun;
+        total = scanned.join_quarters();
+        begun = begin(at + 2 * G::kWidth);
       }
+      sums.end_run();
     }
   }
 
@@ -181,6 +241,35 @@ struct Scan {
       sums.watch.note(inclusive);
     }
     sums.groups = G::last(own);
+  }
+
+  // The same for AVX2, where few shuffles can cross the middle of a register. Each half is scanned
+  // by itself, and its base is the one a vector earlier plus the two halves in between.
+  template <bool kExclusive>
+  [[gnu::always_inline]] static void whole_halves(Sums& sums, const Element* in, int64_t width,
+                                                  Element* out) {
+    constexpr int kHalf = kLanes / 2;
+    V bases = G::kIdentity;
+    V earlier = G::kIdentity;
+    for (int64_t at = 0; at < width; at += G::kWidth) {
+      prefetch(in + at, kStreamAhead);
+      prefetch(out + at, kStreamAhead);
+      const G group = G::read(in + at);
+#pragma GCC unroll 2
+      for (int p = 0; p < G::kParts; ++p) {
+        const V halves = G::template scan_part<1, kHalf>(group.parts[p]);
+        const V totals = shuffle<EndOfEach<kHalf>>(halves, halves);
+        bases =
+            Op::combine(bases, Op::combine(earlier, shuffle<ShiftedIn<kHalf>>(earlier, totals)));
+        earlier = totals;
+        const V inclusive = Op::combine(sums.chunks, Op::combine(bases, halves));
+        store(Op::decode(kExclusive ? shuffle<ShiftedIn<1>>(sums.previous, inclusive) : inclusive),
+              out + at + p * kLanes);
+        sums.previous = inclusive;
+        sums.watch.note(inclusive);
+      }
+    }
+    sums.groups = G::last(Op::combine(bases, earlier));
   }
 
   [[gnu::always_inline]] static void partial_group(Sums& sums, const Element* in, int width,
