@@ -37,8 +37,9 @@ struct Scanned {
 struct OperatorKernels {
   // Needs 0 < block, and no block longer than a tile.
   void (*reduce_blocks)(const void* in, int64_t width, int64_t block, void* out);
-  // Reduces one block of at most a tile, which may be empty.
-  void (*reduce_tile)(const void* in, int64_t width, void* out);
+  // Reduces one block of at most a tile, which may be empty. `has_next` is a hint that the tile
+  // after it in memory will be read next.
+  void (*reduce_tile)(const void* in, int64_t width, bool has_next, void* out);
   // Needs 0 < block, and no block longer than a chunk. Returns Scanned::may_have_wrapped.
   bool (*scan_blocks)(const void* in, int64_t width, int64_t block, ScanMode mode, void* out);
   // Scans at most one chunk on top of `carry`, and returns the chunk's own total.

@@ -30,7 +30,7 @@ int64_t exact_total(Operator op, const int32_t* in, int64_t width) {
   if (op == Operator::kAdd) return kernels().exact_sum(in, width);
   if (kernels().magnitude(in, width) > 1) return limited_product(in, width);
   int32_t product = 0;
-  kernels(Type::kI32, op).reduce_tile(in, width, &product);
+  kernels(Type::kI32, op).reduce_tile(in, width, /*has_next=*/false, &product);
   return product;
 }
 

@@ -24,7 +24,7 @@ bool reduce_short_blocks(const Reduction& reduction, const void* in, int64_t wid
     return reduce_exactly(reduction.op, ints, width, reduction.block, static_cast<int32_t*>(out));
   }
   if (reduction.block == 0) {
-    loops.reduce_tile(in, width, out);
+    loops.reduce_tile(in, width, /*has_next=*/false, out);
     return true;
   }
   loops.reduce_blocks(in, width, reduction.block, out);
@@ -84,7 +84,8 @@ template <class Read>
   const OperatorKernels& loops = kernels(reduction.type, reduction.op, reduction.ignores_nan);
   for_each(count, [&](int64_t i, void* buffer) {
     const Range range = tiles.at(i);
-    loops.reduce_tile(read(range.begin, range.width, buffer), range.width,
+    const void* const in = read(range.begin, range.width, buffer);
+    loops.reduce_tile(in, range.width, /*has_next=*/in != buffer && i + 1 < count,
                       advance(workspace, i * size));
   });
   return reduce({reduction.type, reduction.op, count, tiles.per_block(), reduction.ignores_nan},

@@ -5,21 +5,30 @@
 // one by one, the last padded with the identity. Its lanes are then joined as a balanced tree.
 #pragma once
 
+#include "backends/cpu/primitives/kernels.h"
 #include "backends/cpu/primitives/simd/group.h"
 
 namespace reprise::cpu::REPRISE_ISA {
 
 // The encoded total, in every lane.
 template <class Op>
-[[gnu::noinline]] typename Group<Op>::V total_of(const void* input, int64_t width) {
+[[gnu::noinline]] typename Group<Op>::V total_of(const void* input, int64_t width,
+                                                 bool has_next = false) {
   using G = Group<Op>;
   const auto* in = static_cast<const typename G::Element*>(input);
   G sum = G::identity();
   if (width >= 4 * G::kWidth) {
     G second = sum, third = sum, fourth = sum;
+    const auto* quarter = in;
     for (; width >= 4 * G::kWidth; width -= 4 * G::kWidth, in += 4 * G::kWidth) {
-      for (int g = 0; g < 4; ++g) {
-        prefetch<Cache::kSecondLevel>(in + g * G::kWidth, 2 * kStreamAhead);
+      if (has_next) {
+        // The next tile's four pages arrive sooner side by side than one after another.
+        for (int g = 0; g < 4; ++g) prefetch(quarter, (4 + g) * kReduceTileBytes / 4);
+        quarter += G::kWidth;
+      } else {
+        for (int g = 0; g < 4; ++g) {
+          prefetch<Cache::kSecondLevel>(in + g * G::kWidth, 2 * kStreamAhead);
+        }
       }
       sum.take_in(G::read(in));
       second.take_in(G::read(in + G::kWidth));
@@ -77,8 +86,8 @@ inline int64_t magnitude(const int32_t* in, int64_t width) {
 }
 
 template <class Op>
-void reduce_tile(const void* input, int64_t width, void* output) {
-  *static_cast<typename Op::Element*>(output) = Op::decode(total_of<Op>(input, width))[0];
+void reduce_tile(const void* input, int64_t width, bool has_next, void* output) {
+  *static_cast<typename Op::Element*>(output) = Op::decode(total_of<Op>(input, width, has_next))[0];
 }
 
 template <class Op>
@@ -96,7 +105,9 @@ void reduce_blocks(const void* input, int64_t width, int64_t block, void* output
       store(Op::decode(permute(sums, packing.ends)), out);
     }
   }
-  for (; i < width; i += block) reduce_tile<Op>(in + i, lesser(block, width - i), out++);
+  for (; i < width; i += block) {
+    reduce_tile<Op>(in + i, lesser(block, width - i), /*has_next=*/false, out++);
+  }
 }
 
 }  // namespace reprise::cpu::REPRISE_ISA
