@@ -1,4 +1,4 @@
-// Replays a recording on PyTorch's tensors, which it reads in place and never owns.
+// Replays a recording on PyTorch's tensors, which it reads in place and does not keep.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -52,8 +52,10 @@ class TensorReplay {
     const Axis* axes = axes_.data();
     size_t next = 0;
     for (const Input& input : inputs_) {
-      const DLTensor tensor = read(find(input, args));
+      PyObject* const object = find(input, args);
+      const DLTensor tensor = read(object);
       if (!fits(tensor, input, axes, sizes)) refuse(next);
+      if (input.holder.is_valid()) bindings->weights.push_back(nb::borrow(object));
       axes += input.rank;
       bindings->values[next] = rp_value_buffer(bind(bindings->bound[next], tensor, input.type));
       ++next;
@@ -68,6 +70,7 @@ class TensorReplay {
       bindings->into[i] = bind(bindings->bound[next + i], tensor, type_of_dlpack(tensor.dtype));
     }
     replay(*bindings);
+    bindings->weights.clear();
     idle_.push_back(std::move(bindings));
     ++replays;
   }
@@ -99,6 +102,8 @@ class TensorReplay {
     std::vector<rp_value> values;
     std::vector<rp_buffer*> into;
     std::vector<rp_buffer*> results;
+    // Another thread may replace one in its module meanwhile.
+    std::vector<nb::object> weights;
   };
 
   std::unique_ptr<Bindings> lease(size_t output_count) {

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ import torch.nn.functional as F  # noqa: E402
 from torch import nn  # noqa: E402
 from torch.export import Dim  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 
 import reprise.torch  # noqa: E402
 from reprise.torch import FallbackWarning  # noqa: E402
@@ -514,3 +516,27 @@ def test_an_export_falls_back_while_tied_weights_differ():
     model[1].weight = nn.Parameter(model[0].weight.detach())
     assert_close(exported(x), model(x))
     assert exported.report().replays == 1
+
+
+def test_a_weight_that_is_replaced_during_a_replay_outlives_it():
+    class Model(nn.Linear):
+        def forward(self, x):
+            return super().forward(x.cumsum(1))
+
+    class Replacing(TorchDispatchMode):
+        """It runs inside the replay, as another thread would."""
+
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            if op == torch.ops.aten.cumsum.default:
+                model.weight = other
+                was_alive.append(old() is not None)
+            return op(*args, **(kwargs or {}))
+
+    model, x, was_alive = Model(4, 4), torch.randn(3, 4), []
+    exported = reprise.torch.export(model, (x,))
+    other, model.weight = model.weight, nn.Parameter(torch.randn(4, 4))
+    old, expected = weakref.ref(model.weight), model(x)
+    with Replacing():
+        result = exported(x)
+    assert_close(result, expected)
+    assert was_alive == [True] and old() is None
