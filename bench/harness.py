@@ -11,11 +11,13 @@ inputs, as raw arrays. The worker prepares a call for each set, and then obeys l
 After the preparation and after each line it prints the seconds taken. sides/worker.h and
 sides/worker.py do all this, given a table of cases.
 
-To add rows, put a module in rows/ that defines `ROWS: list[Row]`; compare.py finds it. To add a
-side to the rows, copy sides/drjit_python.py, and name it with `python_worker`.
+To add rows, put a module in rows/ that defines `ROWS: list[Row]`, and name it in compare.py. To add
+a side, copy sides/drjit_python.py, and name it with `python_worker`.
 """
 
 import os
+import select
+import signal
 import subprocess
 import sys
 import tempfile
@@ -32,17 +34,33 @@ HERE = Path(__file__).resolve().parent
 BIN = HERE.parent / "build" / "release" / "bin"
 CACHE = HERE.parent / "build" / "bench-cache"
 BATCH_SECONDS = 0.01
-# Idle worker threads spin for a while, and would take a core from the next side.
-SETTLE_SECONDS = 0.06
+ANSWER_SECONDS = 600
+# A slow row stops short of its rounds when it has had this many, and this long since the first.
+FEWEST_ROUNDS, ROUNDS_SECONDS = 3, 1.0
+
+HOST, V3 = "host", "x86-64-v3"
+# What holds each library to AVX2. The workers of Dr.Jit and Warp follow REPRISE_CPU.
+V3_ENVIRONMENT = {
+    "REPRISE_CPU": V3,
+    "NUMBA_CPU_NAME": V3,
+    # Left unset, it would add the host's features to that name's.
+    "NUMBA_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 Inputs = dict[str, Any]
 # Takes a thread count and gives one measurement.
 Sampler = Callable[[int], float]
+Record = dict[str, Any]
 
 
 class Side(Protocol):
     @property
     def label(self) -> str: ...
+
+    @property
+    def threads(self) -> Sequence[int]:
+        """The thread counts at which it takes part."""
 
     def start(self, folder: Path) -> AbstractContextManager[Sampler]:
         """Gets ready to be measured, with an empty folder for its files."""
@@ -74,8 +92,16 @@ class Problem:
 def cache_environment(folder: Path) -> dict[str, str]:
     """Gives every library a kernel cache under `folder`."""
     names = {"REPRISE_CACHE_DIR": "reprise", "DRJIT_CACHE_DIR": "drjit", "WARP_CACHE_PATH": "warp"}
-    names["TORCHINDUCTOR_CACHE_DIR"] = "inductor"
+    names |= {"TORCHINDUCTOR_CACHE_DIR": "inductor", "NUMBA_CACHE_DIR": "numba"}
     return os.environ | {variable: str(folder / name) for variable, name in names.items()}
+
+
+def hold_to(level: str) -> None:
+    """Sets the processor level of the workers that start from now on."""
+    for variable in V3_ENVIRONMENT:
+        os.environ.pop(variable, None)
+    if level == V3:
+        os.environ.update(V3_ENVIRONMENT)
 
 
 def output_of(command: Sequence[object]) -> str:
@@ -100,6 +126,8 @@ class Connection:
 
     def answer(self) -> float:
         assert self.process.stdout is not None
+        if not select.select([self.process.stdout], [], [], ANSWER_SECONDS)[0]:
+            raise RuntimeError(f"{self.process.args!r} gave no answer in {ANSWER_SECONDS} s")
         line = self.process.stdout.readline()
         if not line:
             status, log = self.process.wait(), (self.folder / "log").read_text()
@@ -109,6 +137,13 @@ class Connection:
     def ask(self, command: str, number: int) -> float:
         print(command, number, file=self.process.stdin, flush=True)
         return self.answer()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Stops the worker afterwards, as its idle threads would spin on the next side's cores."""
+        self.process.send_signal(signal.SIGCONT)
+        yield
+        self.process.send_signal(signal.SIGSTOP)
 
     def verify(self, problem: Problem, sets: list[Inputs]) -> None:
         for number, inputs in enumerate(sets):
@@ -129,6 +164,7 @@ class Warm:
     command: Sequence[str]
     case: str
     problem: Problem
+    threads: Sequence[int] = (1, 2)
 
     @contextmanager
     def connect(self, folder: Path, cache: Path) -> Iterator[Connection]:
@@ -143,25 +179,33 @@ class Warm:
                 env=cache_environment(cache),
             ) as process,
         ):
-            yield Connection(process, folder)
+            try:
+                yield Connection(process, folder)
+            except BaseException:
+                process.kill()
+                raise
+            process.send_signal(signal.SIGCONT)
 
     @contextmanager
     def start(self, folder: Path) -> Iterator[Sampler]:
         sets = self.problem.write(folder)
-        repeats: dict[int, int] = {}
+        call_seconds: dict[int, float] = {}
         with self.connect(folder, CACHE) as worker:
 
             def sample(threads: int) -> float:
-                if threads not in repeats:
-                    worker.ask("threads", threads)
-                    worker.verify(self.problem, sets)
-                    count = 1
-                    while (seconds := worker.ask("run", count)) < BATCH_SECONDS / 4:
-                        count *= 4
-                    repeats[threads] = max(1, round(count * BATCH_SECONDS / seconds))
-                # Wakes the threads and refills the caches after the other sides' turn.
-                worker.ask("run", 1 + repeats[threads] // 4)
-                return worker.ask("run", repeats[threads]) / (repeats[threads] * len(sets))
+                with worker.turn():
+                    if threads not in call_seconds:
+                        worker.ask("threads", threads)
+                        worker.verify(self.problem, sets)
+                        count = 1
+                        while (seconds := worker.ask("run", count)) < BATCH_SECONDS / 4:
+                            count *= 4
+                        call_seconds[threads] = seconds / count
+                    repeats = max(1, round(BATCH_SECONDS / call_seconds[threads]))
+                    # Wakes the threads and refills the caches, which a long call does not notice.
+                    if call_seconds[threads] < 5 * BATCH_SECONDS:
+                        worker.ask("run", 1 + repeats // 4)
+                    return worker.ask("run", repeats) / (repeats * len(sets))
 
             yield sample
 
@@ -194,6 +238,7 @@ class Fresh:
 
     label: str
     measure: Callable[[Path, int], float]
+    threads: Sequence[int] = (1, 2)
 
     @contextmanager
     def start(self, folder: Path) -> Iterator[Sampler]:
@@ -201,17 +246,47 @@ class Fresh:
 
 
 @dataclass(frozen=True)
+class Slowest:
+    """The highest figure among several sides, each of which has its least sample so far."""
+
+    label: str
+    sides: Sequence[Side]
+    threads: Sequence[int] = (1, 2)
+
+    @contextmanager
+    def start(self, folder: Path) -> Iterator[Sampler]:
+        with ExitStack() as stack:
+            samplers = [
+                stack.enter_context(side.start(Path(tempfile.mkdtemp(dir=folder))))
+                for side in self.sides
+            ]
+            rounds: dict[int, list[list[float]]] = {}
+
+            def sample(threads: int) -> float:
+                rounds.setdefault(threads, []).append([each(threads) for each in samplers])
+                return float(np.min(rounds[threads], axis=0).max())
+
+            yield sample
+
+
+@dataclass(frozen=True)
 class Rival:
-    """The best of several ways to do a row's work, and at most one target against it."""
+    """The best of several ways to do a row's work, and the target against it."""
 
     sides: Sequence[Side]
     # Ours must be this many times faster.
-    faster: float | None = None
-    # Ours may cost this many times as much.
+    faster: float = 1
+    # If given, ours may instead cost this many times as much.
     within: float | None = None
     # Whether it is another library, and so belongs in the chart.
     peer: bool = True
-    single_threaded: bool = False
+    # Stands in for the row's own side, so that both are called from one language.
+    ours: Side | None = None
+    # Bare hand-written loops, of which the best is held to the same target.
+    floor: Sequence[Side] = ()
+
+    def is_met(self, ours: float, theirs: float) -> bool:
+        return ours * self.faster <= theirs if self.within is None else ours <= theirs * self.within
 
 
 @dataclass(frozen=True)
@@ -219,14 +294,18 @@ class Row:
     name: str
     title: str
     ours: Side
+    # The table spells out the first.
     rivals: Sequence[Rival]
     threads: Sequence[int] = (1, 2)
-    rounds: int = 15
+    rounds: int = 11
     unit: str = "seconds"
+    # Whether its targets hold at x86-64-v3 too.
+    at_v3: bool = False
 
 
-def measure(row: Row, thread_counts: Sequence[int]) -> list[dict[str, Any]]:
+def measure(row: Row, thread_counts: Sequence[int], level: str) -> list[Record]:
     """Gives a record for each thread count and rival. A side's figure is its least sample."""
+    hold_to(level)
     with ExitStack() as stack:
         samplers: dict[int, Sampler] = {}
 
@@ -234,43 +313,56 @@ def measure(row: Row, thread_counts: Sequence[int]) -> list[dict[str, Any]]:
             if id(side) not in samplers:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="reprise-bench-"))
                 samplers[id(side)] = stack.enter_context(side.start(Path(folder)))
-            value = samplers[id(side)](threads)
-            time.sleep(SETTLE_SECONDS if threads > 1 else 0)
-            return value
+            return samplers[id(side)](threads)
 
         records = []
         for threads in thread_counts:
-            rivals = [rival for rival in row.rivals if threads == 1 or not rival.single_threaded]
-            sides = [row.ours, *(side for rival in rivals for side in rival.sides)]
-            samples: dict[int, list[float]] = {id(side): [] for side in sides}
-            for _ in range(row.rounds):
-                for side in sides:
-                    samples[id(side)].append(sample(side, threads))
-            records += [compare(row, rival, threads, samples) for rival in rivals]
+            rivals = [r for r in row.rivals if any(threads in side.threads for side in r.sides)]
+            sides = {
+                id(side): side
+                for rival in rivals
+                for side in (rival.ours or row.ours, *rival.sides, *rival.floor)
+                if threads in side.threads
+            }
+            samples = {key: [sample(side, threads)] for key, side in sides.items()}
+            deadline = time.monotonic() + ROUNDS_SECONDS
+            for done in range(1, row.rounds):
+                if done >= FEWEST_ROUNDS and time.monotonic() > deadline:
+                    break
+                for key, side in sides.items():
+                    samples[key].append(sample(side, threads))
+            setting = {"level": level, "threads": threads}
+            records += [
+                setting | {"comparison": number} | compare(rival.ours or row.ours, rival, samples)
+                for number, rival in enumerate(row.rivals)
+                if any(rival is each for each in rivals)
+            ]
         return records
 
 
-def compare(
-    row: Row, rival: Rival, threads: int, samples: dict[int, list[float]]
-) -> dict[str, Any]:
-    best = min(rival.sides, key=lambda side: min(samples[id(side)]))
-    ours, theirs = min(samples[id(row.ours)]), min(samples[id(best)])
-    met = None
-    if rival.faster is not None:
-        met = ours * rival.faster <= theirs
-    elif rival.within is not None:
-        met = ours <= theirs * rival.within
+def compare(ours: Side, rival: Rival, samples: dict[int, list[float]]) -> Record:
+    def timed(sides: Sequence[Side]) -> list[Side]:
+        return [side for side in sides if id(side) in samples]
+
+    def figure(side: Side) -> float:
+        return min(samples[id(side)])
+
+    best, floor = min(timed(rival.sides), key=figure), None
+    if bare := min(timed(rival.floor), key=figure, default=None):
+        is_met = rival.is_met(figure(bare), figure(best))
+        floor = {"side": bare.label, "figure": figure(bare), "met": is_met}
     return {
-        "row": row.name,
-        "title": row.title,
-        "threads": threads,
-        "unit": row.unit,
-        "ours": ours,
+        "side": ours.label,
+        "ours": figure(ours),
         "rival": best.label,
-        "theirs": theirs,
+        "theirs": figure(best),
         "peer": rival.peer,
-        "faster": rival.faster,
+        "faster": rival.faster if rival.within is None else None,
         "within": rival.within,
-        "met": met,
-        "samples": {side.label: samples[id(side)] for side in (row.ours, *rival.sides)},
+        "met": rival.is_met(figure(ours), figure(best)),
+        "floor": floor,
+        "samples": {
+            side.label: [float(f"{value:.4g}") for value in samples[id(side)]]
+            for side in timed([ours, *rival.sides, *rival.floor])
+        },
     }

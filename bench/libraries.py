@@ -32,8 +32,12 @@ def drjit_python(case: str, problem: Problem, way: str = "") -> Warm:
 
 
 def warp(case: str, problem: Problem, way: str = "") -> Warm:
+    """It has one thread on the CPU, however many the others get."""
     return Warm("Warp graph" + (way and f", {way}"), WARP, case, problem)
 
 
-def numba(case: str, problem: Problem, way: str = "") -> Warm:
-    return Warm("Numba" + (way and f", {way}"), python_worker("numba_python"), case, problem)
+def numba(case: str, problem: Problem, label: str = "Numba", prange: bool = True) -> list[Warm]:
+    """The serial loops, and at two threads the parallel ones too."""
+    worker = python_worker("numba_python")
+    parallel = Warm(f"{label}, prange", worker, f"{case}:prange", problem, threads=(2,))
+    return [Warm(label, worker, case, problem), *[parallel] * prange]

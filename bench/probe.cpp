@@ -76,14 +76,6 @@ void record(const Arguments& arguments) {
   LongProgram::check(recording);
 }
 
-// WIDTH
-void chain_scratch(const Arguments& arguments) {
-  rp::Stream stream;
-  const rp::DryRun dry =
-      record_chain(stream, kChainLength).dry_run({rp::width(std::stoll(arguments.at(0)))});
-  std::cout << R"({"bytes": )" << dry.report.scratch_bytes << "}\n";
-}
-
 // TRIPS. The peaks cover recording, which runs the loop too, and a replay.
 void loop_memory(const Arguments& arguments) {
   const int64_t trips = std::stoll(arguments.at(0));
@@ -152,10 +144,13 @@ void load_demo(const Arguments& arguments) {
 int main(int argc, char** argv) try {
   using namespace bench;
   const std::map<std::string, void (*)(const Arguments&)> commands = {
-      {"record", record},       {"chain-scratch", chain_scratch},
-      {"save-ops", save_ops},   {"save-constant", save_constant},
-      {"load", load},           {"record-demo", record_demo},
-      {"load-demo", load_demo}, {"loop-memory", loop_memory}};
+      {"record", record},
+      {"save-ops", save_ops},
+      {"save-constant", save_constant},
+      {"load", load},
+      {"record-demo", record_demo},
+      {"load-demo", load_demo},
+      {"loop-memory", loop_memory}};
   if (argc < 2 || !commands.contains(argv[1])) throw std::runtime_error("unknown command");
   std::cout.precision(17);
   commands.at(argv[1])({argv + 2, argv + argc});

@@ -163,6 +163,16 @@ def hessian(tets: int) -> Problem:
     return Problem(make, check)
 
 
+def hessian_traffic(tets: int) -> Problem:
+    """Reads what `hessian` reads and writes as much, with next to no arithmetic."""
+
+    def check(inputs: Inputs, result: bytes) -> None:
+        total = inputs["corners"].sum((1, 2)) + inputs["rest_inverses"].sum((1, 2))
+        assert_allclose(np.frombuffer(result), np.repeat(total * inputs["volumes"], 144), atol=1e-9)
+
+    return Problem(hessian(tets).make, check)
+
+
 def adjoint(width: int) -> Problem:
     def loss(x: Any, rate: complex) -> Any:
         total = np.zeros_like(x)

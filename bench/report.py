@@ -1,30 +1,19 @@
-"""Turns the harness's records into a table and a chart."""
+"""Turns results into lines for the terminal, and into the table of docs/performance.md."""
 
-import os
-import platform
-import re
-from importlib.metadata import version
+import itertools
 from pathlib import Path
-from typing import Any
 
-import matplotlib
-from matplotlib.figure import Figure
+from harness import HOST, V3, Record
+from results import Entry
 
-Record = dict[str, Any]
-HEADINGS = ("Work", "Threads", "Reprise", "Against", "Its figure", "Ratio", "Target", "Result")
 UNITS = {
     "seconds": [(1e-9, "ns"), (1e-6, "µs"), (1e-3, "ms"), (1.0, "s")],
     "bytes": [(1.0, "B"), (2.0**10, "KiB"), (2.0**20, "MiB"), (2.0**30, "GiB")],
 }
-
-
-def machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return (
-        f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores; "
-        f"Dr.Jit {version('drjit')}, Warp {version('warp-lang')}, "
-        f"Numba {version('numba')}, Python {platform.python_version()}"
-    )
+LINE = "{:24} {:9} {:>7} {:>9}  {:36} {:>10} {:>7}  {:16} {}"
+HEADING = LINE.format(
+    *"Row,Level,Threads,Reprise,Against,Its figure,Ratio,Target,Result".split(",")
+)
 
 
 def digits(value: float) -> str:
@@ -36,97 +25,125 @@ def amount(value: float, unit: str) -> str:
     return f"{digits(value / scale)} {name}"
 
 
-def ratio(record: Record) -> str:
-    ours, theirs = record["ours"], record["theirs"]
-    if ours == theirs:
-        return "equal"
-    if theirs == 0:
-        return "more"
-    if record["unit"] == "bytes":
-        return f"{digits(ours / theirs)}x the memory"
-    return (
-        f"{digits(theirs / ours)}x faster"
-        if ours < theirs
-        else f"{digits(ours / theirs)}x the time"
-    )
+def ratio(record: Record) -> float:
+    """In the terms of its target: our speed, or our cost."""
+    above, below = record["theirs"], record["ours"]
+    if record["within"] is not None:
+        above, below = below, above
+    return float(above / below) if below else float("inf")
 
 
-def cells(record: Record) -> tuple[str, ...]:
-    target = ""
-    if record["faster"] is not None:
-        target = "no slower" if record["faster"] == 1 else f"{record['faster']:g}x faster"
-    elif record["within"] is not None:
-        target = f"within {record['within']:g}x"
-    return (
-        record["title"],
-        str(record["threads"]),
-        amount(record["ours"], record["unit"]),
-        record["rival"],
-        amount(record["theirs"], record["unit"]),
-        ratio(record),
-        target,
-        {None: "", True: "met", False: "missed"}[record["met"]],
-    )
+def target(record: Record) -> str:
+    if record["within"] is None:
+        return f"speed ≥ {record['faster']:g}x"
+    return f"cost ≤ {record['within']:g}x"
 
 
-def line(name: str, columns: tuple[str, ...]) -> str:
-    return "{:20} {:>7} {:>9}  {:40} {:>10}  {:17} {:13} {}".format(name, *columns[1:]).rstrip()
+def line(entry: Entry, record: Record) -> str:
+    result = "met" if record["met"] else "MISSED"
+    if floor := record["floor"]:
+        verdict = "meets" if floor["met"] else "misses"
+        result += f" ({floor['side']}: {amount(floor['figure'], entry['unit'])}, {verdict} it)"
+    ours, theirs = (amount(record[key], entry["unit"]) for key in ("ours", "theirs"))
+    setting = entry["row"], record["level"], record["threads"]
+    times = f"{digits(ratio(record))}x"
+    return LINE.format(*setting, ours, record["rival"], theirs, times, target(record), result)
 
 
-def summary(records: list[Record]) -> str:
-    verdicts = [record["met"] for record in records if record["met"] is not None]
-    return f"{sum(verdicts)} of {len(verdicts)} targets met"
+def summary(entries: list[Entry]) -> str:
+    verdicts = [record["met"] for entry in entries for record in entry["records"]]
+    text = f"{sum(verdicts)} of {len(verdicts)} targets met, counting each thread count and level."
+    failed = [f"`{entry['row']}`" for entry in entries if entry["failed"]]
+    return f"{text} Failed: {', '.join(failed)}." if failed else text
 
 
-def markdown(records: list[Record]) -> str:
-    lines: list[tuple[str, ...]] = [
-        HEADINGS,
-        ("---", "--:", "--:", "---", "--:", "---", "---", "---"),
+def headline(entries: list[Entry]) -> list[str]:
+    """The chain against Dr.Jit like for like, and against its separate launches, if both ran."""
+    found = [
+        record
+        for entry in entries
+        for record in entry["records"]
+        if (entry["row"], record["level"], record["threads"]) == ("chain-16", HOST, 1)
     ]
-    for previous, record in zip([None, *records], records, strict=False):
-        title, *rest = cells(record)
-        lines.append(("" if previous and previous["row"] == record["row"] else title, *rest))
+    if not found:
+        return []
+    traced, launches = found
+    return [
+        f"On one thread, 100 elementwise kernels of width 16 take "
+        f"{amount(traced['ours'], 'seconds')}. That is {digits(ratio(traced))}x the speed of Dr.Jit "
+        f"with all of them traced as one kernel, and {digits(ratio(launches))}x that of its 100 "
+        "separate launches."
+    ]
+
+
+def marked(record: Record) -> str:
+    text = f"{digits(ratio(record))}x"
+    if record["met"]:
+        return text
+    return f"**{text} ✗**" + (" ‡" if record["floor"] and not record["floor"]["met"] else "")
+
+
+def worst(records: list[Record]) -> Record:
+    return (min if records[0]["within"] is None else max)(records, key=ratio)
+
+
+def library(record: Record) -> str:
+    return str(record["rival"]).removesuffix(", prange")
+
+
+def cells(entry: Entry, levels: list[str]) -> list[str]:
+    """The first comparison at every setting, and each other one at its worst."""
+    by_number: dict[int, list[Record]] = {}
+    for record in entry["records"]:
+        by_number.setdefault(record["comparison"], []).append(record)
+    if not by_number:
+        return ["", "", "", *["**failed**"] * len(levels), ""]
+    first, *others = (by_number[number] for number in sorted(by_number))
+    ratios = [
+        "**failed**"
+        if level in entry["failed"]
+        else " / ".join(marked(record) for record in first if record["level"] == level)
+        for level in levels
+    ]
+    rest = (f"{library(r)}: {marked(r)} ({target(r)})" for r in map(worst, others))
+    rivals = " / ".join(dict.fromkeys(library(r) for r in first if r["level"] == first[0]["level"]))
+    ours = amount(first[0]["ours"], entry["unit"])
+    return [ours, rivals, target(first[0]), *ratios, "<br>".join(rest)]
+
+
+def markdown(entries: list[Entry]) -> str:
+    levels = [HOST]
+    if any(record["level"] == V3 for entry in entries for record in entry["records"]):
+        levels.append(V3)
+    headings = [
+        "Work",
+        "Reprise",
+        "Against",
+        "Target",
+        "Ratio",
+        *(f"At `{V3}`" for _ in levels[1:]),
+    ]
+    lines = [
+        [*headings, "Other targets, at their worst"],
+        ["---", "--:", *["---"] * (3 + len(levels))],
+    ]
+    first_run, *later_runs = sorted({entry["run"] for entry in entries})
+    for section, members in itertools.groupby(entries, lambda entry: entry["section"]):
+        lines.append([f"**{section}**", *[""] * len(headings)])
+        for entry in members:
+            lines.append(
+                [entry["title"] + " †" * (entry["run"] != first_run), *cells(entry, levels)]
+            )
     table = "\n".join(f"| {' | '.join(columns)} |" for columns in lines)
-    return f"{machine()}. {summary(records)}.\n\n{table}"
+    parts = [f"{entries[0]['machine']}. {summary(entries)}", *headline(entries), table]
+    if later_runs:
+        parts.append(
+            "† From a later run on the same kind of machine, with all of that row's sides."
+        )
+    return "\n\n".join(parts)
 
 
-def rewrite_figures(page: Path, records: list[Record]) -> None:
+def rewrite_figures(page: Path, entries: list[Entry]) -> None:
     begin, end = "<!-- figures -->\n", "\n<!-- end of figures -->"
     text = page.read_text()
-    page.write_text(text[: text.index(begin)] + begin + markdown(records) + text[text.index(end) :])
-
-
-def chart(records: list[Record], path: Path) -> None:
-    """For each row and thread count, the speed against the peer that its target names."""
-    bars: dict[str, dict[int, Record]] = {}
-    for record in records:
-        if record["peer"]:
-            bars.setdefault(record["row"], {}).setdefault(record["threads"], record)
-    figure = Figure(figsize=(9.5, 1.3 + 0.38 * len(bars)), layout="constrained")
-    axes = figure.subplots()
-    labels = []
-    for place, by_threads in enumerate(bars.values()):
-        first = next(iter(by_threads.values()))
-        labels.append(f"{first['title']}\nagainst {first['rival']}")
-        for index, (threads, record) in enumerate(by_threads.items()):
-            speed = record["theirs"] / record["ours"]
-            y = place + 0.4 * index - 0.2 * (len(by_threads) - 1)
-            colour, legend = ("#2b6cb0", "1 thread") if threads == 1 else ("#8fbce6", "2 threads")
-            axes.barh(y, speed - 1, 0.38, left=1, color=colour, label=legend)
-            axes.text(max(speed, 1) * 1.04, y, f"{digits(speed)}x", va="center", size=7.5)
-    axes.set_xscale("log")
-    axes.use_sticky_edges = False
-    axes.margins(x=0.08, y=0.01)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.xaxis.set_major_formatter("{x:g}x")
-    axes.xaxis.set_minor_formatter("")
-    axes.set_yticks(range(len(labels)), labels, size=8)
-    axes.invert_yaxis()
-    axes.set_xlabel("Speed of Reprise relative to the peer; below 1x the peer wins")
-    axes.spines[["top", "right"]].set_visible(False)
-    handles, names = axes.get_legend_handles_labels()
-    legends = dict(zip(names, handles, strict=True))
-    figure.legend(legends.values(), legends.keys(), loc="outside upper right", ncols=2)
-    # Keeps the file small, and the same for the same figures.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "reprise"}):
-        figure.savefig(path, metadata={"Date": None})
+    page.write_text(text[: text.index(begin)] + begin + markdown(entries) + text[text.index(end) :])

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from harness import HERE, Inputs, Problem, Rival, Row, Warm
-from libraries import PACKAGE_PYTHON
+from libraries import PACKAGE_PYTHON, numba
 from problems import Random, same
 
 SHAPES = {"2048x2048": (2048, 2048), "1Mx4": (1 << 20, 4), "4x1M": (4, 1 << 20)}
@@ -27,7 +27,8 @@ def sums(name: str, axis: int) -> Row:
         for library in ("Reprise Python", "NumPy", "PyTorch")
     )
     title = f"Sum along axis {axis}, f32, {name}"
-    return Row(f"axis-{axis}-{name}", title, ours, [Rival([peer], 1) for peer in peers], rounds=7)
+    rivals = [Rival([*peers, *numba(f"sum_axis_{axis}", problem)])]
+    return Row(f"axis-{axis}-{name}", title, ours, rivals, rounds=7)
 
 
 ROWS = [sums(name, axis) for name in SHAPES for axis in (0, 1)]

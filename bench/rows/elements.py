@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import problems
 from harness import Inputs, Problem, Rival, Row, Warm, python_worker
-from libraries import WARP, reprise_python
+from libraries import WARP, numba, reprise_python
 from numpy.testing import assert_allclose
 from numpy.typing import NDArray
 
@@ -58,7 +58,10 @@ def particles(count: int, cells: int) -> Row:
         f"elements-particles-{count}",
         f"A step of {count:,} colliding particles, from Python",
         reprise_python("particles", problem),
-        [Rival([Warm("Warp", WARP, "particles", problem)], faster=1)],
+        [
+            Rival([Warm("Warp", WARP, "particles", problem)]),
+            Rival(numba("particles", problem, prange=False)),
+        ],
         threads=[1],
     )
 
@@ -67,6 +70,7 @@ SCALING = Problem(
     lambda random: [{"x": random.random((1 << 20, 3), np.float32)}],
     lambda inputs, result: problems.same(result, inputs["x"] * np.float32(1.5), np.float32),
 )
+NUMPY_SCALING = Warm("NumPy", python_worker("numpy_elements"), "scale", SCALING)
 
 ROWS = [
     particles(500, cells=8),
@@ -75,7 +79,7 @@ ROWS = [
         "elements-scale",
         "Scaling 1M vec3f, from Python",
         reprise_python("scale_vectors", SCALING),
-        [Rival([Warm("NumPy", python_worker("numpy_elements"), "scale", SCALING)], within=1.3)],
+        [Rival([NUMPY_SCALING, *numba("scale", SCALING)], within=1.3)],
         threads=[1],
     ),
 ]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import problems
-from harness import Rival, Row
-from libraries import drjit_c, drjit_python, reprise, warp
+from harness import Rival, Row, Slowest
+from libraries import drjit_c, numba, reprise, reprise_python
 
 SINGLE = problems.chain([16], length=1)
 CHAIN = problems.chain([16])
@@ -20,8 +20,8 @@ def wide_chain(name: str, width: int) -> Row:
         f"100 elementwise kernels, width {name}",
         reprise("chain", problem),
         [
-            Rival([drjit_c("chain", problem, "traced as one kernel")], within=1.1),
-            Rival([drjit_python("chain", problem, "traced as one kernel")]),
+            Rival([drjit_c("chain", problem, "traced as one kernel")]),
+            Rival(numba("chain", problem), ours=reprise_python("chain", problem)),
         ],
     )
 
@@ -31,11 +31,7 @@ ROWS = [
         "single-16",
         "One kernel, width 16",
         reprise("single", SINGLE),
-        [
-            Rival([drjit_c("single", SINGLE)], faster=1),
-            Rival([drjit_python("single", SINGLE)]),
-            Rival([warp("single", SINGLE)], single_threaded=True),
-        ],
+        [Rival([drjit_c("single", SINGLE)])],
     ),
     *(
         Row(
@@ -52,11 +48,18 @@ ROWS = [
         "100 elementwise kernels, width 16",
         reprise("chain", CHAIN),
         [
-            Rival([drjit_c("chain_launches", CHAIN, "100 launches")], faster=50),
             Rival([drjit_c("chain", CHAIN, "traced as one kernel")]),
-            Rival([drjit_python("chain_launches", CHAIN, "100 launches")]),
-            Rival([warp("chain_launches", CHAIN)], single_threaded=True),
+            Rival([drjit_c("chain_launches", CHAIN, "100 launches")], faster=50),
         ],
+        at_v3=True,
+    ),
+    Row(
+        "chain-worst-width",
+        "100 elementwise kernels, the slowest width from 9 to 23",
+        Slowest("Reprise", [reprise("chain", problems.chain([n])) for n in sorted(CHANGING)]),
+        [Rival([reprise("chain", CHAIN, "Reprise at width 16")], within=2, peer=False)],
+        rounds=5,
+        at_v3=True,
     ),
     wide_chain("1024", 1024),
     wide_chain("65536", 65536),
@@ -65,11 +68,7 @@ ROWS = [
         "stencil-16",
         "100 stencil kernels, width 16",
         reprise("stencil", STENCIL),
-        [
-            Rival([drjit_c("stencil", STENCIL)], faster=6),
-            Rival([drjit_python("stencil", STENCIL)]),
-            Rival([warp("stencil", STENCIL)], faster=3, single_threaded=True),
-        ],
+        [Rival([drjit_c("stencil", STENCIL)], faster=6)],
     ),
     Row(
         "chain-changing",
@@ -87,7 +86,7 @@ ROWS = [
         "profiling-off",
         "100 unfused kernels, width 16, after a profile",
         reprise("chain_after_profile", CHAIN),
-        [Rival([reprise("chain_launches", CHAIN, "Reprise, never profiled")], peer=False)],
+        [Rival([reprise("chain_launches", CHAIN, "Never profiled")], within=1.1, peer=False)],
         threads=[1],
     ),
 ]

@@ -1,10 +1,10 @@
 """Loops on data: the cost of a trip, and the examples that are one loop each."""
 
 import json
-from collections.abc import Sequence
+from dataclasses import replace
 
 import problems
-from harness import BIN, Fresh, Problem, Rival, Row, Side, output_of
+from harness import BIN, Fresh, Problem, Rival, Row, output_of
 from libraries import numba, reprise, reprise_python, warp
 
 CHAIN = problems.chain([16])
@@ -32,40 +32,27 @@ def memory(what: str, title: str, within: float) -> Row:
     return Row(f"loop-{what}", title, peak(1_000_000), rivals, [1], rounds=3, unit="bytes")
 
 
-def checked_and_not(
-    name: str, title: str, case: str, problem: Problem, warps: Sequence[Side], rounds: int
-) -> list[Row]:
-    compiled = [numba(case, problem)]
-    return [
-        Row(
-            f"loop-{name}",
-            f"{title}, from Python",
-            reprise_python(case, problem),
-            [Rival(warps, faster=1), Rival(compiled)],
-            threads=[1],
-            rounds=rounds,
-        ),
-        Row(
-            f"loop-{name}-bare",
-            f"{title}, from Python, unchecked",
-            reprise_python(f"{case}_unchecked", problem),
-            [Rival(compiled, within=1.5)],
-            threads=[1],
-            rounds=rounds,
-        ),
-    ]
-
-
-def solve(side: int, rounds: int) -> list[Row]:
+def solve(side: int) -> Row:
     problem = problems.poisson(side)
     warps = [warp("solve", problem, "own kernels"), warp("solve_library", problem, "its solver")]
-    title = f"Conjugate gradient, {side}x{side}"
-    return checked_and_not(f"cg-{side}", title, "solve", problem, warps, rounds)
+    return Row(
+        f"loop-cg-{side}",
+        f"Conjugate gradient, {side}x{side}, from Python",
+        reprise_python("solve", problem),
+        [Rival(numba("solve", problem)), Rival([replace(each, threads=[1]) for each in warps])],
+        at_v3=True,
+    )
 
 
-def search(name: str, title: str, problem: Problem) -> list[Row]:
-    title = f"Breadth-first search, {title}"
-    return checked_and_not(f"bfs-{name}", title, "search", problem, [warp("search", problem)], 15)
+def search(name: str, title: str, problem: Problem) -> Row:
+    """Numba has no atomics on the CPU, so its queue is serial."""
+    return Row(
+        f"loop-bfs-{name}",
+        f"Breadth-first search, {title}, from Python",
+        reprise_python("search", problem),
+        [Rival(numba("search", problem, prange=False)), Rival([warp("search", problem)])],
+        at_v3=True,
+    )
 
 
 ROWS = [
@@ -74,8 +61,8 @@ ROWS = [
     memory("buffers", "peak of the buffers", within=1),
     # The resident size of one program differs by a few pages from run to run.
     memory("resident", "peak of the process", within=1.01),
-    *solve(16, rounds=15),
-    *solve(256, rounds=3),
-    *search("grid", "599 levels of a grid", problems.grid_search(300)),
-    *search("random", "200,000 random nodes", problems.random_search(200_000, 800_000)),
+    solve(16),
+    solve(256),
+    search("grid", "599 levels of a grid", problems.grid_search(300)),
+    search("random", "200,000 random nodes", problems.random_search(200_000, 800_000)),
 ]

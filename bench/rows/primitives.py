@@ -3,15 +3,20 @@
 import numpy as np
 import problems
 from harness import Problem, Rival, Row
-from libraries import drjit_c, reprise
+from libraries import drjit_c, numba, reprise, reprise_python
 
 WIDTHS = {"1M": 1 << 20, "16M": 16 << 20}
-ROUNDS = {"1M": 15, "16M": 7}
+ROUNDS = {"1M": 11, "16M": 7}
+
+
+def against_numba(case: str, size: str, problem: Problem) -> list[Rival]:
+    """Only at 1M, as the rows of 16M take long to prepare."""
+    return [Rival(numba(case, problem), ours=reprise_python(case, problem))] * (size == "1M")
 
 
 def against_drjit(name: str, title: str, size: str, problem: Problem, faster: float) -> Row:
     case = name.split("-")[0]
-    rivals = [Rival([drjit_c(case, problem)], faster)]
+    rivals = [Rival([drjit_c(case, problem)], faster), *against_numba(case, size, problem)]
     return Row(
         f"{name}-{size}", f"{title}, {size}", reprise(case, problem), rivals, rounds=ROUNDS[size]
     )
@@ -21,14 +26,20 @@ def prefix_sum(size: str, type_name: str, dtype: type[np.generic]) -> Row:
     case = f"prefix_{type_name}"
     problem = problems.bits(WIDTHS[size], dtype, np.cumsum)
     copy = problems.bits(WIDTHS[size], np.uint32, np.asarray)
-    copies = [reprise("memcpy", copy, "memcpy, libc"), reprise("copy", copy, "memcpy, Reprise")]
-    rivals = [
-        Rival([drjit_c(case, problem)], faster=2 if size == "1M" else None),
-        Rival(copies, within=1.25 if size == "16M" else None, peer=False),
-    ]
-    title = f"Prefix sum, {type_name}, {size}"
+    libc, drjit = reprise("memcpy", copy, "memcpy, libc"), [drjit_c(case, problem)]
+    if size == "1M":
+        floor = [libc, *numba("copy", copy, "A bare copy")]
+        rivals = [Rival(drjit, faster=2, floor=floor), *against_numba(case, size, problem)]
+    else:
+        copies = [libc, reprise("copy", copy, "memcpy, Reprise")]
+        rivals = [Rival(drjit), Rival(copies, within=1.25, peer=False)]
     return Row(
-        f"prefix-{type_name}-{size}", title, reprise(case, problem), rivals, rounds=ROUNDS[size]
+        f"prefix-{type_name}-{size}",
+        f"Prefix sum, {type_name}, {size}",
+        reprise(case, problem),
+        rivals,
+        rounds=ROUNDS[size],
+        at_v3=size == "1M",
     )
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import problems
 from harness import Rival, Row
-from libraries import drjit_python, reprise_python
+from libraries import drjit_python, numba, reprise_python, warp
 
 SINGLE = problems.chain([16], length=1)
 CHAIN = problems.chain([16])
+STENCIL = problems.stencil([16])
 SUM = problems.bits(16, np.float32, np.sum)
 
 
@@ -27,13 +28,16 @@ ROWS = [
         "python-single-16",
         "One kernel from Python, width 16",
         reprise_python("single", SINGLE),
-        [Rival([drjit_python("single", SINGLE)], faster=4)],
+        [
+            Rival([*numba("single", SINGLE, prange=False), warp("single", SINGLE)]),
+            Rival([drjit_python("single", SINGLE)], faster=4),
+        ],
     ),
     Row(
         "python-numpy-16",
         "One kernel from Python on a NumPy array, width 16",
         reprise_python("single_numpy", SINGLE),
-        [Rival([drjit_python("single", SINGLE, "on its own array")])],
+        [Rival(numba("single", SINGLE, prange=False))],
         threads=[1],
     ),
     *(
@@ -51,8 +55,19 @@ ROWS = [
         "100 elementwise kernels from Python, width 16",
         reprise_python("chain", CHAIN),
         [
-            Rival([drjit_python("chain_launches", CHAIN, "100 launches")], faster=15),
+            Rival([*numba("chain", CHAIN, prange=False), warp("chain_launches", CHAIN)]),
             Rival([drjit_python("chain", CHAIN, "traced as one kernel")]),
+            Rival([drjit_python("chain_launches", CHAIN, "100 launches")], faster=15),
+        ],
+    ),
+    Row(
+        "python-stencil-16",
+        "100 stencil kernels from Python, width 16",
+        reprise_python("stencil", STENCIL),
+        [
+            Rival(numba("stencil", STENCIL, prange=False)),
+            Rival([warp("stencil", STENCIL)], faster=3),
+            Rival([drjit_python("stencil", STENCIL)]),
         ],
     ),
     two_threads("chain", "100 kernels", 100),

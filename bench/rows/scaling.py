@@ -4,10 +4,13 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness import BIN, CACHE, Fresh, Rival, Row, cache_environment, output_of
+import problems
+from harness import BIN, CACHE, Fresh, Problem, Rival, Row, Warm, cache_environment, output_of
+from libraries import drjit_c, reprise
 
 PROBE = BIN / "bench_probe"
 
@@ -30,8 +33,26 @@ def loading(label: str, save: str, amount: int, unit: str) -> Fresh:
     return Fresh(label, measure)
 
 
-def scratch(label: str, width: int) -> Fresh:
-    return Fresh(label, lambda *_: probe("chain-scratch", width)["bytes"])
+def growth(side: Callable[[str, Problem], Warm]) -> Fresh:
+    """How much higher a worker's memory peaks for 100 stencils at width 1M than at 16."""
+    narrow, wide = (side("stencil", problems.stencil([width])) for width in (16, 1 << 20))
+
+    def peak(each: Warm, parent: Path) -> int:
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        sets = each.problem.write(folder)
+        with each.connect(folder, CACHE) as worker:
+            worker.ask("threads", 1)
+            worker.ask("run", 2)
+            status = Path(f"/proc/{worker.process.pid}/status").read_text()
+            worker.verify(each.problem, sets)
+        return int(status.split("VmHWM:")[1].split()[0]) << 10
+
+    def measure(folder: Path, _threads: int) -> float:
+        # The first of each fills the kernel cache, so that no compiler adds to the second.
+        high, low = (min(peak(each, folder), peak(each, folder)) for each in (wide, narrow))
+        return high - low
+
+    return Fresh(wide.label, measure)
 
 
 def tenfold(name: str, title: str, unit: str, large: Fresh, small: Fresh) -> Row:
@@ -77,10 +98,11 @@ def quickest(folder: Path, *command: object) -> float:
 
 ROWS = [
     Row(
-        "chain-scratch",
-        "Scratch of 100 elementwise kernels, width 4M",
-        scratch("Reprise", 4 << 20),
-        [Rival([scratch("Width 1024", 1024)], within=1, peer=False)],
+        "stencil-memory",
+        "Memory of 100 stencil kernels, width 1M",
+        growth(reprise),
+        # The resident size of one program differs by a few pages from run to run.
+        [Rival([growth(drjit_c)], within=1.05)],
         threads=[1],
         rounds=1,
         unit="bytes",

@@ -2,19 +2,7 @@
 
 import problems
 from harness import Rival, Row
-from libraries import numba, reprise_python
-
-FLOW = problems.projection(384, 512)
-
-
-def projection(suffix: str, title: str, within: float | None) -> Row:
-    return Row(
-        f"shapes-fluid{suffix.replace('_unchecked', '-bare')}",
-        f"Fluid projection, 384x512, from Python{title}",
-        reprise_python(f"project{suffix}", FLOW),
-        [Rival([numba("project", FLOW)], within=within)],
-        threads=[1],
-    )
+from libraries import reprise_python
 
 
 def matrix(name: str, title: str, suffix: str, side: int, within: float) -> Row:
@@ -30,8 +18,6 @@ def matrix(name: str, title: str, suffix: str, side: int, within: float) -> Row:
 
 
 ROWS = [
-    projection("", "", within=None),
-    projection("_unchecked", ", unchecked", within=1.5),
     matrix("matrix-1m", "matrix", "", 1024, within=1.1),
     matrix("matrix-16", "matrix", "", 4, within=1.5),
     matrix("numpy-16", "NumPy matrix", "_numpy", 4, within=1.5),

@@ -14,15 +14,15 @@ def distinct_keys(random: Random) -> list[Inputs]:
     return [{"keys": random.permutation(values)[: 1 << 20]}]
 
 
-def against_numpy(function: Any, dtype: type[np.generic], faster: float | None) -> Row:
+def against_numpy(function: Any, dtype: type[np.generic], faster: float) -> Row:
     case = function.__name__
     problem = Problem(
         distinct_keys, lambda inputs, result: same(result, function(inputs["keys"]), dtype)
     )
     stable = Warm("NumPy, stable", python_worker("numpy_sorts"), case, problem)
     unstable = Warm("NumPy, not stable", python_worker("numpy_sorts"), f"{case}_unstable", problem)
-    rivals = [Rival([stable], faster), Rival([unstable])]
+    rivals = [Rival([unstable]), Rival([stable], faster)]
     return Row(f"{case}-1M", f"{case}, f32, 1M", reprise_python(case, problem), rivals, rounds=7)
 
 
-ROWS = [against_numpy(np.argsort, np.uint32, 3), against_numpy(np.sort, np.float32, None)]
+ROWS = [against_numpy(np.argsort, np.uint32, 3), against_numpy(np.sort, np.float32, 1)]

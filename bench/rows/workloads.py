@@ -2,18 +2,27 @@
 
 import problems
 from harness import FirstResult, Problem, Rival, Row
-from libraries import REPRISE, WARP, drjit_c, drjit_python, reprise, warp
-
-
-def rounds(name: str) -> int:
-    return 3 if name.endswith("large") else 15
+from libraries import (
+    REPRISE_PYTHON,
+    WARP,
+    drjit_c,
+    drjit_python,
+    numba,
+    reprise,
+    reprise_python,
+    warp,
+)
 
 
 def sampler(name: str, title: str, case: str, problem: Problem, faster: float) -> Row:
-    rivals = [Rival([drjit_c(case, problem)], faster), Rival([drjit_python(case, problem)])]
-    return Row(
-        f"sampler-{name}", f"sampler, {title}", reprise(case, problem), rivals, rounds=rounds(name)
-    )
+    peers = numba(case, problem, prange=name.endswith("large"))
+    if name.endswith("small"):
+        peers.append(drjit_python(case, problem))
+    rivals = [
+        Rival([drjit_c(case, problem)], faster),
+        Rival(peers, ours=reprise_python(case, problem)),
+    ]
+    return Row(f"sampler-{name}", f"sampler, {title}", reprise(case, problem), rivals, at_v3=True)
 
 
 def resample(name: str, title: str, problem: Problem, faster: float) -> Row:
@@ -22,13 +31,15 @@ def resample(name: str, title: str, problem: Problem, faster: float) -> Row:
         for unit in ("face", "value")
         for suffix, launches in (("", "256 launches"), ("_merged", "launches merged"))
     ]
-    rivals = [
-        Rival(ways, faster),
-        Rival([drjit_python("resample", problem)]),
-        Rival([warp("resample", problem)], single_threaded=True),
-    ]
-    ours = reprise("resample", problem)
-    return Row(f"resample-{name}", f"resample, {title}", ours, rivals, rounds=rounds(name))
+    peers = [*numba("resample", problem, prange=name == "large"), warp("resample", problem)]
+    if name == "small":
+        peers.append(drjit_python("resample", problem))
+    rivals = [Rival(ways, faster), Rival(peers, ours=reprise_python("resample", problem))]
+    return Row(f"resample-{name}", f"resample, {title}", reprise("resample", problem), rivals)
+
+
+def first_hessian(label: str, keep_cache: bool = False) -> FirstResult:
+    return FirstResult(label, REPRISE_PYTHON, "hessian", FEW_TETS, keep_cache=keep_cache)
 
 
 FEW_TETS = problems.hessian(16)
@@ -48,7 +59,7 @@ ROWS = [
         "about 1M entries, 1M samples",
         "sample_list",
         problems.sampler([900_001, 1 << 20], 1, 1 << 20),
-        faster=1,
+        faster=1.3,
     ),
     sampler(
         "2d-small",
@@ -62,46 +73,59 @@ ROWS = [
         "about 1024x1024 entries, 1M samples",
         "sample_table",
         problems.sampler([901, 1024], 1024, 1 << 20),
-        faster=1,
+        faster=1.3,
     ),
     resample("small", "batches of 100 values", problems.resample(100, 100), faster=2),
     resample("large", "batches of 100 to 700,000", problems.resample(100, 700_000), faster=1),
     Row(
         "hessian-cold",
-        "hessian, cold compile",
-        FirstResult("Reprise", REPRISE, "hessian", FEW_TETS),
+        "hessian, cold compile, from Python",
+        first_hessian("Reprise Python"),
         [
-            Rival([FirstResult("Warp, no backward pass", WARP, "hessian", FEW_TETS)], faster=10),
-            Rival([FirstResult("Warp, no unrolling either", WARP, "hessian_rolled", FEW_TETS)]),
+            Rival(
+                [
+                    FirstResult("Warp", WARP, "hessian", FEW_TETS),
+                    FirstResult("Warp, no unrolling", WARP, "hessian_rolled", FEW_TETS),
+                ],
+                faster=10,
+            )
         ],
         threads=[1],
-        rounds=3,
+        rounds=2,
     ),
     Row(
         "hessian-cached",
-        "hessian, from the disk cache",
-        FirstResult("Reprise", REPRISE, "hessian", FEW_TETS, keep_cache=True),
+        "hessian, from the disk cache, from Python",
+        first_hessian("Reprise Python", keep_cache=True),
         [
-            Rival([FirstResult("Reprise, cold", REPRISE, "hessian", FEW_TETS)], 10, peer=False),
-            Rival([FirstResult("Warp, cached", WARP, "hessian", FEW_TETS, keep_cache=True)]),
+            Rival([FirstResult("Warp, cached", WARP, "hessian_rolled", FEW_TETS, keep_cache=True)]),
+            Rival([first_hessian("Reprise, cold")], 10, peer=False),
         ],
         threads=[1],
         rounds=3,
     ),
     Row(
         "hessian-run",
-        "hessian, 10,000 tetrahedra",
-        reprise("hessian", MANY_TETS),
-        [Rival([warp("hessian", MANY_TETS), warp("hessian_rolled", MANY_TETS, "no unrolling")])],
-        threads=[1],
+        "hessian, 10,000 tetrahedra, from Python",
+        reprise_python("hessian", MANY_TETS),
+        [
+            Rival(
+                [warp("hessian", MANY_TETS), warp("hessian_rolled", MANY_TETS, "no unrolling")],
+                faster=2,
+                floor=numba("hessian_traffic", problems.hessian_traffic(10_000), "A bare loop"),
+            ),
+            Rival(numba("hessian", MANY_TETS)),
+        ],
+        at_v3=True,
     ),
     Row(
         "adjoint",
-        "adjoint, 100,000 gradients",
-        reprise("adjoint", GRADIENTS),
+        "adjoint, 100,000 gradients, from Python",
+        reprise_python("adjoint", GRADIENTS),
         [
-            Rival([drjit_python("adjoint", GRADIENTS)]),
-            Rival([warp("adjoint", GRADIENTS)], single_threaded=True),
+            Rival([drjit_python("adjoint", GRADIENTS)], faster=1.3),
+            Rival([*numba("adjoint", GRADIENTS), warp("adjoint", GRADIENTS)]),
         ],
+        at_v3=True,
     ),
 ]

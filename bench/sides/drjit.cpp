@@ -2,6 +2,7 @@
 // traces; timed calls are jit_freeze_replay or a primitive, then jit_sync_thread.
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <memory>
 
 #include <drjit-core/array.h>
@@ -237,6 +238,8 @@ int main(int argc, char** argv) {
     std::cerr << "Dr.Jit found no LLVM: set DRJIT_LIBLLVM_PATH\n";
     return 1;
   }
+  // The harness sets it for all sides, and only to x86-64-v3.
+  if (const char* level = std::getenv("REPRISE_CPU")) jit_llvm_set_target(level, "+avx2,+fma", 8);
   const int status = serve(argc, argv,
                            {{"single", chain(1, false)},
                             {"chain", chain(kChainLength, false)},

@@ -1,12 +1,15 @@
 """Dr.Jit's side through Python: the programs of drjit.cpp, behind dr.freeze."""
 
+import ctypes
+import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import drjit as dr
 import numpy as np
-from drjit.llvm import Float, Float64, UInt32
+from drjit.llvm import Array3f, Float, Float64, UInt32
 from worker import Call, Case, Inputs, serve
 
 
@@ -138,7 +141,44 @@ def bind_adjoint(inputs: Inputs) -> list[Any]:
     return [Float64(inputs.array("x", np.float64)), rate]
 
 
+def escape(cx: Any, cy: Any) -> list[Any]:
+    def step(x: Any, y: Any, n: Any) -> tuple[Any, ...]:
+        return dr.fma(x, x, dr.fma(-y, y, cx)), dr.fma(x + x, y, cy), n + 1
+
+    start: Any = (dr.zeros(Float, len(cx)), dr.zeros(Float, len(cx)), dr.zeros(UInt32, len(cx)))
+    return [dr.while_loop(start, lambda x, y, n: (n < 256) & (dr.fma(x, x, y * y) <= 4), step)[2]]
+
+
+def march(u: Any, v: Any) -> list[Any]:
+    direction = Array3f(u, v, 1) / dr.sqrt(dr.fma(u, u, dr.fma(v, v, 1)))
+
+    def step(t: Any, n: Any, _going: Any) -> tuple[Any, ...]:
+        p: Any = direction * t - Array3f(0, 0, 4)
+        ring = dr.sqrt(dr.fma(p.x, p.x, p.z * p.z)) - 1.75
+        torus = dr.sqrt(dr.fma(ring, ring, dr.square(p.y + 0.5))) - 0.25
+        gap = dr.minimum(dr.minimum(dr.norm(p) - 1, torus), p.y + 1)
+        t = t + gap
+        return t, n + 1, (gap >= 1e-3) & (t <= 20) & (n < 95)
+
+    start: Any = (dr.zeros(Float, len(u)), dr.zeros(UInt32, len(u)), dr.mask_t(Float)(True))
+    return [dr.while_loop(start, lambda _t, _n, going: going, step)[0]]
+
+
+def bind_pixels(inputs: Inputs) -> list[Any]:
+    return [Float(inputs.array(name, np.float32)) for name in "xy"]
+
+
+def hold_to(level: str) -> None:
+    """Calls jit_llvm_set_target, which has no binding."""
+    core = ctypes.CDLL(str(Path(dr.__file__).with_name("libdrjit-core.so")))
+    core["_Z19jit_llvm_set_targetPKcS0_j"](level.encode(), b"+avx2,+fma", 8)
+
+
 if __name__ == "__main__":
+    if "REPRISE_CPU" in os.environ:
+        # Starts the back end, which would otherwise choose its own target later.
+        dr.eval(dr.opaque(Float, 0))
+        hold_to(os.environ["REPRISE_CPU"])
     serve(
         {
             "single": chain(1, launch_each=False),
@@ -149,6 +189,8 @@ if __name__ == "__main__":
             "sample_table": sample,
             "resample": frozen(resample, bind_resample),
             "adjoint": frozen(adjoint, bind_adjoint),
+            "escape": frozen(escape, bind_pixels),
+            "march": frozen(march, bind_pixels),
         },
         dr.set_thread_count,
     )

@@ -1,122 +1,159 @@
-"""Numba's side: serial loops, with fast math, no checks and unsigned indices, which never wrap."""
+"""Numba's side: binds each case's inputs, and outputs that are allocated beforehand."""
 
-from types import SimpleNamespace
+import sys
+from functools import partial
 from typing import Any
 
 import numba
+import numba_examples as examples
+import numba_kernels as kernels
 import numpy as np
-from numpy.typing import NDArray
+from numba_settings import Array, Function
 from worker import Call, Inputs, each, serve
 
-Array = NDArray[Any]
-compiled = numba.njit(fastmath=True, error_model="numpy", boundscheck=False)
+F32, F64, U32 = np.float32, np.float64, np.uint32
 
 
-@compiled
-def conjugate_gradient(
-    starts: Array, columns: Array, values: Array, b: Array, tolerance: float
-) -> Array:
-    x, r, p, q = np.zeros_like(b), b.copy(), b.copy(), np.empty_like(b)
-    rr = np.sum(b * b)
-    enough = rr * tolerance**2
-    while rr > enough:
-        pq = 0.0
-        for row in range(b.size):
-            total = 0.0
-            for k in range(starts[row], starts[row + 1]):
-                total += values[k] * p[columns[k]]
-            q[row] = total
-            pq += p[row] * total
-        alpha, previous, rr = rr / pq, rr, 0.0
-        for i in range(b.size):
-            x[i] += alpha * p[i]
-            r[i] -= alpha * q[i]
-            rr += r[i] * r[i]
-        beta = rr / previous
-        for i in range(b.size):
-            p[i] = r[i] + beta * p[i]
-    return x
+def aligned(array: Array) -> Array:
+    """A copy that starts at a cache line, as the other libraries' own arrays do."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    copy = room[-room.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
-@compiled
-def breadth_first(starts: Array, columns: Array) -> Array:
-    distances, queue = np.full(starts.size - 1, -1, np.int32), np.empty_like(starts)
-    distances[0] = queue[0] = 0
-    one = np.uint64(1)
-    taken, added = np.uint64(0), one
-    while taken < added:
-        node = queue[taken]
-        taken += one
-        level = distances[node] + 1
-        for k in range(starts[node], starts[node + one]):
-            target = columns[k]
-            if distances[target] < 0:
-                distances[target], queue[added] = level, target
-                added += one
-    return distances
+def output(shape: Any, dtype: Any) -> Array:
+    return aligned(np.zeros(shape, dtype))
 
 
-@compiled
-def project_flow(u: Array, v: Array) -> Array:
-    """Here unsigned indices are no faster."""
-    half, quarter = np.float32(0.5), np.float32(0.25)
-    height, width = u.shape
-    d, p, q = np.empty_like(u), np.zeros_like(u), np.empty_like(u)
-    flow = np.empty((2, height, width), np.float32)
-    for i in range(height):
-        up, down = max(i - 1, 0), min(i + 1, height - 1)
-        for j in range(width):
-            left, right = max(j - 1, 0), min(j + 1, width - 1)
-            d[i, j] = half * (u[i, right] - u[i, left] + v[down, j] - v[up, j])
-    for _ in range(40):
-        for i in range(height):
-            up, down = max(i - 1, 0), min(i + 1, height - 1)
-            for j in range(width):
-                left, right = max(j - 1, 0), min(j + 1, width - 1)
-                q[i, j] = quarter * (p[i, left] + p[i, right] + p[up, j] + p[down, j] - d[i, j])
-        p, q = q, p
-    for i in range(height):
-        up, down = max(i - 1, 0), min(i + 1, height - 1)
-        for j in range(width):
-            left, right = max(j - 1, 0), min(j + 1, width - 1)
-            flow[0, i, j] = u[i, j] - half * (p[i, right] - p[i, left])
-            flow[1, i, j] = v[i, j] - half * (p[down, j] - p[up, j])
-    return flow
+def arrays(inputs: Inputs, dtype: Any, *names: str) -> list[Array]:
+    return [aligned(inputs.array(name, dtype)) for name in names]
 
 
-def calling(function: Any, *arguments: Any) -> Call:
-    def call() -> list[Any]:
-        result = function(*arguments)
-        return [SimpleNamespace(numpy=lambda: result)]
-
-    return call
+def mapping(function: Function, dtype: Any, result: Any, names: str, inputs: Inputs) -> Call:
+    """The output is as wide as the inputs."""
+    given = arrays(inputs, dtype, *names.split())
+    return partial(function, *given, output(given[0].size, result))
 
 
-def indices(inputs: Inputs) -> list[Array]:
-    return [inputs.array(name, np.uint32) for name in ("starts", "columns")]
+def matrix(inputs: Inputs) -> list[Array]:
+    return [*arrays(inputs, U32, "starts", "columns"), *arrays(inputs, F64, "values", "b")]
 
 
 def solve(inputs: Inputs) -> Call:
-    floats = [inputs.array(name, np.float64) for name in ("values", "b")]
-    tolerance = inputs.scalar("tolerance", np.float64)
-    return calling(conjugate_gradient, *indices(inputs), *floats, tolerance)
+    return partial(examples.conjugate_gradient, *matrix(inputs), inputs.scalar("tolerance", F64))
+
+
+def sparse(function: Function, inputs: Inputs) -> Call:
+    given = matrix(inputs)
+    return partial(function, *given, output(given[-1].size, F64))
 
 
 def search(inputs: Inputs) -> Call:
-    return calling(breadth_first, *indices(inputs))
+    return partial(examples.breadth_first, *arrays(inputs, U32, "starts", "columns"))
 
 
 def project(inputs: Inputs) -> Call:
-    width = inputs.scalar("width", np.uint32)
-    return calling(
-        project_flow, *(inputs.array(name, np.float32).reshape(-1, width) for name in "uv")
+    width = inputs.scalar("width", U32)
+    return partial(
+        examples.project_flow, *(a.reshape(-1, width) for a in arrays(inputs, F32, *"uv"))
     )
 
 
-def set_threads(count: int) -> None:
-    if count != 1:
-        raise ValueError("these loops are serial")
+def laplacian(inputs: Inputs) -> Call:
+    (x,) = arrays(inputs, F32, "x")
+    return partial(kernels.laplacian, x.reshape(512, 512), output((510, 510), F32))
 
+
+def correlate(inputs: Inputs) -> Call:
+    x, taps = arrays(inputs, F32, "x", "taps")
+    return partial(kernels.correlate, x, taps, output(x.size - 8, F32))
+
+
+def total(inputs: Inputs) -> Call:
+    return partial(kernels.total, *arrays(inputs, F32, "x"), output(1, F32))
+
+
+def axis_sum(function: Function, inputs: Inputs) -> Call:
+    x = aligned(inputs.array("x", F32).reshape(inputs.array("shape", np.int64)))
+    return partial(function, x, output(x.shape[1 - inputs.scalar("axis", np.int64)], F32))
+
+
+def mkperm(inputs: Inputs) -> Call:
+    (keys,) = arrays(inputs, U32, "keys")
+    return partial(kernels.mkperm, keys, inputs.scalar("buckets", U32), output(keys.size, U32))
+
+
+def adjoint(inputs: Inputs) -> Call:
+    (x,) = arrays(inputs, F64, "x")
+    return partial(examples.adjoint, x, inputs.scalar("rate", F64), output((3, x.size), F64))
+
+
+def hessian(function: Function, inputs: Inputs) -> Call:
+    x, inverses, volumes = arrays(inputs, F64, "corners", "rest_inverses", "volumes")
+    mesh = x.reshape(-1, 4, 3), inverses.reshape(-1, 3, 3), volumes
+    moduli = (inputs.scalar(name, F64) for name in ("mu", "lam"))
+    return partial(function, *mesh, *moduli, output((volumes.size, 12, 12), F64))
+
+
+def sample(inputs: Inputs) -> Call:
+    (weights,) = arrays(inputs, F32, "weights")
+    columns, count, seed = (inputs.scalar(name, U32) for name in ("columns", "count", "seed"))
+    sums = output(weights.size, F32), output(weights.size // columns, F32)
+    return partial(examples.sample, weights, columns, seed, *sums, output(count, U32))
+
+
+def resample(inputs: Inputs) -> Call:
+    (field,) = arrays(inputs, F64, "field")
+    sources, targets, picks = (
+        [inputs.array(f"{name}{i}", U32) for i in range(16)] for name in ("from", "to", "pick")
+    )
+    batches = np.cumsum([0, *map(len, sources)]), np.hstack(sources), np.hstack(targets)
+    return partial(
+        examples.resample, field, *batches, np.stack(picks), output((2, field.size), F64)
+    )
+
+
+def particles(inputs: Inputs) -> Call:
+    state = (each.reshape(-1, 3) for each in arrays(inputs, F32, "x", "v", "added_x", "added_v"))
+    names = ("dt", "diameter", "stiffness", "damping")
+    world = np.array([inputs.scalar(name, F64) for name in names], F32)
+    gravity, cells = inputs.array("gravity", F64).astype(F32), inputs.scalar("cells", np.int64)
+    return partial(examples.particles, *state, world, gravity, cells)
+
+
+CASES: dict[str, Any] = {
+    **{
+        name: partial(mapping, getattr(kernels, name), F32, F32, "x")
+        for name in ("single", "chain", "stencil", "scale")
+    },
+    "copy": partial(mapping, kernels.copy, U32, U32, "x"),
+    "prefix_u32": partial(mapping, kernels.prefix_sum, U32, U32, "x"),
+    "prefix_f32": partial(mapping, kernels.prefix_sum, F32, F32, "x"),
+    "compress": partial(mapping, kernels.compress, np.uint8, U32, "mask"),
+    "escape": partial(mapping, kernels.escape, F32, U32, "x y"),
+    "march": partial(mapping, kernels.march, F32, F32, "x y"),
+    "sum": total,
+    "sum_axis_0": partial(axis_sum, kernels.sum_axis_0),
+    "sum_axis_1": partial(axis_sum, kernels.sum_axis_1),
+    "mkperm": mkperm,
+    "laplacian": laplacian,
+    "filter": correlate,
+    "sparse": partial(sparse, kernels.sparse),
+    "sparse_checked": partial(sparse, kernels.sparse_checked),
+    "solve": solve,
+    "search": search,
+    "project": project,
+    "adjoint": adjoint,
+    "hessian": partial(hessian, examples.hessian),
+    "hessian_traffic": partial(hessian, examples.hessian_traffic),
+    "sample_list": sample,
+    "sample_table": sample,
+    "resample": resample,
+    "particles": particles,
+}
 
 if __name__ == "__main__":
-    serve({"solve": each(solve), "search": each(search), "project": each(project)}, set_threads)
+    case = sys.argv[1]
+    set_threads: Any = numba.set_num_threads if case.endswith(":prange") else lambda count: None
+    serve({case: each(CASES[case.removesuffix(":prange")])}, set_threads, np.ndarray.tobytes)

@@ -1,4 +1,4 @@
-"""NumPy's arithmetic on vectors, into an array that is allocated beforehand."""
+"""NumPy's arithmetic, into an array that is allocated beforehand where it can take one."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -19,5 +19,10 @@ def scale(inputs: Inputs) -> Call:
     return call
 
 
+def correlate(inputs: Inputs) -> Call:
+    x, taps = (inputs.array(name, np.float32) for name in ("x", "taps"))
+    return lambda: [SimpleNamespace(numpy=np.correlate(x, taps).view)]
+
+
 if __name__ == "__main__":
-    serve({"scale": each(scale)}, lambda count: None)
+    serve({"scale": each(scale), "filter": each(correlate)}, lambda count: None)

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import reprise_examples
+import reprise_kernels
 from breadth_first_search import make_search
 from conjugate_gradient import make_solver
 from fluid import Fluid
@@ -16,6 +18,10 @@ import reprise as rp
 
 SOURCE = """
 void step(float x, float scale, float shift, rp::Out<float> y) { y = fma(x, scale, shift); }
+
+void smooth(rp::Index i, rp::Span<const float> x, rp::Out<float> y) {
+  y = (x[i] + x[i + 1 < x.size() ? i + 1 : i]) * 0.5f;
+}
 """
 SCALE = "void scale(rp::vec3f x, float by, rp::Out<rp::vec3f> y) { y = x * by; }"
 # A batch of replays, which is long beside the time that waking its threads takes.
@@ -45,6 +51,29 @@ def chain(length: int, wrapped: bool = True, square: bool = False) -> Case:
         return partial(frozen_chain(length), rp.asarray(x) if wrapped else x)
 
     return each(prepare)
+
+
+def stencil(inputs: Inputs) -> Call:
+    smooth = rp.Kernel(SOURCE, "smooth")
+
+    def run(x: rp.Array) -> list[rp.Array]:
+        for _ in range(100):
+            x = smooth(x, width=x.width)
+        return [x]
+
+    return partial(rp.freeze(run), rp.asarray(floats(inputs, square=False)))
+
+
+def primitive(op: Any, name: str, dtype: Any) -> Case:
+    def prepare(inputs: Inputs) -> Call:
+        return partial(rp.freeze(lambda x: [op(x)]), rp.copy(inputs.array(name, dtype)))
+
+    return each(prepare)
+
+
+def mkperm(inputs: Inputs) -> Call:
+    keys, buckets = rp.copy(inputs.array("keys", np.uint32)), inputs.scalar("buckets", np.uint32)
+    return partial(rp.freeze(lambda keys: [rp.mkperm(keys, buckets)[0]]), keys)
 
 
 def direct_launch(inputs: Inputs, square: bool = False) -> Call:
@@ -88,15 +117,15 @@ def indices(inputs: Inputs) -> list[rp.Array]:
     return [rp.asarray(inputs.array(name, np.int32)) for name in ("starts", "columns")]
 
 
-def solve(inputs: Inputs, unchecked: bool) -> Call:
-    run = make_solver(unchecked=unchecked)
+def solve(inputs: Inputs) -> Call:
+    run = make_solver()
     system = [rp.asarray(inputs.array(name, np.float64)) for name in ("values", "b")]
     arguments = [*indices(inputs), *system, inputs.scalar("tolerance", np.float64)]
     return lambda: [run(*arguments)["x"]]
 
 
-def search(inputs: Inputs, unchecked: bool) -> Call:
-    run, graph = make_search(unchecked=unchecked), indices(inputs)
+def search(inputs: Inputs) -> Call:
+    run, graph = make_search(), indices(inputs)
     return lambda: [run(*graph, 0)["distances"]]
 
 
@@ -139,7 +168,14 @@ if __name__ == "__main__":
     for name, length in (("single", 1), ("chain", 100)):
         cases |= {f"{name}_threads_{count}": batch(length, count) for count in (1, 2)}
     for suffix, unchecked in (("", False), ("_unchecked", True)):
-        cases[f"solve{suffix}"] = each(partial(solve, unchecked=unchecked))
-        cases[f"search{suffix}"] = each(partial(search, unchecked=unchecked))
         cases[f"project{suffix}"] = each(partial(project, unchecked=unchecked))
-    serve(cases, rp.set_thread_count)
+    cases |= {"solve": each(solve), "search": each(search), "stencil": each(stencil)}
+    cases |= {
+        "prefix_u32": primitive(rp.prefix_reduce, "x", np.uint32),
+        "prefix_f32": primitive(rp.prefix_reduce, "x", np.float32),
+        "compress": primitive(rp.compress, "mask", np.bool_),
+        "mkperm": each(mkperm),
+    }
+    # As on the other sides, loading the compiler is not part of a case's preparation.
+    rp.target()
+    serve(cases | reprise_examples.CASES | reprise_kernels.CASES, rp.set_thread_count)

@@ -1,5 +1,6 @@
 """Warp's side: CPU graphs captured at the row's width, over arrays allocated beforehand."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,9 @@ wp.config.enable_backward = False
 wp.config.log_level = wp.LOG_WARNING
 # Building them pays only from the second module on, and no case has more than two.
 wp.config.use_precompiled_headers = False
+if level := os.environ.get("REPRISE_CPU"):
+    flags = str(wp.config.cpu_compiler_flags)
+    wp.config.cpu_compiler_flags = flags.replace("-march=native", f"-target-cpu {level}")
 wp.init()
 wp.set_device("cpu")
 
@@ -82,11 +86,6 @@ def adjoint(inputs: Inputs) -> Call:
     return graph([(kernels.gradient, len(x), [x, rate, *outputs])], outputs)
 
 
-def set_threads(count: int) -> None:
-    if count != 1:
-        raise ValueError("Warp runs CPU kernels on one thread")
-
-
 if __name__ == "__main__":
     serve(
         {
@@ -102,5 +101,6 @@ if __name__ == "__main__":
             "search": each(warp_loops.search),
             "particles": each(warp_particles.step),
         },
-        set_threads,
+        # Warp runs CPU kernels on one thread.
+        lambda count: None,
     )

@@ -25,7 +25,7 @@ class Inputs:
         return self.array(name, dtype).item()
 
 
-# Does the work for one set of inputs, waits for it, and returns arrays that have `numpy()`.
+# Does the work for one set of inputs, waits for it, and returns what `bytes_of` takes.
 Call = Callable[[], Sequence[Any]]
 # Prepares a call for each set.
 Case = Callable[[list[Inputs]], list[Call]]
@@ -35,7 +35,15 @@ def each(prepare: Callable[[Inputs], Call]) -> Case:
     return lambda sets: [prepare(inputs) for inputs in sets]
 
 
-def serve(cases: Mapping[str, Case], set_threads: Callable[[int], None]) -> None:
+def joined(outputs: Sequence[Any]) -> bytes:
+    return b"".join(output.numpy().tobytes() for output in outputs)
+
+
+def serve(
+    cases: Mapping[str, Case],
+    set_threads: Callable[[int], None],
+    bytes_of: Callable[[Any], bytes] = joined,
+) -> None:
     # What a library prints must not be taken for an answer.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -51,8 +59,7 @@ def serve(cases: Mapping[str, Case], set_threads: Callable[[int], None]) -> None
         if command == "threads":
             set_threads(number)
         elif command == "save":
-            result = b"".join(output.numpy().tobytes() for output in calls[number]())
-            (folders[number] / "result").write_bytes(result)
+            (folders[number] / "result").write_bytes(bytes_of(calls[number]()))
         else:
             for _ in range(number):
                 for call in calls:

@@ -1,0 +1,47 @@
+"""How Numba compiles its side: with fast math and no checks, and in parallel if the case says so.
+
+A case is named "name" or "name:prange". Indices are unsigned where that saves a test for wrapping.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = Callable[..., Any]
+
+IS_PARALLEL = sys.argv[1].endswith(":prange")
+# The parts of a loop whose threads each need memory or a sum of their own.
+BLOCKS = 2 if IS_PARALLEL else 1
+prange: Any = numba.prange
+# OpenMP's threads spin, and so start soonest.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
+
+
+def compiled(function: Function, fastmath: Any = True) -> Function:
+    # The cache tells functions apart by name, and not by their options.
+    function.__qualname__ += "_prange" * IS_PARALLEL
+    options = {"fastmath": fastmath, "error_model": "numpy", "parallel": IS_PARALLEL, "cache": True}
+    jitted: Function = numba.njit(**options)(function)
+    return jitted
+
+
+def contracted(function: Function) -> Function:
+    """Uses FMAs but keeps the order, where fast math would fold the work away."""
+    return compiled(function, {"contract"})
+
+
+def inlined(function: Function) -> Function:
+    options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "forceinline": True}
+    jitted: Function = numba.njit(**options)(function)
+    return jitted
+
+
+@inlined
+def block(part: Any, count: int) -> Any:
+    """The unsigned bounds of one of the BLOCKS parts."""
+    first = numba.int64(part) * count
+    return numba.uint64(first // BLOCKS), numba.uint64((first + count) // BLOCKS)
