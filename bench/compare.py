@@ -40,7 +40,7 @@ ROWS = [
 
 def levels(row: Row) -> list[str]:
     has_avx512 = "avx512f" in Path("/proc/cpuinfo").read_text()
-    return [HOST, V3] if row.at_v3 and has_avx512 else [HOST]
+    return [HOST, V3] if has_avx512 and any(rival.at_v3 for rival in row.rivals) else [HOST]
 
 
 def parse_arguments() -> argparse.Namespace:

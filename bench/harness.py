@@ -23,7 +23,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -135,7 +136,10 @@ class Connection:
         return float(line)
 
     def ask(self, command: str, number: int) -> float:
-        print(command, number, file=self.process.stdin, flush=True)
+        assert self.process.stdin is not None
+        # If it has ended, `answer` says how.
+        with suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), f"{command} {number}\n".encode())
         return self.answer()
 
     @contextmanager
@@ -177,6 +181,8 @@ class Warm:
                 stderr=log,
                 text=True,
                 env=cache_environment(cache),
+                # A group with a stopped member is hung up on when the shell that started it ends.
+                process_group=0,
             ) as process,
         ):
             try:
@@ -197,15 +203,17 @@ class Warm:
                     if threads not in call_seconds:
                         worker.ask("threads", threads)
                         worker.verify(self.problem, sets)
-                        count = 1
-                        while (seconds := worker.ask("run", count)) < BATCH_SECONDS / 4:
-                            count *= 4
-                        call_seconds[threads] = seconds / count
-                    repeats = max(1, round(BATCH_SECONDS / call_seconds[threads]))
-                    # Wakes the threads and refills the caches, which a long call does not notice.
-                    if call_seconds[threads] < 5 * BATCH_SECONDS:
-                        worker.ask("run", 1 + repeats // 4)
-                    return worker.ask("run", repeats) / (repeats * len(sets))
+                        repeats = 1
+                        while (seconds := worker.ask("run", repeats)) < BATCH_SECONDS / 4:
+                            repeats *= 4
+                    else:
+                        repeats = max(1, round(BATCH_SECONDS / call_seconds[threads]))
+                        # Wakes the threads and refills the caches, which a long call hardly needs.
+                        if call_seconds[threads] < 5 * BATCH_SECONDS:
+                            worker.ask("run", 1 + repeats // 4)
+                        seconds = worker.ask("run", repeats)
+                call_seconds[threads] = seconds / repeats
+                return seconds / (repeats * len(sets))
 
             yield sample
 
@@ -284,6 +292,8 @@ class Rival:
     ours: Side | None = None
     # Bare hand-written loops, of which the best is held to the same target.
     floor: Sequence[Side] = ()
+    # Whether the target holds at x86-64-v3 too.
+    at_v3: bool = False
 
     def is_met(self, ours: float, theirs: float) -> bool:
         return ours * self.faster <= theirs if self.within is None else ours <= theirs * self.within
@@ -299,8 +309,6 @@ class Row:
     threads: Sequence[int] = (1, 2)
     rounds: int = 11
     unit: str = "seconds"
-    # Whether its targets hold at x86-64-v3 too.
-    at_v3: bool = False
 
 
 def measure(row: Row, thread_counts: Sequence[int], level: str) -> list[Record]:
@@ -317,13 +325,22 @@ def measure(row: Row, thread_counts: Sequence[int], level: str) -> list[Record]:
 
         records = []
         for threads in thread_counts:
-            rivals = [r for r in row.rivals if any(threads in side.threads for side in r.sides)]
+            rivals = [
+                rival
+                for rival in row.rivals
+                if (level == HOST or rival.at_v3) and any(threads in s.threads for s in rival.sides)
+            ]
             sides = {
                 id(side): side
                 for rival in rivals
                 for side in (rival.ours or row.ours, *rival.sides, *rival.floor)
                 if threads in side.threads
             }
+            # Compiling and checking take most of a row's time, so two workers do so at once.
+            # Those samples are thrown away.
+            warm = [side for side in sides.values() if type(side) is Warm]
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(sample, warm, [threads] * len(warm)))
             samples = {key: [sample(side, threads)] for key, side in sides.items()}
             deadline = time.monotonic() + ROUNDS_SECONDS
             for done in range(1, row.rounds):

@@ -69,10 +69,10 @@ def headline(entries: list[Entry]) -> list[str]:
         return []
     traced, launches = found
     return [
-        f"On one thread, 100 elementwise kernels of width 16 take "
-        f"{amount(traced['ours'], 'seconds')}. That is {digits(ratio(traced))}x the speed of Dr.Jit "
-        f"with all of them traced as one kernel, and {digits(ratio(launches))}x that of its 100 "
-        "separate launches."
+        "On one thread, 100 elementwise kernels of width 16 take "
+        f"{amount(traced['ours'], 'seconds')}. That is {digits(ratio(traced))}x the speed of "
+        f"Dr.Jit with all of them traced as one kernel, and {digits(ratio(launches))}x that of "
+        "its 100 separate launches."
     ]
 
 

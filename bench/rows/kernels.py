@@ -74,17 +74,18 @@ FILTER = Problem(
     lambda random: [{"x": random.random(1 << 20, "f4"), "taps": random.random(9, "f4")}],
     check_filter,
 )
+CORRELATE = Warm("np.correlate", python_worker("numpy_elements"), "filter", FILTER)
 SPARSE = Problem(problems.poisson(256).make, check_product)
 
 
 def row(name: str, title: str, case: str, problem: Problem, *rivals: Rival) -> Row:
     ours = reprise_python(case, problem)
-    return Row(f"kernel-{name}", f"{title}, from Python", ours, rivals, at_v3=True)
+    return Row(f"kernel-{name}", f"{title}, from Python", ours, rivals)
 
 
 def diverging(case: str, title: str, problem: Problem) -> Row:
-    rivals = Rival([drjit_python(case, problem)], faster=1.2), Rival(numba(case, problem))
-    return row(case, title, case, problem, *rivals)
+    drjit = Rival([drjit_python(case, problem)], faster=1.2, at_v3=True)
+    return row(case, title, case, problem, drjit, Rival(numba(case, problem)))
 
 
 def unchecked(case: str, problem: Problem) -> list[Warm]:
@@ -99,15 +100,16 @@ ROWS = [
         "Fluid projection, 384x512",
         "project",
         FLOW,
-        Rival(numba("project", FLOW), faster=1.3),
-        Rival(unchecked("project", FLOW), within=1.15, peer=False),
+        Rival(numba("project", FLOW), faster=1.3, at_v3=True),
+        Rival(numba("project_split", FLOW, "Numba, edges split off")),
+        Rival(unchecked("project", FLOW), within=1.15, peer=False, at_v3=True),
     ),
     row(
         "stencil",
         "A five-point stencil, 512x512",
         "laplacian",
         LAPLACIAN,
-        Rival(unchecked("laplacian", LAPLACIAN), within=1.15, peer=False),
+        Rival(unchecked("laplacian", LAPLACIAN), within=1.15, peer=False, at_v3=True),
         Rival(numba("laplacian", LAPLACIAN)),
     ),
     row(
@@ -115,8 +117,8 @@ ROWS = [
         "A 9-tap filter, 1M",
         "filter",
         FILTER,
-        Rival([Warm("np.correlate", python_worker("numpy_elements"), "filter", FILTER)], 1.4),
-        Rival(unchecked("filter", FILTER), within=1.15, peer=False),
+        Rival([CORRELATE], faster=1.4, at_v3=True),
+        Rival(unchecked("filter", FILTER), within=1.15, peer=False, at_v3=True),
         Rival(numba("filter", FILTER)),
     ),
     row(
@@ -129,6 +131,7 @@ ROWS = [
             within=1.3,
             peer=False,
             floor=numba("sparse_checked", SPARSE, "A bare checked loop"),
+            at_v3=True,
         ),
         Rival(numba("sparse", SPARSE)),
     ),

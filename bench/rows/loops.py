@@ -39,8 +39,10 @@ def solve(side: int) -> Row:
         f"loop-cg-{side}",
         f"Conjugate gradient, {side}x{side}, from Python",
         reprise_python("solve", problem),
-        [Rival(numba("solve", problem)), Rival([replace(each, threads=[1]) for each in warps])],
-        at_v3=True,
+        [
+            Rival(numba("solve", problem), at_v3=True),
+            Rival([replace(each, threads=[1]) for each in warps]),
+        ],
     )
 
 
@@ -50,8 +52,10 @@ def search(name: str, title: str, problem: Problem) -> Row:
         f"loop-bfs-{name}",
         f"Breadth-first search, {title}, from Python",
         reprise_python("search", problem),
-        [Rival(numba("search", problem, prange=False)), Rival([warp("search", problem)])],
-        at_v3=True,
+        [
+            Rival(numba("search", problem, prange=False), at_v3=True),
+            Rival([warp("search", problem)]),
+        ],
     )
 
 

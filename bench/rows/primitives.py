@@ -29,7 +29,10 @@ def prefix_sum(size: str, type_name: str, dtype: type[np.generic]) -> Row:
     libc, drjit = reprise("memcpy", copy, "memcpy, libc"), [drjit_c(case, problem)]
     if size == "1M":
         floor = [libc, *numba("copy", copy, "A bare copy")]
-        rivals = [Rival(drjit, faster=2, floor=floor), *against_numba(case, size, problem)]
+        rivals = [
+            Rival(drjit, faster=2, floor=floor, at_v3=True),
+            *against_numba(case, size, problem),
+        ]
     else:
         copies = [libc, reprise("copy", copy, "memcpy, Reprise")]
         rivals = [Rival(drjit), Rival(copies, within=1.25, peer=False)]
@@ -39,7 +42,6 @@ def prefix_sum(size: str, type_name: str, dtype: type[np.generic]) -> Row:
         reprise(case, problem),
         rivals,
         rounds=ROUNDS[size],
-        at_v3=size == "1M",
     )
 
 

@@ -19,10 +19,10 @@ def sampler(name: str, title: str, case: str, problem: Problem, faster: float) -
     if name.endswith("small"):
         peers.append(drjit_python(case, problem))
     rivals = [
-        Rival([drjit_c(case, problem)], faster),
+        Rival([drjit_c(case, problem)], faster, at_v3=True),
         Rival(peers, ours=reprise_python(case, problem)),
     ]
-    return Row(f"sampler-{name}", f"sampler, {title}", reprise(case, problem), rivals, at_v3=True)
+    return Row(f"sampler-{name}", f"sampler, {title}", reprise(case, problem), rivals)
 
 
 def resample(name: str, title: str, problem: Problem, faster: float) -> Row:
@@ -113,19 +113,18 @@ ROWS = [
                 [warp("hessian", MANY_TETS), warp("hessian_rolled", MANY_TETS, "no unrolling")],
                 faster=2,
                 floor=numba("hessian_traffic", problems.hessian_traffic(10_000), "A bare loop"),
+                at_v3=True,
             ),
             Rival(numba("hessian", MANY_TETS)),
         ],
-        at_v3=True,
     ),
     Row(
         "adjoint",
         "adjoint, 100,000 gradients, from Python",
         reprise_python("adjoint", GRADIENTS),
         [
-            Rival([drjit_python("adjoint", GRADIENTS)], faster=1.3),
+            Rival([drjit_python("adjoint", GRADIENTS)], faster=1.3, at_v3=True),
             Rival([*numba("adjoint", GRADIENTS), warp("adjoint", GRADIENTS)]),
         ],
-        at_v3=True,
     ),
 ]

@@ -58,8 +58,8 @@ def neighbours(at: Any, extent: int) -> Any:
 
 
 @compiled
-def project_flow(u: Array, v: Array) -> Array:
-    """Here unsigned indices are no faster."""
+def project_flow(u: Array, v: Array, is_split: bool) -> Array:
+    """A sweep clamps at every cell, or else has a loop for the inside and takes the ends apart."""
     half, quarter = np.float32(0.5), np.float32(0.25)
     height, width = u.shape
     d, p, q = np.empty_like(u), np.zeros_like(u), np.empty_like(u)
@@ -72,6 +72,14 @@ def project_flow(u: Array, v: Array) -> Array:
     for _ in range(40):
         for i in prange(height):
             up, down = neighbours(i, height)
+            if is_split:
+                own, above, below, source, out = p[i], p[up], p[down], d[i], q[i]
+                for k in range(width - 2):
+                    around = own[k] + own[k + 2] + above[k + 1] + below[k + 1]
+                    out[k + 1] = quarter * (around - source[k + 1])
+                out[0] = quarter * (own[0] + own[1] + above[0] + below[0] - source[0])
+                out[-1] = quarter * (own[-2] + own[-1] + above[-1] + below[-1] - source[-1])
+                continue
             for j in range(width):
                 left, right = neighbours(j, width)
                 q[i, j] = quarter * (p[i, left] + p[i, right] + p[up, j] + p[down, j] - d[i, j])

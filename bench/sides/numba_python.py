@@ -53,11 +53,10 @@ def search(inputs: Inputs) -> Call:
     return partial(examples.breadth_first, *arrays(inputs, U32, "starts", "columns"))
 
 
-def project(inputs: Inputs) -> Call:
+def project(is_split: bool, inputs: Inputs) -> Call:
     width = inputs.scalar("width", U32)
-    return partial(
-        examples.project_flow, *(a.reshape(-1, width) for a in arrays(inputs, F32, *"uv"))
-    )
+    u, v = (each.reshape(-1, width) for each in arrays(inputs, F32, "u", "v"))
+    return partial(examples.project_flow, u, v, is_split)
 
 
 def laplacian(inputs: Inputs) -> Call:
@@ -143,7 +142,8 @@ CASES: dict[str, Any] = {
     "sparse_checked": partial(sparse, kernels.sparse_checked),
     "solve": solve,
     "search": search,
-    "project": project,
+    "project": partial(project, False),
+    "project_split": partial(project, True),
     "adjoint": adjoint,
     "hessian": partial(hessian, examples.hessian),
     "hessian_traffic": partial(hessian, examples.hessian_traffic),
