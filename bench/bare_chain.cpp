@@ -44,7 +44,7 @@ std::function<void()> bare_chain(const rp::Recording& chain, const std::vector<f
     from = to;
     state->code.push_back(load_code(cpu::backend().device("cpu"), *state->program, step, {}));
     const auto& code = static_cast<const cpu::CpuCode&>(*state->code.back()->code);
-    state->calls.push_back({code.entry, step.ports.data()});
+    state->calls.push_back({code.first.entry, step.ports.data()});
   }
 
   return [state, width = std::ssize(x)] {

@@ -1,4 +1,4 @@
-"""Plants bugs in a copy of the library, and says which of them the random programs catch.
+"""Plants bugs in a copy of the library, and says which the random programs and kernels catch.
 
 All are built at once, and PLANTED_BUG switches one on. Run it after `./dev build`. Arguments go to
 random_test, which also reads REPRISE_TEST_SEEDS.
@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 COPY = ROOT / "build" / "planted"
+PYTHON = ROOT / "build" / "venv" / "bin" / "python"
 
 # A file under src/, and an expression in it with its faulty replacement.
 BUGS = [
@@ -57,10 +58,28 @@ BUGS = [
     ("graph/sizes.cpp", "is_open(exprs_[known].scope)", "true"),
     ("graph/sizes.cpp", "std::max(expr.stage, scope)", "expr.stage"),
 ]
+# Likewise, under src/backends/cpu/jit/. The random kernels are to catch these.
+LANE_BUGS = [
+    ("lanes/variance.cpp", "is_join(block)", "false"),
+    ("lanes/variance.cpp", "node.loop->contains(from.block)", "node.loop == from.loop"),
+    ("lanes/variance.cpp", "a.stride != b.stride", "false"),
+    ("lanes/variance.cpp", "stride->limited_by != nullptr", "false"),
+    ("lanes/widener.cpp", "certain == child", "true"),
+    ("lanes/widener.cpp", "!llvm::isSafeToSpeculativelyExecute(&instruction)", "false"),
+    ("lanes/accesses.cpp", "!mask.is_outermost", "false"),
+    ("lanes/accesses.cpp", "builder_.all(mask.bits)", "builder_.any(mask.bits)"),
+    ("lanes/accesses.cpp", "lanes - 1", "lanes"),
+    ("lanes/strides.cpp", "!CmpInst::isTrueWhenEqual(predicate)", "false"),
+    ("lanes/runs.cpp", "is_rest ? dividend->stride : 0", "dividend->stride"),
+    ("lanes/locals.cpp", "k * unit", "0 * unit"),
+    ("check_hoisting.cpp", "is_below ? high : range.low", "range.low"),
+    ("division.cpp", "builder.CreateXor(a, b)", "a"),
+]
+ALL_BUGS = BUGS + [(f"backends/cpu/jit/{name}", *rest) for name, *rest in LANE_BUGS]
 
 
 def plant(root: Path) -> None:
-    for number, (name, sound, faulty) in enumerate(BUGS):
+    for number, (name, sound, faulty) in enumerate(ALL_BUGS):
         file = root / "src" / name
         text = file.read_text()
         if text.count(sound) != 1:
@@ -71,10 +90,17 @@ def plant(root: Path) -> None:
         )
 
 
-def passes(root: Path, bug: int) -> bool:
+def passes(root: Path, bug: int, *, in_lanes: bool) -> bool:
     test = [str(root / "build/release/bin/random_test"), "--gtest_fail_fast", *sys.argv[1:]]
-    settings = {"REPRISE_CACHE_DIR": str(root / "build" / "cache"), "PLANTED_BUG": str(bug)}
-    return subprocess.run(test, capture_output=True, env=os.environ | settings).returncode == 0
+    if in_lanes:
+        test = [str(PYTHON), "-m", "pytest", "-xk", "random", "tests/python/test_lanes.py"]
+    settings = {
+        "REPRISE_CACHE_DIR": str(root / "build" / "cache"),
+        "PLANTED_BUG": str(bug),
+        "PYTHONPATH": str(root / "build/release/python"),
+    }
+    done = subprocess.run(test, capture_output=True, cwd=root, env=os.environ | settings)
+    return done.returncode == 0
 
 
 def main() -> None:
@@ -82,15 +108,16 @@ def main() -> None:
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns(".git", "build"))
     plant(COPY)
     for command in (
-        ["cmake", "--preset", "release", "-DREPRISE_WITH_CUDA=OFF"],
-        ["ninja", "-C", "build/release", "random_test", "reprise_llvm"],
+        ["cmake", "--preset", "release", "-DREPRISE_WITH_CUDA=OFF", f"-DPython3_EXECUTABLE={PYTHON}"],
+        ["ninja", "-C", "build/release", "random_test", "reprise_llvm", "reprise_python"],
     ):
         environment = os.environ | {"CCACHE_BASEDIR": str(COPY)}
         subprocess.run(command, check=True, cwd=COPY, stdout=subprocess.DEVNULL, env=environment)
-    if not passes(COPY, -1):
+    if not all(passes(COPY, -1, in_lanes=each) for each in (False, True)):
         sys.exit("The random programs fail with no bug switched on")
-    for number, (name, sound, _) in enumerate(BUGS):
-        print("MISSED" if passes(COPY, number) else "caught", name, repr(sound), flush=True)
+    for number, (name, sound, _) in enumerate(ALL_BUGS):
+        is_missed = passes(COPY, number, in_lanes=number >= len(BUGS))
+        print("MISSED" if is_missed else "caught", name, repr(sound), flush=True)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,9 @@ std::string refuse_non_device(const std::string& name) {
 }
 
 std::string refuse_non_target(const std::string& name) {
-  if (name == "cpu" || name.starts_with("cpu-") || is_numbered(name, "sm_")) return "";
-  return concat('"', name, "\" is not a target such as cpu or sm_90");
+  const bool is_level = name == "x86-64" || is_numbered(name, "x86-64-v");
+  if (name == "cpu" || name.starts_with("cpu-") || is_level || is_numbered(name, "sm_")) return "";
+  return concat('"', name, "\" is not a target such as cpu, x86-64-v3 or sm_90");
 }
 
 class CommandLine {
@@ -203,7 +204,7 @@ Example:
   void add_compile() {
     CLI::App& sub = add("compile", compile, "Add code for a target, without its device",
                         "Example:\n  reprise compile f.rpr --target sm_90 --target cpu -o g.rpr");
-    sub.add_option("--target", options_.targets, "Such as sm_90, or cpu for this processor")
+    sub.add_option("--target", options_.targets, "Such as sm_90 or x86-64-v3, or cpu for this processor")
         ->check(refuse_non_target)
         ->allow_extra_args(false)
         ->required();

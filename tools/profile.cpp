@@ -20,6 +20,7 @@ struct Row {
   uint64_t total_ns = 0;
   uint64_t min_ns = UINT64_MAX;
   uint64_t max_ns = 0;
+  const char* scalar = nullptr;
 };
 
 Profile measure(Session& session, int repeat) {
@@ -51,6 +52,7 @@ std::vector<Row> rows_of(const rp_profile* profile) {
     row.total_ns += step.total_ns;
     row.min_ns = std::min(row.min_ns, step.min_ns);
     row.max_ns = std::max(row.max_ns, step.max_ns);
+    if (step.scalar != nullptr) row.scalar = step.scalar;
   }
   std::vector<Row> rows;
   for (auto& [key, row] : by_kernel) {
@@ -128,10 +130,11 @@ Report profile(const Options& options) {
                        {"total_ns", row.total_ns},
                        {"mean_ns", mean_ns},
                        {"min_ns", row.min_ns},
-                       {"max_ns", row.max_ns}});
+                       {"max_ns", row.max_ns},
+{"scalar", row.scalar != nullptr ? row.scalar : Json()}});
     table.push_back({concat(std::fixed, std::setprecision(1), std::setw(5), 100 * share, "%"),
                      concat(std::setw(calls_width), row.calls), time_text(mean_ns),
-                     time_text(row.min_ns), time_text(row.max_ns), printable(row.name)});
+                     time_text(row.min_ns), time_text(row.max_ns), printable(row.name), row.scalar != nullptr ? "scalar: " + printable(row.scalar) : ""});
   }
   const std::string device = session.stream.device().name();
   Json json{{"device", device},

@@ -13,33 +13,15 @@ inline constexpr const char* kSource = R"cpp(
     return float((x ^ x >> 16) >> 8) * 0x1p-24f;
   }
 
-  // An element draws a batch of samples and searches for them in step, so that their loads overlap
-  // and can be vectorised.
-  struct Batch {
-    static constexpr int kSize = 32;
-
-    // Moves each position to the first of the `count` ascending entries from there that exceeds its
-    // level, or else to the last.
-    void search(rp::Span<const float> sums, int32_t count) {
-      while (count > 1) {
-        const int32_t half = count / 2;
-        for (int k = 0; k < kSize; ++k) at[k] += sums[at[k] + half - 1] <= level[k] ? half : 0;
-        count -= half;
-      }
+  // The first of the `count` ascending entries from `at` that exceeds the level, or else the last.
+  int32_t search(rp::Span<const float> sums, int32_t at, int32_t count, float level) {
+    while (count > 1) {
+      const int32_t half = count / 2;
+      if (sums[at + half - 1] <= level) at += half;
+      count -= half;
     }
-
-    // The last batch may have more samples than are wanted.
-    void store(rp::Span<uint32_t> index) const {
-      for (int k = 0; k < kSize; ++k) {
-        if (begin + k < index.size()) index[begin + k] = at[k];
-      }
-    }
-
-    int64_t begin;
-    // Signed 32-bit indices make the cheapest gathers.
-    int32_t at[kSize];
-    float level[kSize];
-  };
+    return at;
+  }
 
   void normalise(float sum, float total, rp::Out<float> cdf) { cdf = sum / total; }
 
@@ -47,25 +29,14 @@ inline constexpr const char* kSource = R"cpp(
     total = sums[(row + 1) * columns - 1];
   }
 
-  void draw(rp::Index number, uint32_t seed, rp::Span<const float> cdf, rp::Span<uint32_t> index) {
-    Batch batch{number * Batch::kSize};
-    for (int k = 0; k < Batch::kSize; ++k) {
-      batch.level[k] = uniform(seed, uint32_t(batch.begin) + k);
-    }
-    batch.search(cdf, int32_t(cdf.size()));
-    batch.store(index);
+  void draw(rp::Index i, uint32_t seed, rp::Span<const float> cdf, rp::Out<uint32_t> index) {
+    index = search(cdf, 0, cdf.size(), uniform(seed, i));
   }
 
-  // Replaces each row number in `index` with that of an entry in the row.
-  void draw_in_row(rp::Index number, uint32_t seed, int32_t columns, rp::Span<const float> sums,
-                   rp::Span<uint32_t> index) {
-    Batch batch{number * Batch::kSize};
-    for (int k = 0; k < Batch::kSize; ++k) {
-      batch.at[k] = batch.begin + k < index.size() ? index[batch.begin + k] * columns : 0;
-      batch.level[k] = uniform(~seed, uint32_t(batch.begin) + k) * sums[batch.at[k] + columns - 1];
-    }
-    batch.search(sums, columns);
-    batch.store(index);
+  void draw_in_row(rp::Index i, uint32_t seed, int32_t columns, rp::Span<const float> sums,
+                   uint32_t row, rp::Out<uint32_t> index) {
+    const int32_t first = row * columns;
+    index = search(sums, first, columns, uniform(~seed, i) * sums[first + columns - 1]);
   }
 )cpp";
 
@@ -98,23 +69,18 @@ class Sampler {
     const rp::Buffer sums = stream_.prefix_reduce(RP_ADD, weights, {.block = columns});
     const rp::Buffer totals =
         stream_.launch(row_total_, {columns, sums}, stream_.width(weights) / columns)[0];
-    const rp::Buffer index = draw(totals, stream_.size(in[1]), seed);
-    stream_.launch(draw_in_row_, {seed, columns, sums, index}, batches(index));
-    return stream_.freeze_stop({{"index", index}});
+    const rp::Size count = stream_.size(in[1]);
+    const rp::Buffer rows = draw(totals, count, seed);
+    return stream_.freeze_stop({{"index", stream_.launch(draw_in_row_, {seed, columns, sums, rows}, count)[0]}});
   }
 
  private:
-  // Batch::kSize samples in each.
-  rp::Size batches(const rp::Buffer& index) { return ceil_div(stream_.width(index), 32); }
-
   rp::Buffer draw(const rp::Buffer& weights, rp::Size count, const rp::Value& seed) {
     stream_.label("32-bit positions").require(RP_LE, stream_.width(weights), INT32_MAX);
     const rp::Buffer sums = stream_.prefix_reduce(RP_ADD, weights);
     const rp::Buffer total = stream_.view(sums, stream_.width(sums) - 1, 1);
     const rp::Buffer cdf = stream_.launch(normalise_, {sums, total})[0];
-    rp::Buffer index = stream_.create(RP_U32, count);
-    stream_.launch(draw_, {seed, cdf, index}, batches(index));
-    return index;
+    return stream_.launch(draw_, {seed, cdf}, count)[0];
   }
 
   rp::Stream& stream_;

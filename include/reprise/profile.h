@@ -85,6 +85,8 @@ typedef struct rp_profile_step_info {
    * scattered buffer counts in full; a temporary that fusion removed does not count. */
   uint64_t bytes_read;
   uint64_t bytes_written;
+  /* Why its last call ran a C++ kernel on the CPU without vector lanes, or NULL. */
+  const char* scalar;
 } rp_profile_step_info;
 
 /* Both lists are in order of first appearance. The counts are 0 for NULL. */

@@ -50,6 +50,7 @@ class StepProfile:
         kernel: None for a built-in op.
         unfused: Why it was not fused into the step that needs it next.
         bytes_read: Like `bytes_written`, the sizes of its arrays summed over the calls.
+        scalar: Why its last call ran a kernel on the CPU without vector lanes.
     """
 
     label: str
@@ -65,6 +66,7 @@ class StepProfile:
     max_ns: int
     bytes_read: int
     bytes_written: int
+    scalar: str | None = None
 
 
 class Profile:
@@ -107,5 +109,6 @@ class Profile:
         for step in sorted(self.steps, key=lambda step: -step.total_ns):
             times = (step.total_ns / max(step.calls, 1), step.min_ns, step.max_ns)
             columns = " ".join(f"{time / 1000:10.2f}" for time in times)
-            lines.append(f"{step.total_ns / total:6.1%} {step.calls:8} {columns}  {step.label}")
+            label = step.label + (f" (scalar: {step.scalar})" if step.scalar else "")
+            lines.append(f"{step.total_ns / total:6.1%} {step.calls:8} {columns}  {label}")
         return "\n".join(lines)

@@ -37,6 +37,9 @@ class Compiler {
   // For a compiler that has to load its libraries to learn its target: two with the same host have
   // the same target. Otherwise empty.
   virtual std::string host() const { return {}; }
+  // For a file with no code from this host: the best other, of those that it has, whose code may
+  // run in place of this compiler's. Empty if there is none.
+  virtual std::string stand_in(absl::FunctionRef<bool(const std::string&)> /*has_host*/) { return {}; }
   // A compiler may put off loading its libraries until it is given work. This does so now.
   virtual void load() {}
 
@@ -60,6 +63,8 @@ class Code {
   virtual ~Code() = default;
   // Of a foreign kernel with that many params.
   virtual std::vector<Finding> findings(size_t count) const = 0;
+  // Why a launch of this width takes its elements one at a time on the CPU, or null.
+  virtual const char* why_scalar(int64_t /*width*/) const { return nullptr; }
 };
 
 // A program bound to its code on one device. Immutable and shared.

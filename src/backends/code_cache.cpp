@@ -21,8 +21,8 @@ constexpr const char* kSignatureOptions = "signature 2";
 constexpr const char* kForeignOptions = "foreign 3";
 constexpr const char* kCudaOptions = "cuda 1";
 
-// The device, the pipeline, and the reduction it feeds.
-using LoadKey = std::tuple<const Device*, Digest, int>;
+// The device, the pipeline, the reduction it feeds, and the host that stands in for the device's.
+using LoadKey = std::tuple<const Device*, Digest, int, std::string>;
 
 // Lives as long as its code is in use or being made.
 struct Entry : LoadedCode {
@@ -77,25 +77,43 @@ std::shared_ptr<const Binary> noted(const CacheAnswer& answer, CodeHistory& hist
   return answer.binary;
 }
 
-// Null if the file lacks it. Code that was saved on a host like this one is found without asking
-// the compiler for its target.
-std::shared_ptr<const Binary> find_stored(Compiler& compiler, std::string_view source,
-                                          std::string_view options, const StoredBinaries& stored,
-                                          CodeHistory& history) {
-  if (stored.empty()) return nullptr;
-  history.generated = now_ns();
-  const auto find = [&](const std::string& target) {
-    return stored.find(CacheRequest{source, options, target, compiler.version()}.key());
-  };
-  auto found = stored.end();
-  if (const std::string host = compiler.host(); !host.empty()) {
-    const auto alike =
-        std::ranges::find_if(stored, [&](const auto& entry) { return entry.second->host == host; });
-    if (alike != stored.end()) found = find(alike->second->target);
+// A file's code, as one compiler may use it.
+class StoredCode {
+ public:
+  // Only a replay takes code for another host.
+  StoredCode(Compiler& compiler, const StoredBinaries& stored, bool is_to_run)
+      : compiler_(compiler), stored_(stored) {
+    if (!is_to_run || stored.empty() || from_host(compiler.host()) != nullptr) return;
+    stand_in_ = compiler.stand_in([&](const std::string& host) { return from_host(host) != nullptr; });
   }
-  if (found == stored.end()) found = find(compiler.target());
-  return found != stored.end() ? noted({found->second, RP_CACHE_HIT_RECORDING}, history) : nullptr;
-}
+
+  const std::string& stand_in() const { return stand_in_; }
+
+  // Null if the file lacks it. Code that was saved on a host like this one is found without asking
+  // the compiler for its target.
+  std::shared_ptr<const Binary> find(std::string_view source, std::string_view options,
+                                     CodeHistory& history) const {
+    if (stored_.empty()) return nullptr;
+    history.generated = now_ns();
+    const auto for_target = [&](const std::string& target) {
+      return stored_.find(CacheRequest{source, options, target, compiler_.version()}.key());
+    };
+    const Binary* alike = from_host(stand_in_.empty() ? compiler_.host() : stand_in_);
+    auto found = alike != nullptr ? for_target(alike->target) : stored_.end();
+    if (found == stored_.end()) found = for_target(compiler_.target());
+    return found != stored_.end() ? noted({found->second, RP_CACHE_HIT_RECORDING}, history) : nullptr;
+  }
+
+ private:
+  const Binary* from_host(const std::string& host) const {
+    const auto found = std::ranges::find_if(stored_, [&](const auto& entry) { return entry.second->host == host; });
+    return !host.empty() && found != stored_.end() ? found->second.get() : nullptr;
+  }
+
+  Compiler& compiler_;
+  const StoredBinaries& stored_;
+  std::string stand_in_;
+};
 
 std::shared_ptr<const Binary> obtain(Compiler& compiler, std::string_view source,
                                      std::string_view options,
@@ -114,11 +132,11 @@ std::shared_ptr<const Binary> obtain(Compiler& compiler, std::string_view source
 }
 
 std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipeline, const Step& step,
-                                     const StoredBinaries& stored, CodeHistory& history) {
+                                     const StoredCode& stored, CodeHistory& history) {
   history = {name_of(pipeline, step)};
   const std::string source = compiler.generate(pipeline, step);
   const char* options = pipeline.fast_math() ? "fast" : "";
-  if (auto binary = find_stored(compiler, source, options, stored, history)) return binary;
+  if (auto binary = stored.find(source, options, history)) return binary;
   for (const Stage& stage : pipeline.stages) {
     if (stage.kernel->signature().claimed) check_claim(compiler, *stage.kernel);
   }
@@ -128,10 +146,10 @@ std::shared_ptr<const Binary> obtain(Compiler& compiler, const Pipeline& pipelin
 }
 
 std::shared_ptr<const Binary> obtain(Compiler& compiler, const ForeignKernel& kernel,
-                                     const StoredBinaries& stored, CodeHistory& history) {
+                                     const StoredCode& stored, CodeHistory& history) {
   history = {kernel.name()};
   const std::string source = hex_of(kernel.digest());
-  if (auto binary = find_stored(compiler, source, kForeignOptions, stored, history)) return binary;
+  if (auto binary = stored.find(source, kForeignOptions, history)) return binary;
   return obtain(
       compiler, source, kForeignOptions, [&] { return compiler.compile_foreign(kernel.source()); },
       history);
@@ -162,10 +180,11 @@ std::shared_ptr<const LoadedCode> load_once(
 
 std::shared_ptr<const LoadedCode> load_foreign(Device& device, const ForeignKernel& kernel,
                                                const StoredBinaries& stored) {
-  auto loaded = load_once(device, {&device, kernel.digest(), -1}, [&](CodeHistory& history) {
-    // Before the compiler is opened: installing a missing one would not help such a kernel.
-    check_foreign_device(kernel, device.backend());
-    return obtain(device.compiler(), kernel, stored, history);
+  // Before the compiler is opened: installing a missing one would not help such a kernel.
+  check_foreign_device(kernel, device.backend());
+  const StoredCode code(device.compiler(), stored, true);
+  auto loaded = load_once(device, {&device, kernel.digest(), -1, code.stand_in()}, [&](CodeHistory& history) {
+    return obtain(device.compiler(), kernel, code, history);
   });
   kernel.keep(loaded);
   return loaded;
@@ -267,9 +286,9 @@ std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Program& prog
   std::shared_ptr<const Binary> binary;
   if (const auto* foreign = std::get_if<ForeignLaunch>(&step.op)) {
     check_foreign_device(*foreign->kernel, backend_for_target(compiler.target()));
-    binary = obtain(compiler, *foreign->kernel, stored, history);
+    binary = obtain(compiler, *foreign->kernel, {compiler, stored, false}, history);
   } else {
-    binary = obtain(compiler, program.pipelines[step.pipeline], step, stored, history);
+    binary = obtain(compiler, program.pipelines[step.pipeline], step, {compiler, stored, false}, history);
   }
   publish(std::move(history));
   return binary;
@@ -282,9 +301,10 @@ std::shared_ptr<const LoadedCode> load_code(Device& device, const Program& progr
   }
   const Pipeline& pipeline = program.pipelines[step.pipeline];
   const auto* reduce = std::get_if<Reduce>(&step.op);
-  const LoadKey key{&device, pipeline.digest(), reduce != nullptr ? reduce->reducer.code() : -1};
+  const StoredCode code(device.compiler(), stored, true);
+  const LoadKey key{&device, pipeline.digest(), reduce != nullptr ? reduce->reducer.code() : -1, code.stand_in()};
   auto loaded = load_once(device, key, [&](CodeHistory& history) {
-    return obtain(device.compiler(), pipeline, step, stored, history);
+    return obtain(device.compiler(), pipeline, step, code, history);
   });
   if (pipeline.stages.size() == 1 && reduce == nullptr) pipeline.stages[0].kernel->keep(loaded);
   return loaded;

@@ -17,7 +17,10 @@ constexpr const char* kSource = R"(
   double sine(double x) { return rp_math_sin(x); }
   double half(double x) { return x * 0.5; }
   double (*const functions[])(double) = {sine, half};
+  extern "C" void rp_body(long, long) {}
+  extern "C" void rp_loop(long);
   extern "C" double rp_entry(int which, double x, char* text, unsigned long length) {
+    rp_loop(1);
     __builtin_memset(text, 'x', length);
     rp_raise(which + 1, 7, 5);
     return functions[which](x) + 100;

@@ -61,10 +61,10 @@ def values(array):
     return array.numpy().tolist()
 
 
-def run(*command, **options):
+def run(*command, timeout=120, **options):
     """The output of a program, which must succeed."""
     done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=120, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

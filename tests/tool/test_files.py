@@ -159,4 +159,7 @@ def test_code_for_this_processor_runs_without_llvm(tool, golden, level):
     assert np.load("out/written/y.npy").tolist() == [31]
     assert "LLVM" in tool.error("run", golden("kernels"), "-o", "out", inputs=KERNELS, env=env)
     env["REPRISE_CPU"] = "" if level else "x86-64"
-    assert "LLVM" in tool.error("run", "kernels.rpr", "-o", "out", inputs=KERNELS, env=env)
+    if level:
+        tool("run", "kernels.rpr", "-o", "out", inputs=KERNELS, env=env)
+    else:
+        assert "LLVM" in tool.error("run", "kernels.rpr", "-o", "out", inputs=KERNELS, env=env)

@@ -11,7 +11,7 @@ __attribute__((cold)) uint32_t rp_raise(uint32_t site, int64_t index, int64_t ex
 // The compiler makes this a check.
 void rp_assert(bool good, uint32_t site) noexcept;
 void rp_print(const char* format, ...) noexcept;
-// What a division sets when it fails. The compiler makes it a variable of the loop's.
+// What a division sets when it fails. The compiler makes it a variable of the element's.
 uint32_t* rp_division_flag() noexcept;
 // The element that a bad index names. It stays 0: the compiler ends by dropping every write to it.
 alignas(16) inline unsigned char rp_dummy[rp::detail::kMostElementBytes];
@@ -35,13 +35,11 @@ void rp_check(bool good, uint32_t site, Pairs... pairs) noexcept;
 
 namespace rp::detail {
 
-// The lowest code of the failed divisions.
-using Fault = uint32_t;
+// The thread keeps what has failed.
+struct Fault {};
 
-// Free of branches, so that a loop around it can be vectorised.
-RP_INLINE void lower_if(bool has_failed, Fault& fault, uint32_t code) {
-  const uint32_t found = has_failed ? code : ~0u;
-  fault = found < fault ? found : fault;
+RP_INLINE void lower_if(bool has_failed, Fault&, uint32_t code) {
+  rp_check(!has_failed, site_of(code, 0), int64_t(0), int64_t(0));
 }
 
 // `pairs` are an index and an extent for each axis. The site is the first's, and each further axis

@@ -20,11 +20,11 @@ class Stack {
 
   RP_INLINE void push(T primal, T adjoint = T()) {
     if (size_ == kCapacity) return detail::raise(detail::kStackOverflow);
-    entries_[size_++] = {primal, adjoint};
+    entries_[uint32_t(size_++)] = {primal, adjoint};
   }
 
   RP_INLINE Entry& top() {
-    if (size_ > 0) return entries_[size_ - 1];
+    if (size_ > 0) return entries_[uint32_t(size_ - 1)];
     detail::raise(detail::kStackUnderflow);
     return entries_[0] = Entry();
   }
@@ -36,8 +36,9 @@ class Stack {
   }
 
  private:
-  Entry entries_[kCapacity];
+  // It comes first and indices have no sign, so that a compiler sees that no entry can be the size.
   int size_ = 0;
+  Entry entries_[kCapacity];
 };
 
 }  // namespace rp

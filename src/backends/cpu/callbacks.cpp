@@ -1,6 +1,7 @@
 #include "backends/cpu/callbacks.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdarg>
 #include <cstdio>
 #include <tuple>
@@ -25,11 +26,19 @@ uint32_t raise_fault(uint32_t site, int64_t index, int64_t extent) {
   std::ignore = std::fflush(stdout);
 }
 
+// 2^64 * (p - divisor) / divisor, where p is the next power of 2 from the divisor on.
+uint64_t reciprocal(uint64_t divisor) {
+  using Wide = unsigned __int128;
+  if (divisor == 0) return 0;
+  return static_cast<uint64_t>((((Wide{1} << std::bit_width(divisor - 1)) - divisor) << 64) / divisor);
+}
+
 }  // namespace
 
 Callbacks callbacks() {
   return {{{"rp_raise", reinterpret_cast<void*>(&raise_fault)},
-           {"rp_print", reinterpret_cast<void*>(&print_text)}}};
+           {"rp_print", reinterpret_cast<void*>(&print_text)},
+           {"rp_reciprocal", reinterpret_cast<void*>(&reciprocal)}}};
 }
 
 KernelFault take_fault(uint32_t code) {

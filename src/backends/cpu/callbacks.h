@@ -11,9 +11,9 @@ struct Callback {
   const char* symbol;
   void* function;
 };
-using Callbacks = std::array<Callback, 2>;
+using Callbacks = std::array<Callback, 3>;
 
-// rp_raise and rp_print, as the kernel prelude declares them.
+// rp_raise and rp_print, as the kernel prelude declares them, and rp_reciprocal for jit/division.cpp.
 Callbacks callbacks();
 
 // The fault of a call of an Entry on this thread, which returned `code`. The next starts afresh.

@@ -6,9 +6,12 @@
 #include "backends/cpu/cpu_queue.h"
 #include "backends/cpu/executable.h"
 #include "backends/cpu/ops.h"
+#include "backends/cpu/processor.h"
 
 namespace reprise::cpu {
 namespace {
+
+bool is_level(const std::string& target) { return std::ranges::count(kLevels, target) != 0; }
 
 class CpuDevice final : public Device {
  public:
@@ -45,14 +48,15 @@ class CpuBackend final : public Backend {
  public:
   bool owns_device(const std::string& name) const override { return name == device_.name(); }
   bool owns_target(const std::string& target) const override {
-    return target == "cpu" || target.starts_with("cpu-");
+    return target == "cpu" || target.starts_with("cpu-") || is_level(target);
   }
   Device& device(const std::string&) override { return device_; }
 
   Compiler& compiler(const std::string& target) override {
+    if (is_level(target)) return compiler_for_level(target);
     Compiler& own = cpu::compiler();
     if (target != "cpu" && target != own.target()) {
-      fail(RP_ERROR_UNAVAILABLE, "CPU code is compiled for the host, ", own.target(), ", not for ",
+      fail(RP_ERROR_UNAVAILABLE, "CPU code is compiled for the host, ", own.target(), ", or for a level such as x86-64-v3, not for ",
            target);
     }
     return own;

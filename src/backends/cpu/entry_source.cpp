@@ -53,11 +53,14 @@ void add_rows(const Pipeline& pipeline, Text& text) {
   text.point = "    const rp::Index3 at{plane, row, column + j};\n";
 }
 
+// Each extent and stride is a parameter, so that a run's length can be worked out from it.
 void add_view(const Pipeline& pipeline, size_t k, Text& text) {
-  text.setup += view_axes(pipeline, k, axis_cell);
-  SubstituteAndAppend(&text.parameters, ", const rp::detail::Axes<$0>& axes$1",
-                      int{pipeline.ports[k].rank}, k);
-  absl::StrAppend(&text.arguments, ", axes", k);
+  text.loads += view_axes(pipeline, k, [&](uint32_t arg, bool is_extent) {
+    std::string name = absl::StrCat(is_extent ? "extent" : "stride", arg);
+    absl::StrAppend(&text.parameters, ", int64_t ", name);
+    absl::StrAppend(&text.arguments, ", ", axis_cell(arg, is_extent));
+    return name;
+  });
 }
 
 // A buffer that broadcasts is read from a run of copies of its element, one run's worth at a time.
@@ -127,27 +130,22 @@ struct rp_arg { uint32_t value, width; };
 template <class T> RP_INLINE void rp_splat(T* run, T value) {
   for (int j = 0; j < kRun; ++j) run[j] = value;
 }
-extern "C" RP_INLINE uint32_t $6(int64_t first, int64_t count, void* tile, int64_t offset$0) {
-  uint32_t fault = ~0u;
-  int64_t j = 0;
-  do {
+extern "C" void rp_body(int64_t j, int64_t, int64_t first, void* tile, int64_t offset$0) {
+    rp::detail::Fault fault;
 $1    rp_element(first + j, fault$2);
-$3  } while (++j != count);
-  return fault;
-}
+$3}
+extern "C" void $6(int64_t count, int64_t first, void* tile, int64_t offset$0) noexcept;
 extern "C" uint32_t rp_entry(const int64_t* __restrict frame, const rp_arg* __restrict ports,
                              int64_t begin, int64_t end, void* tile, const void* cancellation) {
-  uint32_t fault = ~0u;
-  if (begin >= end) return fault;
+  if (begin >= end) return ~0u;
   int64_t run = end - begin;
 $4  int64_t first = begin;
   do {
     int64_t count = run < end - first ? run : end - first;
-$7    const uint32_t found = $6(first, count, tile, first - begin$5);
-    fault = found < fault ? found : fault;
+$7    $6(count, first, tile, first - begin$5);
     first += count;
 $8  } while (first != end);
-  return fault;
+  return ~0u;
 }
 )",
                       text.parameters, text.point + text.loads, element_arguments(pipeline),

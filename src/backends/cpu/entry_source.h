@@ -14,7 +14,7 @@ namespace reprise::cpu {
 using Entry = uint32_t (*)(const int64_t* frame, const Arg* ports, int64_t begin, int64_t end,
                            void* tile, const Cancellation* cancellation);
 
-// Defines `rp_entry`, an Entry.
+// Defines `rp_entry`, an Entry, but for the loop that jit/element_loop.h tells of.
 std::string entry_source(const Pipeline& pipeline);
 
 }  // namespace reprise::cpu

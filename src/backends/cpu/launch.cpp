@@ -1,6 +1,7 @@
 #include "backends/cpu/launch.h"
 
 #include <chrono>
+#include <cmath>
 #include <mutex>
 
 #include "backends/cpu/ops.h"
@@ -47,16 +48,14 @@ class LowestFault {
 
 BoundPipeline::BoundPipeline(const Program& program, const Step& step, const CpuCode& code)
     : step_(step),
-      entry_(code.entry),
-      shared_entry_(code.shared_entry),
+      code_(code),
       ports_(step.args.data()),
-      element_nanoseconds_(code.cost.nanoseconds),
       sharing_nanoseconds_(kNanosecondsPerUpdate * code.cost.shared_updates),
       is_open_ended_(code.cost.is_open_ended != 0) {
   if (step.pipeline != kNone) {
     const Pipeline& pipeline = program.pipelines[step.pipeline];
     ports_ = step.ports.data();
-    element_nanoseconds_ = std::max(element_nanoseconds_, memory_nanoseconds(pipeline));
+    memory_nanoseconds_ = memory_nanoseconds(pipeline);
     if (pipeline.rank > 0) shaped_.emplace(pipeline, step);
   }
   if (const auto* foreign = std::get_if<ForeignLaunch>(&step.op)) {
@@ -66,13 +65,18 @@ BoundPipeline::BoundPipeline(const Program& program, const Step& step, const Cpu
           {step.args[arg], foreign->kernel->arguments()[arg].type, found[param].is_covered != 0});
     });
   }
-  const float longest = element_nanoseconds_ * (is_open_ended_ ? kAssumedTrips : 1);
+  const float longest = element_nanoseconds(code.first) * (is_open_ended_ ? kAssumedTrips : 1);
   serial_width_ = std::max<int64_t>(1, static_cast<int64_t>(kParallelNanoseconds / longest));
   slice_width_ = divide_up(kSerialWidthsInSlice * serial_width_, kSplitUnit) * kSplitUnit;
 }
 
-bool BoundPipeline::threads_pay(float element_nanoseconds) const {
-  return sharing_nanoseconds_ <= element_nanoseconds * float(thread_count() - 1);
+int64_t BoundPipeline::plain_width() const {
+  if (!outputs_.empty()) return -1;
+  return code_.has_two_forms() ? std::min(serial_width_, code_.choice.scalar_width()) : serial_width_;
+}
+
+bool BoundPipeline::threads_pay(float each_nanoseconds) const {
+  return sharing_nanoseconds_ <= each_nanoseconds * float(thread_count() - 1);
 }
 
 KernelFault BoundPipeline::run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
@@ -90,12 +94,12 @@ KernelFault BoundPipeline::run_range(Entry entry, const int64_t* frame, int64_t 
   return code == kNoFault ? KernelFault() : take_fault(code);
 }
 
-KernelFault BoundPipeline::run_parallel(const int64_t* frame, int64_t begin, int64_t end) const {
-  const int64_t unit = end - begin >= 16 * kSplitUnit ? kSplitUnit : 1;
+KernelFault BoundPipeline::run_parallel(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end) const {
+  const int64_t unit = end - begin >= 16 * kSplitUnit ? kSplitUnit : form.lanes;
   LowestFault fault;
   parallel_for((end - begin + unit - 1) / unit, [&](int64_t first, int64_t last) {
     fault.add(
-        run_range(shared_entry_, frame, begin + first * unit, std::min(begin + last * unit, end)));
+        run_range(form.shared_entry, frame, begin + first * unit, std::min(begin + last * unit, end)));
   });
   return fault.get();
 }
@@ -108,28 +112,54 @@ void BoundPipeline::zero_outputs(const int64_t* frame) const {
   }
 }
 
+// Returns the time for each element.
+float BoundPipeline::run_timed(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end,
+                               KernelFault& fault) const {
+  const auto start = std::chrono::steady_clock::now();
+  fault = std::min(fault, run_range(form.entry, frame, begin, end));
+  const std::chrono::duration<float, std::nano> time = std::chrono::steady_clock::now() - start;
+  return time.count() / float(end - begin);
+}
+
+// Returns how many elements that has run.
+int64_t BoundPipeline::try_both_forms(const int64_t* frame, int64_t width, KernelFault& fault) const {
+  const int64_t chunk = code_.choice.chunk_for(width);
+  if (chunk == 0) return 0;
+  float best[] = {INFINITY, INFINITY};
+  for (int k = 0; k < FormChoice::kChunks; ++k) {
+    const KernelForm& form = k % 2 == 0 ? code_.first : code_.second;
+    best[k % 2] = std::min(best[k % 2], run_timed(form, frame, k * chunk, (k + 1) * chunk, fault));
+  }
+  code_.choice.vote(width, best[1] < best[0]);
+  return FormChoice::kChunks * chunk;
+}
+
 KernelFault BoundPipeline::run(const int64_t* frame) const {
   zero_outputs(frame);
-  const int64_t width = frame[step_.width];
-  if (width <= serial_width_ || thread_count() == 1) return run_range(entry_, frame, 0, width);
-  if (nanoseconds(width) >= kParallelNanoseconds && threads_pay(element_nanoseconds_)) {
-    return run_parallel(frame, 0, width);
+  const int64_t end = frame[step_.width];
+  KernelFault fault;
+  int64_t begin = code_.has_two_forms() ? try_both_forms(frame, end, fault) : 0;
+  const KernelForm& form = code_.form_for(end);
+  bool is_shared = false;
+  if (end - begin > serial_width_ && thread_count() > 1) {
+    const auto is_worth_threads = [&](float each) {
+      return each * float(end - begin) >= kParallelNanoseconds && threads_pay(each);
+    };
+    is_shared = is_worth_threads(element_nanoseconds(form));
+    if (!is_shared && (is_open_ended_ || sharing_nanoseconds_ == 0)) {
+      const int64_t probed = std::min(divide_up(end - begin, kProbeShare * form.lanes) * form.lanes, end - begin);
+      const float each = run_timed(form, frame, begin, begin + probed, fault);
+      begin += probed;
+      is_shared = is_worth_threads(each);
+    }
   }
-  if (!is_open_ended_ && sharing_nanoseconds_ > 0) return run_range(entry_, frame, 0, width);
-
-  const int64_t probed = (width + kProbeShare - 1) / kProbeShare;
-  const auto start = std::chrono::steady_clock::now();
-  const KernelFault fault = run_range(entry_, frame, 0, probed);
-  const std::chrono::duration<float, std::nano> time = std::chrono::steady_clock::now() - start;
-  const float each = time.count() / float(probed);
-  const bool is_shared = each * float(width - probed) > kParallelNanoseconds && threads_pay(each);
-  return std::min(fault, is_shared ? run_parallel(frame, probed, width)
-                                   : run_range(entry_, frame, probed, width));
+  return std::min(fault, is_shared ? run_parallel(form, frame, begin, end) : run_range(form.entry, frame, begin, end));
 }
 
 KernelFault BoundPipeline::reduce(const int64_t* frame) const {
   const int64_t width = frame[step_.width];
-  const bool is_shared = width > serial_width_ && threads_pay(element_nanoseconds_);
+  const KernelForm& form = code_.form_for(width);
+  const bool is_shared = width > serial_width_ && threads_pay(element_nanoseconds(form));
   LowestFault fault;
   const Reducer& reducer = std::get<Reduce>(step_.op).reducer;
   void* const out = reinterpret_cast<void*>(frame[step_.args[Reduce::kOut].value]);
@@ -137,7 +167,7 @@ KernelFault BoundPipeline::reduce(const int64_t* frame) const {
   const bool fits = reduce_produced(
       reduction_of(step_, reducer, frame),
       [&](int64_t begin, int64_t end, void* tile) {
-        fault.add(run_range(is_shared ? shared_entry_ : entry_, frame, begin, end, tile));
+        fault.add(run_range(is_shared ? form.shared_entry : form.entry, frame, begin, end, tile));
       },
       is_shared, out, reinterpret_cast<void*>(frame[step_.workspace]));
   if (!fits) fault.add(KernelFault::of_code(step_.op_failure - step_.first_failure));

@@ -15,14 +15,14 @@ class BoundPipeline {
  public:
   BoundPipeline(const Program& program, const Step& step, const CpuCode& code);
 
-  Entry entry() const { return entry_; }
+  Entry entry() const { return code_.first.entry; }
   const Arg* ports() const { return ports_; }
   // Up to this width, one call of entry() is all that run() does.
-  int64_t plain_width() const { return !outputs_.empty() ? -1 : serial_width_; }
+  int64_t plain_width() const;
   // Nor does it if the launch is shaped, unless it is flat in this frame.
   bool is_shaped() const { return shaped_.has_value(); }
   bool is_flat(const int64_t* frame) const { return !shaped_ || shaped_->is_flat(frame); }
-  float nanoseconds(int64_t width) const { return element_nanoseconds_ * float(width); }
+  float nanoseconds(int64_t width) const { return element_nanoseconds(code_.form_for(width)) * float(width); }
 
   KernelFault run(const int64_t* frame) const;
   // For a step that reduces what the pipeline produces.
@@ -38,17 +38,20 @@ class BoundPipeline {
   };
 
   void zero_outputs(const int64_t* frame) const;
-  bool threads_pay(float element_nanoseconds) const;
+  float element_nanoseconds(const KernelForm& form) const { return std::max(form.nanoseconds, memory_nanoseconds_); }
+  bool threads_pay(float each_nanoseconds) const;
+  float run_timed(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end, KernelFault& fault) const;
+  int64_t try_both_forms(const int64_t* frame, int64_t width, KernelFault& fault) const;
   KernelFault run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
                         void* tile = nullptr) const;
-  KernelFault run_parallel(const int64_t* frame, int64_t begin, int64_t end) const;
+  KernelFault run_parallel(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end) const;
 
   const Step& step_;
-  Entry entry_;
-  Entry shared_entry_;
+  const CpuCode& code_;
   const Arg* ports_;
-  float element_nanoseconds_;
-  // What atomic updates add to that when threads share a launch.
+  // For each element.
+  float memory_nanoseconds_ = 0;
+  // What atomic updates add to an element's time when threads share a launch.
   float sharing_nanoseconds_;
   int64_t serial_width_;
   int64_t slice_width_;

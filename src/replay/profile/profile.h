@@ -51,6 +51,7 @@ struct Profile {
     Tally runs;
     uint64_t bytes_read = 0;
     uint64_t bytes_written = 0;
+    std::string scalar;
     // Points into `op_labels`.
     std::vector<const char*> op_label_pointers;
   };

@@ -20,6 +20,8 @@ struct Measured final : StepObserver {
     Tally runs;
     uint64_t bytes_read = 0;
     uint64_t bytes_written = 0;
+    // Of the last call.
+    int64_t width = 0;
   };
 
   Measured(const Prepared& prepared, Facts facts, const int64_t* frame, uint64_t max_events)
@@ -32,6 +34,7 @@ struct Measured final : StepObserver {
     total.runs.add(static_cast<uint64_t>(std::max<int64_t>(to - from, 0)));
     total.bytes_read += (*facts)[step].bytes_read(frame);
     total.bytes_written += (*facts)[step].bytes_written(frame);
+    total.width = frame[prepared.plan.program->steps[step].width];
     if (events.size() < max_events) {
       events.push_back({Profile::Event::Kind::kStep, thread, step, from, to});
     } else {
@@ -142,7 +145,10 @@ class Session {
       row.runs.add(total.runs);
       row.bytes_read += total.bytes_read;
       row.bytes_written += total.bytes_written;
-      if (row.kernel >= 0) profile_->kernels[row.kernel].runs.add(total.runs);
+      if (row.kernel < 0 || total.runs.calls == 0) continue;
+      profile_->kernels[row.kernel].runs.add(total.runs);
+      const char* why = run.prepared.code[step]->code->why_scalar(total.width);
+      row.scalar = why != nullptr ? why : "";
     }
     for (Profile::Event event : run.events) {
       event.index = static_cast<uint32_t>(row_of(event.index));

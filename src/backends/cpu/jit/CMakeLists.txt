@@ -10,11 +10,24 @@ find_library(REPRISE_CLANG_LIBRARY clang-cpp HINTS ${llvm_prefix}/lib REQUIRED)
 find_library(REPRISE_SLEEF_LIBRARY sleef REQUIRED)
 
 add_library(reprise_llvm MODULE
-  arithmetic.cpp dummy_element.cpp element_loop.cpp foreign_entry.cpp foreign_module.cpp frontend.cpp host.cpp
-  interruption.cpp jit.cpp linker.cpp newer_ir.cpp optimiser.cpp vector_math.cpp)
-target_sources(reprise_llvm PRIVATE foreign_accesses.cpp foreign_check.cpp foreign_structs.cpp struct_layouts.cpp)
-target_sources(reprise_llvm PRIVATE checks.cpp parameter_names.cpp)
-target_sources(reprise_llvm PRIVATE bfloat16.cpp collisions.cpp division.cpp syntax_tree.cpp updates.cpp)
+  foreign_accesses.cpp foreign_check.cpp foreign_entry.cpp foreign_module.cpp foreign_structs.cpp
+  frontend.cpp host.cpp jit.cpp linker.cpp newer_ir.cpp optimiser.cpp parameter_names.cpp
+  struct_layouts.cpp syntax_tree.cpp)
+# These need no header of Clang's, and are compiled apart from those that do.
+set(transforms
+  arithmetic.cpp bfloat16.cpp check_hoisting.cpp checks.cpp collisions.cpp cost.cpp division.cpp
+  dummy_element.cpp element_loop.cpp forms.cpp interruption.cpp passes.cpp small_vectors.cpp updates.cpp
+  vector_math.cpp)
+set(lanes
+  access_groups.cpp accesses.cpp exchanges.cpp lane_builder.cpp lane_cost.cpp lane_form.cpp lane_loop.cpp
+  locals.cpp obstacles.cpp runs.cpp selection.cpp strides.cpp structure.cpp variance.cpp wide_values.cpp widener.cpp)
+list(TRANSFORM lanes PREPEND lanes/)
+get_target_property(frontend reprise_llvm SOURCES)
+target_sources(reprise_llvm PRIVATE ${transforms} ${lanes})
+set_target_properties(reprise_llvm PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(group frontend transforms lanes)
+  set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 target_include_directories(reprise_llvm SYSTEM PRIVATE ${llvm_prefix}/include)
 # Only generated code calls SLEEF, so the linker sees no use of it.
 target_link_libraries(reprise_llvm PRIVATE reprise_internal ${REPRISE_CLANG_LIBRARY}
@@ -27,7 +40,7 @@ target_compile_options(reprise_llvm PRIVATE -O1 -fno-sanitize=all)
 target_compile_definitions(reprise_llvm PRIVATE NDEBUG)
 
 # Cached and saved code is reused only by a compiler built from the same sources.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 set(digest "")
 foreach(source ${sources})
   file(SHA1 ${source} part)
@@ -37,7 +50,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 execute_process(COMMAND ${REPRISE_LLVM_CONFIG} --version
   OUTPUT_VARIABLE llvm_version OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 set(jit_version "LLVM ${llvm_version} ${digest}")
-target_compile_definitions(reprise_llvm PRIVATE REPRISE_JIT_VERSION="${jit_version}")
 
 # libreprise knows it too, so that it finds such code without this library.
 file(CONFIGURE OUTPUT version.cpp @ONLY CONTENT [[
@@ -46,5 +58,6 @@ extern const char* const kJitVersion = "@jit_version@";
 }
 ]])
 target_sources(reprise_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+target_sources(reprise_llvm PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/version.cpp
   TARGET_DIRECTORY reprise_core PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

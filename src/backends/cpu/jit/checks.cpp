@@ -7,6 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -23,6 +24,10 @@ using llvm::Value;
 // mask.
 enum : unsigned { kGood, kSite, kFirstIndex };
 constexpr unsigned kMostLanes = 64;
+// Their indices take registers until the test.
+constexpr size_t kMostChecksInTest = 4;
+// How far back the arithmetic of a bad lane's index is done again, so that no vector is kept for it.
+constexpr int kMostRedoneSteps = 3;
 // Of the symbols of all forms.
 constexpr const char* kCheckPrefix = "_Z8rp_check";
 
@@ -41,12 +46,52 @@ llvm::FunctionCallee check_function(llvm::Module& module) {
                                     types.getInt64Ty());
 }
 
+std::string vector_name(const llvm::Function& scalar, unsigned lanes) {
+  return (scalar.getName() + "_" + llvm::Twine(lanes)).str();
+}
+
+// No extent is negative.
+void narrow_comparisons(Value* index, Value* extent) {
+  namespace match = llvm::PatternMatch;
+  Value* narrow = nullptr;
+  if (!match::match(index, match::m_ZExtOrSExt(match::m_Value(narrow))) || !narrow->getType()->isIntegerTy(32)) return;
+  for (llvm::User* user : llvm::make_early_inc_range(index->users())) {
+    llvm::CmpInst::Predicate predicate{};
+    if (!match::match(user, match::m_c_ICmp(predicate, match::m_Specific(index), match::m_Specific(extent))) ||
+        predicate != llvm::CmpInst::ICMP_ULT) {
+      continue;
+    }
+    llvm::IRBuilder<> builder(llvm::cast<Instruction>(user));
+    const auto at_most = [&](Value* value, uint64_t limit) {
+      return builder.CreateTrunc(builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value, builder.getInt64(limit)), narrow->getType());
+    };
+    user->replaceAllUsesWith(
+        match::match(index, match::m_SExtLike(match::m_Value()))
+            ? builder.CreateICmpULT(narrow, at_most(extent, uint64_t{1} << 31))
+            : builder.CreateAnd(builder.CreateICmpULE(narrow, at_most(builder.CreateSub(extent, builder.getInt64(1)), UINT32_MAX)),
+                                builder.CreateIsNotNull(extent)));
+    llvm::cast<Instruction>(user)->eraseFromParent();
+  }
+}
+
+Value* in_lane(Value* vector, Value* lane, llvm::IRBuilder<>& builder, int steps = kMostRedoneSteps) {
+  if (Value* same = llvm::getSplatValue(vector)) return same;
+  const auto operand = [&](unsigned i) { return in_lane(llvm::cast<Instruction>(vector)->getOperand(i), lane, builder, steps - 1); };
+  if (steps > 0 && llvm::isa<llvm::SExtInst, llvm::ZExtInst>(vector)) {
+    return builder.CreateIntCast(operand(0), vector->getType()->getScalarType(), llvm::isa<llvm::SExtInst>(vector));
+  }
+  if (steps > 0 && llvm::isa<llvm::AddOperator>(vector) && llvm::isa<Instruction>(vector)) {
+    Value* first = operand(0);
+    return builder.CreateAdd(first, operand(1));
+  }
+  return builder.CreateExtractElement(vector, lane);
+}
+
 // Blames the first axis that is bad. `lane` is null for a scalar check.
 void raise_for(CallInst& check, Value* lane, llvm::IRBuilder<>& builder) {
   const auto argument = [&](unsigned i) {
     Value* value = check.getArgOperand(i);
-    Value* same = lane != nullptr ? llvm::getSplatValue(value) : value;
-    return same != nullptr ? same : builder.CreateExtractElement(value, lane);
+    return lane != nullptr ? in_lane(value, lane, builder) : value;
   };
   Value* first_site = argument(kSite);
   std::array<Value*, 3> blamed{};
@@ -95,93 +140,64 @@ void expand_scalar(CallInst& check) {
   raise_for(check, nullptr, builder);
 }
 
-// The consecutive load or store that the check's condition alone masks, or null.
-llvm::IntrinsicInst* masked_access(CallInst& check) {
-  const auto* running = llvm::dyn_cast<llvm::Constant>(mask_of(check));
-  if (running == nullptr || !running->isAllOnesValue()) return nullptr;
-  for (Instruction* next = check.getNextNode(); next != nullptr; next = next->getNextNode()) {
-    auto* access = llvm::dyn_cast<llvm::IntrinsicInst>(next);
-    const llvm::Intrinsic::ID id = access != nullptr ? access->getIntrinsicID() : 0;
-    if (id != llvm::Intrinsic::masked_load && id != llvm::Intrinsic::masked_store) continue;
-    const unsigned mask = id == llvm::Intrinsic::masked_load ? 2 : 3;
-    if (access->getArgOperand(mask) == check.getArgOperand(kGood)) return access;
-  }
-  return nullptr;
+// The lanes that run and are bad.
+Value* bad_lanes(const CallInst& check, llvm::IRBuilder<>& builder) {
+  return builder.CreateLogicalAnd(mask_of(check), builder.CreateNot(check.getArgOperand(kGood)));
 }
 
-// Where all lanes are good the access needs no mask, which more than pays for the test.
-void unmask(llvm::IntrinsicInst& access, Instruction& if_bad, Instruction& if_good) {
-  const auto alignment = [&](unsigned operand) {
-    return llvm::cast<llvm::ConstantInt>(access.getArgOperand(operand))->getAlignValue();
-  };
-  llvm::BasicBlock* after = access.getParent();
-  access.moveBefore(&if_bad);
-  llvm::IRBuilder<> builder(&if_good);
-  if (access.getType()->isVoidTy()) {
-    builder.CreateAlignedStore(access.getArgOperand(0), access.getArgOperand(1), alignment(2));
-    return;
-  }
-  llvm::PHINode* value = llvm::PHINode::Create(access.getType(), 2, "", after->begin());
-  access.replaceAllUsesWith(value);
-  value->addIncoming(&access, if_bad.getParent());
-  value->addIncoming(
-      builder.CreateAlignedLoad(access.getType(), access.getArgOperand(0), alignment(1)),
-      if_good.getParent());
+Value* as_word(Value* lanes, llvm::IRBuilder<>& builder) {
+  return builder.CreateBitCast(lanes, builder.getIntNTy(llvm::cast<llvm::FixedVectorType>(lanes->getType())->getNumElements()));
 }
 
-// The access that it masks, mostly. In a later block that would have to work out its mask again.
-Instruction* last_use_of_condition(CallInst& check) {
-  Instruction* last = &check;
-  const auto note = [&](llvm::User* user) {
-    auto* use = llvm::dyn_cast<llvm::IntrinsicInst>(user);
-    if (use != nullptr && use->getParent() == check.getParent() && last->comesBefore(use))
-      last = use;
-  };
-  if (llvm::isa<llvm::Constant>(check.getArgOperand(kGood))) return last;
-  for (llvm::User* user : check.getArgOperand(kGood)->users()) {
-    note(user);
-    llvm::for_each(user->users(), note);
-  }
-  return last;
-}
-
-// Loops over the lanes that run and are bad.
-void expand_vector(CallInst& check, unsigned lanes, bool has_mask_registers) {
-  llvm::IntrinsicInst* access = masked_access(check);
-  Instruction* last = has_mask_registers ? last_use_of_condition(check) : &check;
-  Instruction* place = access != nullptr ? access : last->getNextNode();
-  llvm::IRBuilder<> builder(place);
-  const auto running_among = [&](Value* some) {
-    return builder.CreateBitCast(builder.CreateLogicalAnd(mask_of(check), some),
-                                 builder.getIntNTy(lanes));
-  };
-  Value* good = check.getArgOperand(kGood);
-  // To negate a mask register, the code generator would compare again.
-  Value* all =
-      has_mask_registers
-          ? builder.CreateXor(running_among(good),
-                              builder.CreateBitCast(mask_of(check), builder.getIntNTy(lanes)))
-          : running_among(builder.CreateNot(good));
-  Instruction* if_bad = nullptr;
-  Instruction* if_good = nullptr;
-  llvm::SplitBlockAndInsertIfThenElse(
-      builder.CreateIsNotNull(all), place, &if_bad, &if_good,
-      llvm::MDBuilder(check.getContext()).createUnlikelyBranchWeights());
-  llvm::BasicBlock* before = if_bad->getParent();
-  llvm::BasicBlock* loop = before->splitBasicBlock(if_bad);
-  llvm::BasicBlock* after = loop->splitBasicBlock(if_bad);
-  loop->getTerminator()->eraseFromParent();
-  if (access != nullptr) unmask(*access, *if_bad, *if_good);
-  sink_with_operands(check, *before->getTerminator());
-
-  builder.SetInsertPoint(loop);
+void raise_for_bad_lanes(CallInst& check, Instruction& place) {
+  llvm::IRBuilder<> builder(&place);
+  Value* all = as_word(bad_lanes(check, builder), builder);
+  llvm::BasicBlock* before = place.getParent();
+  Instruction* back = llvm::SplitBlockAndInsertIfThen(builder.CreateIsNotNull(all), &place, false);
+  builder.SetInsertPoint(back);
   llvm::PHINode* pending = builder.CreatePHI(all->getType(), 2);
   Value* lane = builder.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, pending, builder.getTrue());
   raise_for(check, builder.CreateZExtOrTrunc(lane, builder.getInt32Ty()), builder);
-  Value* rest = builder.CreateAnd(pending, builder.CreateSub(pending, builder.getIntN(lanes, 1)));
-  builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
+  Value* rest = builder.CreateAnd(pending, builder.CreateSub(pending, llvm::ConstantInt::get(all->getType(), 1)));
+  builder.CreateCondBr(builder.CreateIsNotNull(rest), back->getParent(), place.getParent());
   pending->addIncoming(all, before);
-  pending->addIncoming(rest, loop);
+  pending->addIncoming(rest, back->getParent());
+  back->eraseFromParent();
+}
+
+// One test serves for all, which have as many lanes. A bad lane's access is masked, so it can wait.
+void expand_vectors(llvm::ArrayRef<CallInst*> checks, Instruction& place) {
+  llvm::IRBuilder<> builder(&place);
+  llvm::SmallVector<Value*> bad;
+  for (const CallInst* check : checks) bad.push_back(bad_lanes(*check, builder));
+  Instruction* cold = llvm::SplitBlockAndInsertIfThen(builder.CreateIsNotNull(as_word(builder.CreateOr(bad), builder)), &place, false,
+                                                      llvm::MDBuilder(place.getContext()).createUnlikelyBranchWeights());
+  for (CallInst* check : checks) {
+    raise_for_bad_lanes(*check, *cold);
+    check->eraseFromParent();
+  }
+}
+
+void expand_in_block(llvm::BasicBlock& block) {
+  std::vector<CallInst*> checks;
+  for (Instruction& instruction : block) {
+    if (is_check(instruction)) checks.push_back(llvm::cast<CallInst>(&instruction));
+  }
+  Instruction& end = *block.getTerminator();
+  llvm::SmallVector<CallInst*> waiting;
+  for (CallInst* check : checks) {
+    const llvm::Type* type = check->getArgOperand(kGood)->getType();
+    if (!type->isVectorTy()) {
+      expand_scalar(*check);
+      check->eraseFromParent();
+      continue;
+    }
+    if (waiting.size() == kMostChecksInTest || (!waiting.empty() && mask_of(*waiting[0])->getType() != type)) {
+      expand_vectors(std::exchange(waiting, {}), *check);
+    }
+    waiting.push_back(check);
+  }
+  if (!waiting.empty()) expand_vectors(waiting, end);
 }
 
 // rp_raise returns the lowest code so far. If other functions call it too, the entry has to ask.
@@ -244,7 +260,7 @@ void prepare_checks(llvm::Module& module, llvm::StringSaver& names,
     function.removeParamAttr(kGood, llvm::Attribute::ZExt);
     for (unsigned lanes = 2; lanes <= kMostLanes; lanes *= 2) {
       forms.emplace_back(
-          names.save(function.getName()), names.save(function.getName() + "_" + llvm::Twine(lanes)),
+          names.save(function.getName()), names.save(vector_name(function, lanes)),
           llvm::ElementCount::getFixed(lanes), /*Masked=*/true,
           names.save("_ZGV_LLVM_M" + llvm::Twine(lanes) + std::string(function.arg_size(), 'v')));
     }
@@ -255,6 +271,32 @@ void prepare_checks(llvm::Module& module, llvm::StringSaver& names,
 bool is_check(const Instruction& instruction) {
   const auto* call = llvm::dyn_cast<CallInst>(&instruction);
   return call != nullptr && is_check_function(call->getCalledOperand());
+}
+
+bool is_raise(const Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<CallInst>(&instruction);
+  return call != nullptr && call->getCalledOperand()->getName() == "rp_raise";
+}
+
+void narrow_checks(llvm::Function& function) {
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (!is_check(instruction)) continue;
+    for (unsigned i = kFirstIndex; i + 1 < llvm::cast<CallInst>(instruction).arg_size(); i += 2) {
+      narrow_comparisons(instruction.getOperand(i), instruction.getOperand(i + 1));
+    }
+  }
+}
+
+CallInst* check_lanes(llvm::IRBuilderBase& builder, const CallInst& check, llvm::ArrayRef<Value*> arguments) {
+  llvm::Function& scalar = *check.getCalledFunction();
+  llvm::SmallVector<llvm::Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(types.back())->getNumElements();
+  return builder.CreateCall(
+      scalar.getParent()->getOrInsertFunction(
+          vector_name(scalar, lanes), llvm::FunctionType::get(builder.getVoidTy(), types, false),
+          llvm::AttributeList::get(builder.getContext(), scalar.getAttributes().getFnAttrs(), {}, {})),
+      arguments);
 }
 
 bool remove_passed_checks(llvm::Function& function) {
@@ -269,21 +311,11 @@ bool remove_passed_checks(llvm::Function& function) {
   return has_removed;
 }
 
-void expand_checks(llvm::Function& entry, const Host& host) {
+void expand_checks(llvm::Function& entry) {
   llvm::Module& module = *entry.getParent();
-  std::vector<CallInst*> checks;
   for (llvm::Function& function : module) {
     remove_passed_checks(function);
-    for (Instruction& instruction : llvm::instructions(function)) {
-      if (is_check(instruction)) checks.push_back(llvm::cast<CallInst>(&instruction));
-    }
-  }
-  for (CallInst* check : checks) {
-    const auto* vector =
-        llvm::dyn_cast<llvm::FixedVectorType>(check->getArgOperand(kGood)->getType());
-    vector != nullptr ? expand_vector(*check, vector->getNumElements(), host.vector_bits == 512)
-                      : expand_scalar(*check);
-    check->eraseFromParent();
+    for (llvm::BasicBlock* block : llvm::to_vector(llvm::make_pointer_range(function))) expand_in_block(*block);
   }
   llvm::removeFromUsedLists(module, is_check_function);
   llvm::Function* raise = module.getFunction("rp_raise");

@@ -8,6 +8,7 @@
 #include <llvm/IR/InstIterator.h>
 
 #include "backends/cpu/jit/element_loop.h"
+#include "backends/cpu/jit/evolution.h"
 #include "backends/cpu/jit/updates.h"
 
 namespace reprise::cpu {
@@ -44,9 +45,7 @@ Value* without_dummy(Value* address, const Value* dummy) {
 
 class Ownership {
  public:
-  Ownership(llvm::Function& entry, llvm::FunctionAnalysisManager& analyses)
-      : loops_(analyses.getResult<llvm::LoopAnalysis>(entry)),
-        evolution_(analyses.getResult<llvm::ScalarEvolutionAnalysis>(entry)) {}
+  explicit Ownership(Evolution& of_entry) : loops_(of_entry.loops), evolution_(*of_entry) {}
 
   // The loop over elements around an instruction of the entry, or null.
   const llvm::Loop* element_loop(const Instruction& instruction) const {
@@ -157,10 +156,10 @@ std::vector<SharedAccess> shared_accesses(llvm::Module& module) {
 bool is_update(const SharedAccess& access) { return llvm::isa<llvm::CallInst>(access.instruction); }
 
 bool may_collide(const std::vector<SharedAccess>& accesses, llvm::Function& entry,
-                 llvm::FunctionAnalysisManager& analyses) {
+Evolution& evolution) {
   // Places that differ within a row may come again in the next.
   if (runs_rows(*entry.getParent())) return llvm::any_of(accesses, is_update);
-  Ownership ownership(entry, analyses);
+  Ownership ownership(evolution);
   // A launch runs one copy of the loop. A written span, whose address comes from the frame as an
   // integer, overlaps no other. Two of a struct's references may be the same buffer.
   std::map<std::pair<const llvm::Loop*, const Value*>, std::vector<SharedAccess>> by_buffer;
@@ -182,15 +181,15 @@ bool may_collide(const std::vector<SharedAccess>& accesses, llvm::Function& entr
 
 }  // namespace
 
-float count_shared_updates(llvm::Module& module, llvm::FunctionAnalysisManager& analyses) {
+float count_shared_updates(llvm::Module& module) {
   if (update_marker(module) == nullptr) return 0;
   const std::vector<SharedAccess> accesses = shared_accesses(module);
-  if (!may_collide(accesses, *module.getFunction("rp_entry"), analyses)) return 0;
+  llvm::Function& entry = *module.getFunction("rp_entry");
+  Evolution evolution(entry);
+  if (!may_collide(accesses, entry, evolution)) return 0;
   float count = 0;
   for (const SharedAccess& update : llvm::make_filter_range(accesses, is_update)) {
-    const llvm::Loop* loop =
-        analyses.getResult<llvm::LoopAnalysis>(*update.instruction->getFunction())
-            .getLoopFor(update.instruction->getParent());
+    const llvm::Loop* loop = evolution.loops[update.instruction->getParent()];
     count += loop == nullptr || is_element_loop(loop) ? 1 : kTripsOfAnUpdate;
   }
   return count;

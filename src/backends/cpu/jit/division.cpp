@@ -1,7 +1,11 @@
 #include "backends/cpu/jit/division.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+
+#include "backends/cpu/jit/element_loop.h"
 
 namespace reprise::cpu {
 namespace {
@@ -21,6 +25,11 @@ bool is_risky_division(const Instruction& instruction) {
          (divisor->isMinusOne() && is_signed_division(instruction));
 }
 
+// `sign` is 0 or -1.
+Value* negated_if(llvm::IRBuilder<>& builder, Value* sign, Value* value) {
+  return builder.CreateSub(builder.CreateXor(value, sign), sign);
+}
+
 // Free of branches, so that a loop around it can be vectorised. `flag` may be null.
 void replace_division(Instruction& division, Value* flag) {
   llvm::IRBuilder<> builder(&division);
@@ -29,25 +38,25 @@ void replace_division(Instruction& division, Value* flag) {
   Value* a = division.getOperand(0);
   Value* b = division.getOperand(1);
   Value* by_zero = builder.CreateIsNull(b);
-  Value* traps = by_zero;
-  if (is_signed_division(division)) {
-    // Dividing the lowest value by 1 gives what dividing it by -1 wraps to.
-    const auto lowest = llvm::APInt::getSignedMinValue(type->getScalarSizeInBits());
-    traps = builder.CreateOr(
-        traps, builder.CreateAnd(builder.CreateICmpEQ(a, ConstantInt::get(type, lowest)),
-                                 builder.CreateICmpEQ(b, ConstantInt::getSigned(type, -1))));
-  }
+  Value* by_minus_one = is_signed_division(division) ? builder.CreateICmpEQ(b, ConstantInt::getSigned(type, -1))
+                                                     : ConstantInt::getFalse(by_zero->getType());
   if (flag != nullptr) {
+    Value* fails = by_zero;
     // The remainder by -1 is 0, which fits.
-    Value* fails = opcode == Instruction::SRem ? by_zero : traps;
+    if (opcode == Instruction::SDiv) {
+      const auto lowest = llvm::APInt::getSignedMinValue(type->getScalarSizeInBits());
+      fails = builder.CreateOr(fails, builder.CreateAnd(builder.CreateICmpEQ(a, ConstantInt::get(type, lowest)), by_minus_one));
+    }
     if (type->isVectorTy()) fails = builder.CreateOrReduce(fails);
     Value* has_failed = builder.CreateLoad(builder.getInt32Ty(), flag);
     builder.CreateStore(
         builder.CreateOr(has_failed, builder.CreateZExt(fails, builder.getInt32Ty())), flag);
   }
-  Value* divisor = builder.CreateSelect(traps, ConstantInt::get(type, 1), b);
-  division.replaceAllUsesWith(builder.CreateSelect(by_zero, ConstantInt::get(type, 0),
-                                                   builder.CreateBinOp(opcode, a, divisor)));
+  // It depends on `b` alone, and so is as fixed as that.
+  Value* divisor = builder.CreateSelect(builder.CreateOr(by_zero, by_minus_one), ConstantInt::get(type, 1), b);
+  Value* result = builder.CreateBinOp(opcode, a, divisor);
+  if (opcode == Instruction::SDiv) result = negated_if(builder, builder.CreateSExt(by_minus_one, type), result);
+  division.replaceAllUsesWith(builder.CreateSelect(by_zero, ConstantInt::get(type, 0), result));
   division.eraseFromParent();
 }
 
@@ -92,17 +101,19 @@ void add_pointer_argument(llvm::CallInst& call, Value* pointer) {
   call.eraseFromParent();
 }
 
-// The flag is a variable of rp_entry, whose address every other function takes as its last
+// The flag is a variable of the body, whose address every other function takes as its last
 // parameter. Inlining then leaves it in a register. Returns the address within each function.
 llvm::DenseMap<llvm::Function*, Value*> pass_flag(llvm::Module& module, llvm::Function& getter) {
-  llvm::Function* entry = module.getFunction("rp_entry");
+  llvm::DenseMap<llvm::Function*, Value*> flags;
   std::vector<llvm::Function*> others;
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration() && &function != entry) others.push_back(&function);
+    if (function.getName() == kBody || function.getName() == "rp_entry") {
+      llvm::IRBuilder<> builder(&function.getEntryBlock().front());
+      flags[&function] = builder.CreateAlloca(builder.getInt32Ty());
+    } else if (!function.isDeclaration()) {
+      others.push_back(&function);
+    }
   }
-  llvm::IRBuilder<> builder(&entry->getEntryBlock().front());
-  llvm::DenseMap<llvm::Function*, Value*> flags;
-  flags[entry] = builder.CreateAlloca(builder.getInt32Ty());
   for (llvm::Function* function : others) {
     function->removeFnAttr(llvm::Attribute::Memory);
     llvm::Argument* flag = add_pointer_parameter(*function);
@@ -125,7 +136,91 @@ llvm::DenseMap<llvm::Function*, Value*> pass_flag(llvm::Module& module, llvm::Fu
   return flags;
 }
 
+// The values that are the same for all of a launch's elements, and that a loop over them can hoist.
+llvm::SmallPtrSet<const Value*, 32> fixed_values(llvm::Function& body) {
+  llvm::SmallPtrSet<const Value*, 32> fixed;
+  for (const llvm::Argument& argument : llvm::drop_begin(body.args())) fixed.insert(&argument);
+  const auto is_fixed = [&](const Value* value) { return llvm::isa<llvm::Constant>(value) || fixed.contains(value); };
+  for (const llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&body)) {
+    for (const Instruction& instruction : *block) {
+      const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+      const auto* root = load != nullptr ? llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(load->getPointerOperand())) : nullptr;
+      const bool can_hoist = load != nullptr ? root != nullptr && root->hasNoAliasAttr() && root->onlyReadsMemory() && block->isEntryBlock()
+                                             : llvm::isSafeToSpeculativelyExecute(&instruction);
+      if (can_hoist && llvm::all_of(instruction.operands(), is_fixed)) fixed.insert(&instruction);
+    }
+  }
+  return fixed;
+}
+
+// Vectors have no product of 128 bits.
+Value* high_product(llvm::IRBuilder<>& builder, Value* a, Value* b, bool in_lanes) {
+  const unsigned bits = a->getType()->getIntegerBitWidth();
+  if (bits < 64 || !in_lanes) {
+    llvm::Type* wide = builder.getIntNTy(2 * bits);
+    Value* product = builder.CreateMul(builder.CreateZExt(a, wide), builder.CreateZExt(b, wide));
+    return builder.CreateTrunc(builder.CreateLShr(product, bits), a->getType());
+  }
+  const auto low = [&](Value* x) { return builder.CreateAnd(x, UINT32_MAX); };
+  const auto high = [&](Value* x) { return builder.CreateLShr(x, 32); };
+  Value* first = builder.CreateAdd(builder.CreateMul(high(a), low(b)), high(builder.CreateMul(low(a), low(b))));
+  Value* second = builder.CreateAdd(builder.CreateMul(low(a), high(b)), low(first));
+  return builder.CreateAdd(builder.CreateMul(high(a), high(b)), builder.CreateAdd(high(first), high(second)));
+}
+
+// By Granlund and Montgomery's "Division by invariant integers using multiplication", figure 4.1.
+Value* unsigned_quotient(llvm::IRBuilder<>& builder, Value* a, Value* divisor, bool in_lanes) {
+  llvm::Type* type = a->getType();
+  const unsigned bits = type->getIntegerBitWidth();
+  Value* one = ConstantInt::get(type, 1);
+  auto* reciprocal = llvm::cast<llvm::Function>(builder.GetInsertBlock()->getModule()->getOrInsertFunction("rp_reciprocal", builder.getInt64Ty(), builder.getInt64Ty()).getCallee());
+  reciprocal->setDoesNotAccessMemory();
+  reciprocal->setDoesNotThrow();
+  reciprocal->setWillReturn();
+  reciprocal->setSpeculatable();
+  Value* fraction = builder.CreateCall(reciprocal, builder.CreateZExt(divisor, builder.getInt64Ty()));
+  Value* factor = builder.CreateAdd(builder.CreateTrunc(builder.CreateLShr(fraction, 64 - bits), type), one);
+  Value* shift = builder.CreateSub(ConstantInt::get(type, bits),
+                                   builder.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, builder.CreateSub(divisor, one), builder.getFalse()));
+  Value* first_shift = builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, shift, one);
+  Value* high = high_product(builder, a, factor, in_lanes);
+  Value* sum = builder.CreateAdd(high, builder.CreateLShr(builder.CreateSub(a, high), first_shift));
+  return builder.CreateLShr(sum, builder.CreateSub(shift, first_shift));
+}
+
+Value* without_division(Instruction& division, bool in_lanes) {
+  llvm::IRBuilder<> builder(&division);
+  const bool is_signed = is_signed_division(division);
+  const unsigned bits = division.getType()->getIntegerBitWidth() > 32 ? 64 : 32;
+  Value* a = builder.CreateIntCast(builder.CreateFreeze(division.getOperand(0)), builder.getIntNTy(bits), is_signed);
+  Value* b = builder.CreateIntCast(division.getOperand(1), a->getType(), is_signed);
+  const auto magnitude = [&](Value* x) {
+    return is_signed ? builder.CreateBinaryIntrinsic(llvm::Intrinsic::abs, x, builder.getFalse()) : x;
+  };
+  Value* result = unsigned_quotient(builder, magnitude(a), magnitude(b), in_lanes);
+  if (is_signed) result = negated_if(builder, builder.CreateAShr(builder.CreateXor(a, b), bits - 1), result);
+  if (division.getOpcode() == Instruction::SRem || division.getOpcode() == Instruction::URem) {
+    result = builder.CreateSub(a, builder.CreateMul(result, b));
+  }
+  return builder.CreateTrunc(result, division.getType());
+}
+
 }  // namespace
+
+void multiply_to_divide(llvm::Function& body, bool in_lanes) {
+  const auto fixed = fixed_values(body);
+  std::vector<Instruction*> divisions;
+  for (Instruction& instruction : llvm::instructions(body)) {
+    if (instruction.isIntDivRem() && instruction.getType()->isIntegerTy() && instruction.getType()->getIntegerBitWidth() <= 64 &&
+        fixed.contains(instruction.getOperand(1)) && !fixed.contains(instruction.getOperand(0))) {
+      divisions.push_back(&instruction);
+    }
+  }
+  for (Instruction* division : divisions) {
+    division->replaceAllUsesWith(without_division(*division, in_lanes));
+    division->eraseFromParent();
+  }
+}
 
 bool has_risky_division(const llvm::Module& module) {
   return llvm::any_of(module, [](const llvm::Function& function) {

@@ -7,8 +7,6 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include "backends/cpu/jit/optimiser.h"
-
 namespace reprise::cpu {
 namespace {
 
@@ -101,7 +99,7 @@ void guard_write(Instruction& write, llvm::GlobalVariable& dummy) {
 
 void choose_members(llvm::Module& module) {
   llvm::GlobalVariable* dummy = module.getNamedGlobal("rp_dummy");
-  if (dummy == nullptr || module.getNamedMetadata(kForeignMark) != nullptr) return;
+  if (dummy == nullptr) return;
   llvm::SetVector<llvm::User*> choices(dummy->user_begin(), dummy->user_end());
   for (size_t i = 0; i < choices.size(); ++i) {
     auto* choice = llvm::dyn_cast<llvm::SelectInst>(choices[i]);
@@ -122,7 +120,7 @@ void choose_members(llvm::Module& module) {
 
 void bypass_dummy(llvm::Module& module) {
   llvm::GlobalVariable* dummy = module.getNamedGlobal("rp_dummy");
-  if (dummy == nullptr || module.getNamedMetadata(kForeignMark) != nullptr) return;
+  if (dummy == nullptr) return;
   dummy->removeDeadConstantUsers();
   const std::vector<llvm::User*> users(dummy->user_begin(), dummy->user_end());
   for (llvm::User* user : users) {

@@ -1,13 +1,12 @@
 #include "backends/cpu/jit/element_loop.h"
 
-#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
-#include "backends/cpu/jit/checks.h"
-#include "backends/cpu/jit/vector_math.h"
+#include "backends/cpu/jit/cost.h"
 
 namespace reprise::cpu {
 namespace {
@@ -16,26 +15,8 @@ using llvm::Instruction;
 using llvm::Loop;
 
 constexpr const char* kElementLoop = "reprise.elements";
+constexpr const char* kKept = "reprise.kept";
 constexpr const char* kRunsRows = "reprise.rows";
-constexpr const char* kEntryVariable = "reprise.entry";
-
-// A chain of float operations this long is bound by latency unless several vectors are in flight.
-constexpr unsigned kLongChain = 8;
-// Past this many instructions, copies of the body cost more compile time than they give back.
-constexpr unsigned kMaxInterleavedSize = 600;
-
-// Rough figures, for deciding whether threads pay.
-constexpr float kNanosecondsPerInstruction = 0.15F;
-constexpr unsigned kCallWeight = 60;
-constexpr unsigned kAtomicWeight = 30;
-constexpr unsigned kDivisionWeight = 12;
-
-// Local arrays are shared by all iterations once they are inlined.
-bool has_local_memory(llvm::Function& function) {
-  return llvm::any_of(llvm::instructions(function), [](const Instruction& instruction) {
-    return llvm::isa<llvm::AllocaInst>(instruction) && !instruction.hasMetadata(kEntryVariable);
-  });
-}
 
 void declare_independent(Loop& loop) {
   llvm::LLVMContext& context = loop.getHeader()->getContext();
@@ -52,135 +33,108 @@ void declare_independent(Loop& loop) {
   loop.setLoopID(llvm::makePostTransformationMetadata(context, loop.getLoopID(), {}, {parallel}));
 }
 
-// How many vectors to process at once, so that a long chain's latency is hidden.
-unsigned interleave_count(const Loop& loop) {
-  llvm::DenseMap<const llvm::Value*, unsigned> depths;
-  unsigned size = 0;
-  unsigned longest = 0;
-  for (const llvm::BasicBlock* block : loop.blocks()) {
-    for (const Instruction& instruction : *block) {
-      if (llvm::isa<llvm::CallInst>(instruction) && !llvm::isa<llvm::IntrinsicInst>(instruction) &&
-          !is_check(instruction)) {
-        return 1;
-      }
-      unsigned depth = 0;
-      for (const llvm::Value* operand : instruction.operands()) {
-        depth = std::max(depth, depths.lookup(operand));
-      }
-      depths[&instruction] = depth += instruction.getType()->isFloatingPointTy() ? 1 : 0;
-      longest = std::max(longest, depth);
-      ++size;
-    }
+void set_loop_flags(Instruction& branch, std::initializer_list<std::pair<const char*, bool>> flags) {
+  llvm::LLVMContext& context = branch.getContext();
+  llvm::SmallVector<llvm::MDNode*> nodes;
+  for (const auto& [name, value] : flags) {
+    nodes.push_back(llvm::MDNode::get(context, {llvm::MDString::get(context, name),
+                                                llvm::ConstantAsMetadata::get(llvm::ConstantInt::getBool(context, value))}));
   }
-  return longest >= kLongChain && size <= std::min(4 * longest, kMaxInterleavedSize) ? 4 : 1;
+  branch.setMetadata(llvm::LLVMContext::MD_loop,
+                     llvm::makePostTransformationMetadata(context, branch.getMetadata(llvm::LLVMContext::MD_loop), {}, nodes));
 }
 
-// Whether it indexes an array of vectors or structs. Their parts are loaded together and shuffled,
-// but under a mask LLVM would gather each.
-bool steps_over_items(const Loop& loop) {
-  return llvm::any_of(loop.blocks(), [](const llvm::BasicBlock* block) {
-    return llvm::any_of(*block, [](const Instruction& instruction) {
-      const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
-      const auto* type = address != nullptr
-                             ? llvm::dyn_cast<llvm::StructType>(address->getSourceElementType())
-                             : nullptr;
-      return type != nullptr && type->getNumElements() > 0 && type->getElementType(0)->isArrayTy();
-    });
-  });
-}
-
-unsigned lanes_of(const llvm::Type* type) {
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
-  return vector != nullptr ? vector->getNumElements() : 1;
-}
-
-unsigned weight_of(const Instruction& instruction) {
-  if (const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
-    const llvm::Intrinsic::ID id = intrinsic->getIntrinsicID();
-    if (id == llvm::Intrinsic::masked_gather || id == llvm::Intrinsic::masked_scatter) {
-      return 4 * lanes_of(intrinsic->getArgOperand(0)->getType());
-    }
-    return id == llvm::Intrinsic::sqrt ? kDivisionWeight : 1;
+// It is called once, or not at all.
+void inline_and_erase(llvm::Function& function) {
+  for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
+    llvm::InlineFunctionInfo unused;
+    llvm::InlineFunction(*llvm::cast<llvm::CallInst>(user), unused);
   }
-  if (llvm::isa<llvm::CallInst>(instruction)) return is_check(instruction) ? 2 : kCallWeight;
-  if (instruction.isAtomic()) return kAtomicWeight;
-  if (instruction.isIntDivRem()) return kDivisionWeight * lanes_of(instruction.getType());
-  return instruction.getOpcode() == Instruction::FDiv ? kDivisionWeight : 1;
-}
-
-// How many elements one iteration covers: the largest constant step of a vector loop's counter.
-unsigned stride_of(const Loop& loop) {
-  uint64_t stride = 1;
-  if (!llvm::getBooleanLoopAttribute(&loop, "llvm.loop.isvectorized")) return 1;
-  for (const llvm::PHINode& phi : loop.getHeader()->phis()) {
-    for (const llvm::Value* incoming : phi.incoming_values()) {
-      const auto* next = llvm::dyn_cast<llvm::BinaryOperator>(incoming);
-      if (next == nullptr || next->getOperand(0) != &phi) continue;
-      const auto* step = llvm::dyn_cast<llvm::ConstantInt>(next->getOperand(1));
-      if (step != nullptr && step->getValue().ule(256)) {
-        stride = std::max(stride, step->getZExtValue());
-      }
-    }
-  }
-  return static_cast<unsigned>(stride);
+  function.eraseFromParent();
 }
 
 }  // namespace
 
 bool is_element_loop(const Loop* loop) { return llvm::getBooleanLoopAttribute(loop, kElementLoop); }
 
+void mark_rows(llvm::Module& module) {
+  llvm::Function* loop = module.getFunction(kRowLoop);
+  if (loop == nullptr) return;
+  loop->setName(kLoop);
+  module.getOrInsertNamedMetadata(kRunsRows);
+}
+
 bool runs_rows(const llvm::Module& module) { return module.getNamedMetadata(kRunsRows) != nullptr; }
 
-void mark_element_loop(llvm::Module& module) {
-  llvm::Function* function = module.getFunction("rp_loop");
-  if (function == nullptr) function = module.getFunction("rp_row_loop");
+llvm::SmallVector<llvm::Value*> body_arguments(llvm::Function& loop, llvm::Value* element,
+                                               llvm::Value* run_start) {
+  llvm::SmallVector<llvm::Value*> arguments{element, run_start};
+  llvm::append_range(arguments, llvm::make_pointer_range(llvm::drop_begin(loop.args())));
+  return arguments;
+}
+
+void inline_loop(llvm::Function& loop, Passes& passes, const char* pipeline) {
+  llvm::SmallVector<llvm::Function*> callees;
+  for (Instruction& instruction : llvm::instructions(loop)) {
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    if (call != nullptr && !call->getCalledFunction()->isDeclaration()) callees.push_back(call->getCalledFunction());
+  }
+  // What holds for one element's pointers holds for all, but only a definition has the attribute.
+  const llvm::Function& body = *callees.back();
+  loop.addFnAttrs(llvm::AttrBuilder(loop.getContext(), body.getParent()->getFunction("rp_entry")->getAttributes().getFnAttrs()));
+  for (llvm::Argument& argument : llvm::drop_begin(loop.args())) {
+    if (body.hasParamAttribute(argument.getArgNo() + 1, llvm::Attribute::NoAlias)) argument.addAttr(llvm::Attribute::NoAlias);
+  }
+  for (llvm::Function* callee : callees) inline_and_erase(*callee);
+  passes.run(loop, pipeline);
+  inline_and_erase(loop);
+}
+
+void inline_scalar_loop(llvm::Module& module, Passes& passes, bool may_vectorise) {
+  llvm::Function& loop = *module.getFunction(kLoop);
+  const auto new_block = [&] { return llvm::BasicBlock::Create(module.getContext(), "", &loop); };
+  llvm::IRBuilder<> builder(new_block());
+  llvm::BasicBlock* top = new_block();
+  llvm::BasicBlock* after = new_block();
+  builder.CreateBr(top);
+  builder.SetInsertPoint(top);
+  llvm::PHINode* element = builder.CreatePHI(builder.getInt64Ty(), 2);
+  builder.CreateCall(module.getFunction(kBody), body_arguments(loop, element, element));
+  element->addIncoming(builder.getInt64(0), &loop.getEntryBlock());
+  element->addIncoming(builder.CreateNSWAdd(element, builder.getInt64(1)), top);
+  Instruction& back = *builder.CreateCondBr(builder.CreateICmpNE(element->getIncomingValue(1), loop.getArg(0)), top, after);
+  set_loop_flags(back, {{kElementLoop, true}});
+  if (!may_vectorise) set_loop_flags(back, {{"llvm.loop.vectorize.enable", false}});
+  builder.SetInsertPoint(after);
+  builder.CreateRetVoid();
+  inline_loop(loop, passes, "simplifycfg,loop-mssa(licm,simple-loop-unswitch),instcombine<no-verify-fixpoint>,early-cse<memssa>,simplifycfg");
+}
+
+void keep_loop_as_it_is(Instruction& branch) {
+  set_loop_flags(branch, {{kKept, true}, {"llvm.loop.vectorize.enable", false}, {"llvm.loop.unroll.disable", true}});
+}
+
+bool is_kept_as_it_is(const Loop& loop) { return llvm::getBooleanLoopAttribute(&loop, kKept); }
+
+void mark_foreign_loop(llvm::Module& module) {
+  llvm::Function* function = module.getFunction(kLoop);
   if (function == nullptr) return;
-  if (function->getName() == "rp_row_loop") module.getOrInsertNamedMetadata(kRunsRows);
   const llvm::DominatorTree dominators(*function);
-  const llvm::LoopInfo loops(dominators);
-  for (Loop* loop : loops) llvm::addStringMetadataToLoop(loop, kElementLoop, 1);
-  for (Instruction& instruction : module.getFunction("rp_entry")->getEntryBlock()) {
-    if (llvm::isa<llvm::AllocaInst>(instruction)) {
-      instruction.setMetadata(kEntryVariable, llvm::MDNode::get(module.getContext(), {}));
-    }
-  }
+  for (Loop* loop : llvm::LoopInfo(dominators)) llvm::addStringMetadataToLoop(loop, kElementLoop, 1);
 }
 
-void prepare_element_loop(llvm::Function& function, llvm::LoopInfo& loops, bool is_independent,
-                          const Host& host) {
-  if (has_local_memory(function)) return;
-  for (Loop* loop : loops.getLoopsInPreorder()) {
-    if (!is_element_loop(loop) || !loop->isInnermost()) continue;
-    if (is_independent) declare_independent(*loop);
-    llvm::addStringMetadataToLoop(loop, "llvm.loop.interleave.count", interleave_count(*loop));
-    // A masked last iteration keeps small and odd widths fast, and the code short.
-    if (host.vector_bits == 512 && !steps_over_items(*loop)) {
-      llvm::addStringMetadataToLoop(loop, "llvm.loop.vectorize.predicate.enable", 1);
-    }
-  }
-}
-
-Cost estimate_cost(llvm::Function& entry) {
+void prepare_foreign_loop(llvm::Function& entry, const Host& host) {
+  // Local arrays are shared by all iterations once they are inlined.
+  if (llvm::any_of(llvm::instructions(entry), llvm::IsaPred<llvm::AllocaInst>)) return;
   const llvm::DominatorTree dominators(entry);
   const llvm::LoopInfo loops(dominators);
-  Cost cost{};
-  for (const Loop* loop : loops.getLoopsInPreorder()) {
-    if (!is_element_loop(loop)) continue;
-    if (!loop->isInnermost()) cost.is_open_ended = 1;
-    unsigned weight = 0;
-    for (const llvm::BasicBlock* block : loop->blocks()) {
-      for (const Instruction& instruction : *block) weight += weight_of(instruction);
-    }
-    // Of a vector loop and its remainder, the first does most of the work.
-    const float time = kNanosecondsPerInstruction * float(weight) / float(stride_of(*loop));
-    cost.nanoseconds = cost.nanoseconds == 0 ? time : std::min(cost.nanoseconds, time);
+  for (Loop* loop : loops.getLoopsInPreorder()) {
+    if (!is_element_loop(loop) || !loop->isInnermost()) continue;
+    declare_independent(*loop);
+    llvm::addStringMetadataToLoop(loop, "llvm.loop.interleave.count", is_long_chain(loop->getBlocks()) ? 4 : 1);
+    // A masked last iteration keeps small and odd widths fast, and the code short.
+    if (host.vector_bits == 512) llvm::addStringMetadataToLoop(loop, "llvm.loop.vectorize.predicate.enable", 1);
   }
-  for (const llvm::Function& function : *entry.getParent()) {
-    if (&function != &entry && !function.isDeclaration()) cost.is_open_ended = 1;
-  }
-  // The loop became a library call, or went altogether.
-  if (cost.nanoseconds == 0) cost.nanoseconds = kNanosecondsPerInstruction;
-  return cost;
 }
 
 }  // namespace reprise::cpu

@@ -2,10 +2,13 @@
 
 #include <bitset>
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
 
 #include "graph/limits.h"
 

@@ -126,6 +126,8 @@ std::unique_ptr<llvm::Module> parse_source(const std::string& source, bool fast_
                                                  arguments_for(fast_math, host), argument_errors)) {
     fail(RP_ERROR_INTERNAL, "Clang refused its arguments");
   }
+  // Instructions know their lines, for the remark on a scalar kernel.
+  clang.getCodeGenOpts().setDebugInfo(llvm::codegenoptions::LocTrackingOnly);
   clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, &clang.getDiagnosticOpts()));
   clang.setVerboseOutputStream(std::make_unique<llvm::raw_null_ostream>());
 

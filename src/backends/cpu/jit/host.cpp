@@ -10,22 +10,18 @@
 #include <llvm/Support/xxhash.h>
 #include <llvm/TargetParser/Host.h>
 
-#include "backends/cpu/processor.h"
 #include "graph/error.h"
 
 namespace reprise::cpu {
 
-Host Host::detect(const std::string& level) {
+Host Host::detect(const std::string& level, Lanes lanes) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
 
-  Host host{llvm::sys::getProcessTriple()};
+  Host host{.triple = llvm::sys::getProcessTriple(), .lanes = lanes};
   if (!level.empty()) {
-    if (!supports_level(level)) {
-      fail(RP_ERROR_UNAVAILABLE, "REPRISE_CPU is \"", level, "\", but must be one of x86-64 and ",
-           "x86-64-v2 to x86-64-v4 that this processor supports");
-    }
+    if (!llvm::Triple(host.triple).isX86()) fail(RP_ERROR_UNAVAILABLE, "code for ", level, " is compiled only on x86-64");
     host.cpu = level;
   } else {
     host.cpu = llvm::sys::getHostCPUName();

@@ -7,11 +7,13 @@
 
 #include <llvm/Target/TargetMachine.h>
 
+#include "backends/cpu/jit/jit.h"
+
 namespace reprise::cpu {
 
 struct Host {
-  // The host's own processor, or the x86-64 level that REPRISE_CPU named.
-  static Host detect(const std::string& level);
+  // The host's own processor, or an x86-64 level.
+  static Host detect(const std::string& level, Lanes lanes);
 
   // Not thread-safe, so each compile makes its own.
   std::unique_ptr<llvm::TargetMachine> create_machine() const;
@@ -25,6 +27,7 @@ struct Host {
   // Of the widest vectors that SLEEF has functions for, or 0.
   unsigned vector_bits = 0;
   bool has_fma = true;
+  Lanes lanes = Lanes::kWhereFaster;
 };
 
 }  // namespace reprise::cpu

@@ -1,15 +1,11 @@
 #include "backends/cpu/jit/interruption.h"
 
-#include <llvm/Analysis/AssumptionCache.h>
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
+#include "backends/cpu/jit/evolution.h"
 #include "backends/pipeline.h"
 
 namespace reprise::cpu {
@@ -36,14 +32,9 @@ uint64_t find_long_loops(const llvm::Loop& loop, llvm::ScalarEvolution& evolutio
 }
 
 Blocks latches_to_watch(llvm::Function& function) {
-  llvm::DominatorTree dominators(function);
-  llvm::LoopInfo loops(dominators);
-  const llvm::TargetLibraryInfoImpl target(llvm::Triple(function.getParent()->getTargetTriple()));
-  llvm::TargetLibraryInfo library(target);
-  llvm::AssumptionCache assumptions(function);
-  llvm::ScalarEvolution evolution(function, library, assumptions, dominators, loops);
+  Evolution evolution(function);
   Blocks latches;
-  for (const llvm::Loop* loop : loops) find_long_loops(*loop, evolution, latches);
+  for (const llvm::Loop* loop : evolution.loops) find_long_loops(*loop, *evolution, latches);
   return latches;
 }
 

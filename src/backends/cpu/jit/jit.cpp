@@ -3,6 +3,7 @@
 #include <llvm/IR/Constants.h>
 
 #include "backends/cpu/jit/division.h"
+#include "backends/cpu/jit/element_loop.h"
 #include "backends/cpu/jit/foreign_check.h"
 #include "backends/cpu/jit/foreign_entry.h"
 #include "backends/cpu/jit/foreign_module.h"
@@ -35,8 +36,8 @@ void append_words(const llvm::Constant& constant, std::vector<uint32_t>& words) 
 
 class LlvmJit final : public Jit {
  public:
-  LlvmJit(const Callbacks& callbacks, const char* level)
-      : host_(Host::detect(level)), linker_(host_, callbacks) {}
+  LlvmJit(const Callbacks& callbacks, const char* level, Lanes lanes)
+      : host_(Host::detect(level, lanes)), linker_(host_, callbacks) {}
 
   const std::string& target() const override { return host_.target; }
   const std::string& version() const override { return version_; }
@@ -67,21 +68,21 @@ class LlvmJit final : public Jit {
   std::string compile(const std::string& source, bool fast_math) override {
     return on_deep_stack([&] {
       llvm::LLVMContext context;
-      const std::unique_ptr<llvm::Module> module = parse_source(source, fast_math, host_, context);
-      require_defined(module->getFunction("rp_entry"));
-      return build_object(*module, fast_math, host_);
+      std::unique_ptr<llvm::Module> module = parse_source(source, fast_math, host_, context);
+      for (const char* name : {"rp_entry", kBody}) require_defined(module->getFunction(name));
+      return build_object(module, fast_math, host_);
     });
   }
 
   std::string compile_foreign(const ForeignSource& source) override {
     return on_deep_stack([&] {
       llvm::LLVMContext context;
-      const std::unique_ptr<llvm::Module> module = read_foreign_module(source, host_, context);
+      std::unique_ptr<llvm::Module> module = read_foreign_module(source, host_, context);
       llvm::Function& function = add_foreign_entry(*module, source);
       fit_to_host(*module, host_);
       check_foreign_function(function, source);
       // This only leaves its NaNs as they are: its own flags say what else may change.
-      std::string object = build_object(*module, /*fast_math=*/true, host_);
+      std::string object = build_object(module, /*fast_math=*/true, host_);
       check_foreign_symbols(*module);
       return object;
     });
@@ -91,15 +92,15 @@ class LlvmJit final : public Jit {
 
  private:
   const Host host_;
-  const std::string version_ = REPRISE_JIT_VERSION;
+  const std::string version_ = kJitVersion;
   Linker linker_;
 };
 
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] Jit* reprise_open_jit(const Callbacks& callbacks,
-                                                                const char* level) {
-  return new LlvmJit(callbacks, level);
+                                                                const char* level, Lanes lanes) {
+  return new LlvmJit(callbacks, level, lanes);
 }
 
 }  // namespace reprise::cpu

@@ -12,6 +12,9 @@
 
 namespace reprise::cpu {
 
+// Each of the two libraries has a copy, from when it was built.
+extern const char* const kJitVersion;
+
 // Linked machine code. It is unmapped when this is destroyed.
 class Module {
  public:
@@ -28,7 +31,16 @@ struct Cost {
   // Roughly how many places an element updates that others may update too. Unless this is 0,
   // rp_entry is for one thread alone, and threads run rp_shared_entry, whose updates are atomic.
   float shared_updates;
+  // How many elements its form in vector lanes runs at once, or 0 if it has none, and their time each.
+  uint32_t lanes;
+  float lanes_nanoseconds;
+  // Unless this is 0, those two entries are scalar, and the form in lanes is rp_lanes_entry and
+  // rp_lanes_shared_entry. That is guessed to be the faster from this width on.
+  uint32_t least_lanes_width;
 };
+
+// The value of REPRISE_CPU_LANES.
+enum class Lanes : uint8_t { kWhereFaster, kAlways, kNever };
 
 // What a foreign kernel's `rp_covered` says holds for widths below this.
 inline constexpr int64_t kCoveredWidth = 1 << 30;
@@ -55,7 +67,7 @@ class Jit {
   virtual std::unique_ptr<Module> load(const std::string& object) = 0;
 };
 
-// The library's one export, `reprise_open_jit`. `level` is the value of REPRISE_CPU.
-using OpenJit = Jit* (*)(const Callbacks& callbacks, const char* level);
+// The library's one export, `reprise_open_jit`. `level` is empty for the host's own processor.
+using OpenJit = Jit* (*)(const Callbacks& callbacks, const char* level, Lanes lanes);
 
 }  // namespace reprise::cpu

@@ -1,6 +1,7 @@
 // LLVM IR to an object file.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include <llvm/IR/Module.h>
@@ -16,7 +17,8 @@ inline constexpr const char* kForeignMark = "reprise.foreign";
 // definition it lacks.
 void keep_reachable(llvm::Module& module, llvm::StringRef root);
 
-// The object exports rp_entry and rp_cost, and rp_shared_entry if the cost says so.
-std::string build_object(llvm::Module& module, bool fast_math, const Host& host);
+// The object exports rp_cost, rp_remark, and the entries that the cost calls for. The module is replaced
+// with the optimised one.
+std::string build_object(std::unique_ptr<llvm::Module>& module, bool fast_math, const Host& host);
 
 }  // namespace reprise::cpu

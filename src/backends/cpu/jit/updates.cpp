@@ -9,6 +9,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
+#include "backends/cpu/jit/lanes/obstacles.h"
+
 namespace reprise::cpu {
 namespace {
 
@@ -122,7 +124,7 @@ Value* exchange_in_loop(llvm::LoadInst& load, llvm::StoreInst& store) {
       kRelaxed, kRelaxed);
   expected->addIncoming(first, first->getParent());
   expected->addIncoming(builder.CreateExtractValue(exchange, 0), loop);
-  builder.CreateCondBr(builder.CreateExtractValue(exchange, 1), after, loop);
+  mark_retry_loop(*builder.CreateCondBr(builder.CreateExtractValue(exchange, 1), after, loop));
   return old;
 }
 

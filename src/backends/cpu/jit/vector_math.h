@@ -14,6 +14,9 @@ namespace reprise::cpu {
 void bind_math(llvm::Module& module, const Host& host, llvm::StringSaver& names,
                llvm::TargetLibraryInfoImpl& library);
 
+// The form of a bound function for that many lanes, which fill a register of the host's.
+llvm::Function& vector_math_function(llvm::Function& scalar, unsigned lanes, const Host& host);
+
 // After vectorisation. SLEEF gives up early at the ends of some functions' ranges. This has each
 // such lane computed again by the C library.
 void extend_math_ranges(llvm::Module& module);
