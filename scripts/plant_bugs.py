@@ -108,7 +108,13 @@ def main() -> None:
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns(".git", "build"))
     plant(COPY)
     for command in (
-        ["cmake", "--preset", "release", "-DREPRISE_WITH_CUDA=OFF", f"-DPython3_EXECUTABLE={PYTHON}"],
+        [
+            "cmake",
+            "--preset",
+            "release",
+            "-DREPRISE_WITH_CUDA=OFF",
+            f"-DPython3_EXECUTABLE={PYTHON}",
+        ],
         ["ninja", "-C", "build/release", "random_test", "reprise_llvm", "reprise_python"],
     ):
         environment = os.environ | {"CCACHE_BASEDIR": str(COPY)}

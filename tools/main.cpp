@@ -204,7 +204,8 @@ Example:
   void add_compile() {
     CLI::App& sub = add("compile", compile, "Add code for a target, without its device",
                         "Example:\n  reprise compile f.rpr --target sm_90 --target cpu -o g.rpr");
-    sub.add_option("--target", options_.targets, "Such as sm_90 or x86-64-v3, or cpu for this processor")
+    sub.add_option("--target", options_.targets,
+                   "Such as sm_90 or x86-64-v3, or cpu for this processor")
         ->check(refuse_non_target)
         ->allow_extra_args(false)
         ->required();

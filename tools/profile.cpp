@@ -131,10 +131,11 @@ Report profile(const Options& options) {
                        {"mean_ns", mean_ns},
                        {"min_ns", row.min_ns},
                        {"max_ns", row.max_ns},
-{"scalar", row.scalar != nullptr ? row.scalar : Json()}});
+                       {"scalar", row.scalar != nullptr ? row.scalar : Json()}});
     table.push_back({concat(std::fixed, std::setprecision(1), std::setw(5), 100 * share, "%"),
                      concat(std::setw(calls_width), row.calls), time_text(mean_ns),
-                     time_text(row.min_ns), time_text(row.max_ns), printable(row.name), row.scalar != nullptr ? "scalar: " + printable(row.scalar) : ""});
+                     time_text(row.min_ns), time_text(row.max_ns), printable(row.name),
+                     row.scalar != nullptr ? "scalar: " + printable(row.scalar) : ""});
   }
   const std::string device = session.stream.device().name();
   Json json{{"device", device},

@@ -71,7 +71,8 @@ class Sampler {
         stream_.launch(row_total_, {columns, sums}, stream_.width(weights) / columns)[0];
     const rp::Size count = stream_.size(in[1]);
     const rp::Buffer rows = draw(totals, count, seed);
-    return stream_.freeze_stop({{"index", stream_.launch(draw_in_row_, {seed, columns, sums, rows}, count)[0]}});
+    return stream_.freeze_stop(
+        {{"index", stream_.launch(draw_in_row_, {seed, columns, sums, rows}, count)[0]}});
   }
 
  private:

@@ -119,7 +119,8 @@ typedef struct rp_call_options {
   const void* attributes;
   size_t attribute_bytes;
   const rp_size* scratch_bytes; /* NULL is 0. */
-  /* The function follows strides. Otherwise it gets each buffer contiguous, by a copy if need be. */
+  /* The function follows strides. Otherwise it gets each buffer contiguous, by a copy if need be.
+   */
   bool takes_strides;
   /* Buffers that it writes may overlap other arguments. */
   bool may_overlap;

@@ -44,9 +44,11 @@ class CallFrame {
   }
 
   const rp_call_arg& arg(size_t index, bool is_buffer, rp_type type) const {
-    if (index >= frame_.arg_count || args()[index].kind == RP_KIND_NONE) refuse(index, " is missing");
+    if (index >= frame_.arg_count || args()[index].kind == RP_KIND_NONE)
+      refuse(index, " is missing");
     if ((args()[index].kind == RP_KIND_BUFFER) != is_buffer || args()[index].type != type) {
-      refuse(index, std::string(is_buffer ? " must be a buffer of " : " must be one ") + rp_type_name(type));
+      refuse(index, std::string(is_buffer ? " must be a buffer of " : " must be one ") +
+                        rp_type_name(type));
     }
     return args()[index];
   }

@@ -58,9 +58,9 @@ RP_API rp_status rp_buffer_add_axis(rp_stream* stream, rp_buffer* buffer, int32_
 RP_API rp_status rp_buffer_permute(rp_stream* stream, rp_buffer* buffer, const int32_t* axes,
                                    int32_t rank, rp_buffer** view);
 
-/* Element (i, j, ...) of the view is element `offset + i * strides[0] + j * strides[1] + ...` of the
- * buffer in C order, which must exist. It is a view of a copy unless the buffer is contiguous. If its
- * elements may share memory, as with a stride of 0, writing it is refused. */
+/* Element (i, j, ...) of the view is element `offset + i * strides[0] + j * strides[1] + ...` of
+ * the buffer in C order, which must exist. It is a view of a copy unless the buffer is contiguous.
+ * If its elements may share memory, as with a stride of 0, writing it is refused. */
 RP_API rp_status rp_buffer_as_strided(rp_stream* stream, rp_buffer* buffer, rp_size offset,
                                       const rp_size* extents, const rp_size* strides, int32_t rank,
                                       rp_buffer** view);

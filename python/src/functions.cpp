@@ -53,7 +53,8 @@ nb::object object_of(const rp_call_arg& arg, LentArrays& arrays) {
     case RP_KIND_BUFFER: return arrays.lend(arg);
     case RP_KIND_SIZE: return nb::int_(arg.width);
     case RP_KIND_SCALAR:
-      return call_package("_calls", "scalar", arg.type, nb::bytes(arg.data, rp_type_size(arg.type)));
+      return call_package("_calls", "scalar", arg.type,
+                          nb::bytes(arg.data, rp_type_size(arg.type)));
     default: return nb::none();
   }
 }
@@ -70,8 +71,9 @@ rp_status run_python(nb::handle function, const rp_call_frame& frame) {
     accesses.append(arg.access);
   }
   const int64_t unit = 1;
-  const rp_call_arg scratch{RP_KIND_BUFFER, RP_U8, RP_ACCESS_WRITE, 1, frame.scratch,
-                            frame.scratch_bytes, &frame.scratch_bytes, &unit};
+  const rp_call_arg scratch{
+      RP_KIND_BUFFER,       RP_U8, RP_ACCESS_WRITE, 1, frame.scratch, frame.scratch_bytes,
+      &frame.scratch_bytes, &unit};
   const nb::object lent_scratch = arrays.lend(scratch);
   rp::check(rp_buffer_order(as_array(lent_scratch).buffer.get(), frame.native_stream,
                             reinterpret_cast<void*>(stream.native())));

@@ -42,10 +42,13 @@ nb::list steps(const Profile& profile, const nb::list& kernels) {
       op_labels.append(info.op_labels[op]);
     }
     const nb::object kernel = info.kernel < 0 ? nb::none() : nb::object(kernels[info.kernel]);
-    const auto reason = [](const char* text) { return text == nullptr ? nb::none() : nb::object(nb::str(text)); };
+    const auto reason = [](const char* text) {
+      return text == nullptr ? nb::none() : nb::object(nb::str(text));
+    };
     rows.append(nb::make_tuple(info.label, info.device, info.recording, nb::tuple(ops),
-                               nb::tuple(op_labels), kernel, reason(info.unfused), info.calls, info.total_ns,
-                               info.min_ns, info.max_ns, info.bytes_read, info.bytes_written, reason(info.scalar)));
+                               nb::tuple(op_labels), kernel, reason(info.unfused), info.calls,
+                               info.total_ns, info.min_ns, info.max_ns, info.bytes_read,
+                               info.bytes_written, reason(info.scalar)));
   }
   return rows;
 }

@@ -39,7 +39,9 @@ class Compiler {
   virtual std::string host() const { return {}; }
   // For a file with no code from this host: the best other, of those that it has, whose code may
   // run in place of this compiler's. Empty if there is none.
-  virtual std::string stand_in(absl::FunctionRef<bool(const std::string&)> /*has_host*/) { return {}; }
+  virtual std::string stand_in(absl::FunctionRef<bool(const std::string&)> /*has_host*/) {
+    return {};
+  }
   // A compiler may put off loading its libraries until it is given work. This does so now.
   virtual void load() {}
 

@@ -103,8 +103,13 @@ void take_memory(const Invocation& invocation, size_t arg, const rp_call_arg* ow
   PlainMath math("return");
   const auto [offset, width] = Arranger(math).hull_of(arrangement);
   const int64_t bytes = size_of(static_cast<Type>(declared.type));
-  Returned returned{arg,           declared,      own->data,
-                    std::move(hold), offset * bytes, width * bytes, width == declared.width};
+  Returned returned{arg,
+                    declared,
+                    own->data,
+                    std::move(hold),
+                    offset * bytes,
+                    width * bytes,
+                    width == declared.width};
   (*invocation.take)(returned);
 }
 

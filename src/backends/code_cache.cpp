@@ -84,7 +84,8 @@ class StoredCode {
   StoredCode(Compiler& compiler, const StoredBinaries& stored, bool is_to_run)
       : compiler_(compiler), stored_(stored) {
     if (!is_to_run || stored.empty() || from_host(compiler.host()) != nullptr) return;
-    stand_in_ = compiler.stand_in([&](const std::string& host) { return from_host(host) != nullptr; });
+    stand_in_ =
+        compiler.stand_in([&](const std::string& host) { return from_host(host) != nullptr; });
   }
 
   const std::string& stand_in() const { return stand_in_; }
@@ -101,12 +102,14 @@ class StoredCode {
     const Binary* alike = from_host(stand_in_.empty() ? compiler_.host() : stand_in_);
     auto found = alike != nullptr ? for_target(alike->target) : stored_.end();
     if (found == stored_.end()) found = for_target(compiler_.target());
-    return found != stored_.end() ? noted({found->second, RP_CACHE_HIT_RECORDING}, history) : nullptr;
+    return found != stored_.end() ? noted({found->second, RP_CACHE_HIT_RECORDING}, history)
+                                  : nullptr;
   }
 
  private:
   const Binary* from_host(const std::string& host) const {
-    const auto found = std::ranges::find_if(stored_, [&](const auto& entry) { return entry.second->host == host; });
+    const auto found = std::ranges::find_if(
+        stored_, [&](const auto& entry) { return entry.second->host == host; });
     return !host.empty() && found != stored_.end() ? found->second.get() : nullptr;
   }
 
@@ -183,9 +186,9 @@ std::shared_ptr<const LoadedCode> load_foreign(Device& device, const ForeignKern
   // Before the compiler is opened: installing a missing one would not help such a kernel.
   check_foreign_device(kernel, device.backend());
   const StoredCode code(device.compiler(), stored, true);
-  auto loaded = load_once(device, {&device, kernel.digest(), -1, code.stand_in()}, [&](CodeHistory& history) {
-    return obtain(device.compiler(), kernel, code, history);
-  });
+  auto loaded = load_once(
+      device, {&device, kernel.digest(), -1, code.stand_in()},
+      [&](CodeHistory& history) { return obtain(device.compiler(), kernel, code, history); });
   kernel.keep(loaded);
   return loaded;
 }
@@ -288,7 +291,8 @@ std::shared_ptr<const Binary> binary_for(Compiler& compiler, const Program& prog
     check_foreign_device(*foreign->kernel, backend_for_target(compiler.target()));
     binary = obtain(compiler, *foreign->kernel, {compiler, stored, false}, history);
   } else {
-    binary = obtain(compiler, program.pipelines[step.pipeline], step, {compiler, stored, false}, history);
+    binary = obtain(compiler, program.pipelines[step.pipeline], step, {compiler, stored, false},
+                    history);
   }
   publish(std::move(history));
   return binary;
@@ -302,7 +306,8 @@ std::shared_ptr<const LoadedCode> load_code(Device& device, const Program& progr
   const Pipeline& pipeline = program.pipelines[step.pipeline];
   const auto* reduce = std::get_if<Reduce>(&step.op);
   const StoredCode code(device.compiler(), stored, true);
-  const LoadKey key{&device, pipeline.digest(), reduce != nullptr ? reduce->reducer.code() : -1, code.stand_in()};
+  const LoadKey key{&device, pipeline.digest(), reduce != nullptr ? reduce->reducer.code() : -1,
+                    code.stand_in()};
   auto loaded = load_once(device, key, [&](CodeHistory& history) {
     return obtain(device.compiler(), pipeline, step, code, history);
   });

@@ -91,6 +91,7 @@ const char* rp_status_name(rp_status status) {
                                     "RP_ERROR_FILE",
                                     "RP_ERROR_FORMAT",
                                     "RP_ERROR_INTERNAL",
-                                    "RP_ERROR_CANCELLED", "RP_ERROR_CALL"};
+                                    "RP_ERROR_CANCELLED",
+                                    "RP_ERROR_CALL"};
   return status >= 0 && status < std::ssize(kNames) ? kNames[status] : "an unknown status";
 }

@@ -7,7 +7,8 @@
 namespace reprise {
 
 rp_status refuse_running_stream() noexcept {
-  return guarded([] { fail(RP_ERROR_STATE, "a function cannot use the stream that is calling it"); });
+  return guarded(
+      [] { fail(RP_ERROR_STATE, "a function cannot use the stream that is calling it"); });
 }
 
 }  // namespace reprise
@@ -50,15 +51,16 @@ rp_status rp_call(rp_stream* stream, const char* name, const rp_call_operand* ar
       fail(RP_ERROR_LIMIT, "a call has at most ", limits::kCallArguments, " arguments");
     }
     const rp_call_options chosen = read_options(options);
-    const std::span attributes = required(static_cast<const char*>(chosen.attributes),
-                                          chosen.attribute_bytes, "attributes");
+    const std::span attributes =
+        required(static_cast<const char*>(chosen.attributes), chosen.attribute_bytes, "attributes");
     const Call op;
-    CallSite& site = *op.site = {.name = &required(name, "name"),
-                                 .version = chosen.version,
-                                 .attributes = shared_attributes({attributes.data(), attributes.size()}),
-                                 .takes_strides = chosen.takes_strides,
-                                 .may_overlap = chosen.may_overlap,
-                                 .needs = chosen.needs != nullptr ? chosen.needs : ""};
+    CallSite& site =
+        *op.site = {.name = &required(name, "name"),
+                    .version = chosen.version,
+                    .attributes = shared_attributes({attributes.data(), attributes.size()}),
+                    .takes_strides = chosen.takes_strides,
+                    .may_overlap = chosen.may_overlap,
+                    .needs = chosen.needs != nullptr ? chosen.needs : ""};
     limits::check_name(site.name);
     limits::check_name(site.needs);
     Arguments all;

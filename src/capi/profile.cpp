@@ -77,7 +77,7 @@ rp_status rp_profile_step(const rp_profile* profile, size_t index, rp_profile_st
                 .max_ns = row.runs.max_ns,
                 .bytes_read = row.bytes_read,
                 .bytes_written = row.bytes_written,
-.scalar = row.scalar.empty() ? nullptr : row.scalar.c_str()});
+                .scalar = row.scalar.empty() ? nullptr : row.scalar.c_str()});
   });
 }
 

@@ -165,13 +165,17 @@ Json describe_calls(const Recording& recording) {
     if (call == nullptr) continue;
     auto& [count, needs] = functions[{call->site->name, call->site->version}];
     ++count;
-    for (const absl::string_view library : absl::StrSplit(call->site->needs, ',', absl::SkipWhitespace())) {
+    for (const absl::string_view library :
+         absl::StrSplit(call->site->needs, ',', absl::SkipWhitespace())) {
       needs.emplace(absl::StripAsciiWhitespace(library));
     }
   }
   Json json = Json::array();
   for (const auto& [function, uses] : functions) {
-    json.push_back({{"name", function.first}, {"version", function.second}, {"ops", uses.first}, {"needs", uses.second}});
+    json.push_back({{"name", function.first},
+                    {"version", function.second},
+                    {"ops", uses.first},
+                    {"needs", uses.second}});
   }
   return json;
 }
@@ -325,7 +329,8 @@ Json describe_op(const Frozen& frozen, const Tables& tables, const Op& op,
           json["fields"].erase("attributes");
           json["fields"]["attribute_bytes"] = kind.site->attributes->size();
           const bool has_scratch = operands.size() > kind.arg_count();
-          json["fields"]["scratch_bytes"] = recording.sizes.text(has_scratch ? operands.back().size : kZero);
+          json["fields"]["scratch_bytes"] =
+              recording.sizes.text(has_scratch ? operands.back().size : kZero);
           operands.resize(kind.arg_count());
         }
         if constexpr (requires { T::kBlock; }) {

@@ -169,9 +169,10 @@ void Declaration::use_aggregate(Operand buffer, Access access) {
 }
 
 void Declaration::require_distinct_elements(const Operand& buffer) {
-  require(SizeOp::kRequireGt, Arranger(*this).separation(arrangement_of(buffer, sizes_)), kZero, [&] {
-    return Failure(RP_ERROR_GUARD, "writes ", name(buffer), ", whose elements share memory");
-  });
+  require(
+      SizeOp::kRequireGt, Arranger(*this).separation(arrangement_of(buffer, sizes_)), kZero, [&] {
+        return Failure(RP_ERROR_GUARD, "writes ", name(buffer), ", whose elements share memory");
+      });
 }
 
 void Declaration::add_targets(std::span<const Operand> more, std::vector<Operand>& targets) {

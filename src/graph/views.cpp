@@ -19,8 +19,9 @@ Operand viewed_buffer(Declaration& scope, const Action& action) {
 
 bool reshapes(const Action& action, size_t rank) {
   const auto* change = std::get_if<Rearrange>(&action);
-  return change != nullptr ? change->how == Rearrange::How::kReshape || change->how == Rearrange::How::kStride
-                           : std::holds_alternative<View>(action) && rank != 1;
+  return change != nullptr
+             ? change->how == Rearrange::How::kReshape || change->how == Rearrange::How::kStride
+             : std::holds_alternative<View>(action) && rank != 1;
 }
 
 void define_view(const View& view, Declaration& scope) {

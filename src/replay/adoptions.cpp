@@ -36,8 +36,11 @@ void find_adoptions(const Draft& draft, const std::vector<Group>& groups, FrameL
       const Uses& uses = all[result.slot];
       if (!is_private[result.slot] || uses.first_step != step || uses.in_first_step > 1) continue;
       if (draft.slot(result).alignment > 1) continue;
-      program.adoptions[step].push_back({arg, flows.detach(result.slot),
-                                         layout.cell(draft.slot(result).width), {}, uses.last_step});
+      program.adoptions[step].push_back({arg,
+                                         flows.detach(result.slot),
+                                         layout.cell(draft.slot(result).width),
+                                         {},
+                                         uses.last_step});
     }
   }
 }

@@ -177,7 +177,8 @@ class Lowering {
     }
     // A fused reduction's input has a width but no memory.
     if (group.nodes.size() > 1) operands.args[Reduce::kIn] = {};
-    const Placement placement{node.operands, recording_.slots, recording_.sizes, draft_.op(node).title, options_.inputs_overlap};
+    const Placement placement{node.operands, recording_.slots, recording_.sizes,
+                              draft_.op(node).title, options_.inputs_overlap};
     std::visit(
         [&](auto& op) {
           if constexpr (requires { op.settle(placement); }) op.settle(placement);
@@ -417,7 +418,8 @@ class Lowering {
     if (step.pipeline != kNone) add_axis_cells(step, group, operands.ports);
     if (const auto* call = std::get_if<Call>(&step.op)) {
       for (const Operand& operand : operands.args.first(call->arg_count())) {
-        if (operand.is_buffer()) std::ranges::copy(axis_cells(operand), std::back_inserter(step.ports));
+        if (operand.is_buffer())
+          std::ranges::copy(axis_cells(operand), std::back_inserter(step.ports));
       }
     }
     if (operands.workspace != kNone) step.workspace = bases_[operands.workspace];

@@ -103,9 +103,8 @@ TEST_F(HostCalls, GetTheNumbersAttributesAndScratchOfEachReplay) {
 }
 
 TEST_F(HostCalls, DirectCallsThatDifferOnlyInAttributesAreToldApart) {
-  const std::string name = define([](const CallFrame& frame) {
-    frame.buffer<int32_t>(0)[0] = frame.attributes().back();
-  });
+  const std::string name = define(
+      [](const CallFrame& frame) { frame.buffer<int32_t>(0)[0] = frame.attributes().back(); });
   const Buffer out = ints({0});
   for (const size_t bytes : {1, 1500, 5000}) {
     for (const char last : {'a', 'b'}) {
@@ -194,8 +193,8 @@ TEST_F(HostCalls, RunInLoopsAndBranchesAndAfterCounts) {
       return run("add", {apply(name, state, RP_ACCESS_RETURN), 1});
     };
     const auto [last] = repeat(stream, stream.size(in[1]), trip, std::tuple(at));
-    return cond(stream, stream.width(last) > 2, [&] { return apply(name, last); },
-                [&] { return last; });
+    return cond(
+        stream, stream.width(last) > 2, [&] { return apply(name, last); }, [&] { return last; });
   });
   EXPECT_EQ(replay(f, {ints({0, 5, 0, 5}), Size(3)}), (Ints{6, 4}));
   EXPECT_EQ(replay(f, {ints({5, 5, 0, 5}), Size(2)}), (Ints{5, 3, 2}));

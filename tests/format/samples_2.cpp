@@ -227,7 +227,12 @@ Recording record_calls(Stream& s) {
   const Buffer count = s.fill(s.create(RP_I32, 1), 100);
   const Buffer sums = s.create(RP_I32, rows);
   call(s, "test.windows",
-       {as_strided(s, x, {rows, 2}, {1, 1}), rows, factor, {}, write(scaled), update(count),
+       {as_strided(s, x, {rows, 2}, {1, 1}),
+        rows,
+        factor,
+        {},
+        write(scaled),
+        update(count),
         returned(sums)},
        {.version = 3,
         .attributes = "\x07",

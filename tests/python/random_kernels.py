@@ -147,7 +147,9 @@ class Writer:
         return self.pick(
             f"({a} {self.pick(*'+-*/')} {b})",
             f"sqrtf(fabsf({a}))",
-            f"float({self.pick('sin', 'exp', 'atan')}({self.pick(a, 'd')}))" if self.has_math else a,
+            f"float({self.pick('sin', 'exp', 'atan')}({self.pick(a, 'd')}))"
+            if self.has_math
+            else a,
             lambda: f"float({self.integer(depth - 1)})",
             lambda: f"({self.condition(depth - 1)} ? {a} : {b})",
             lambda: f"line[{self.index()}]",
@@ -192,31 +194,45 @@ class Writer:
         )
 
     def jump(self):
-        ways = ["break;", "continue;", *(f"goto {each};" for each in self.exits)] if self.exits else []
+        ways = (
+            ["break;", "continue;", *(f"goto {each};" for each in self.exits)] if self.exits else []
+        )
         return f"if ({self.condition()}) {self.pick(RESULT, *ways, *ways)}"
 
     def loop(self, depth):
         """No counter passes 8."""
         counter, label = self.name("t"), self.name("done")
-        limit = self.pick("n", "3", "(x & 7)", f"({self.integer(1)} & 7)", "int(i % 5)", "counts.size()", "own[4 * i] & 7")
+        limit = self.pick(
+            "n",
+            "3",
+            "(x & 7)",
+            f"({self.integer(1)} & 7)",
+            "int(i % 5)",
+            "counts.size()",
+            "own[4 * i] & 7",
+        )
         bound = self.pick("< counts.size()", "<= n", "< (table[i + 1] & 7)")
-        while_true = self.condition()
+        step, while_true = self.pick(1, 2), self.condition()
         self.counters.append(counter)
         self.exits.append(label)
         body = self.block(depth + 1)
         self.counters.pop()
         self.exits.pop()
-        return self.pick(
-            f"for (int {counter} = 0, end = {limit}; {counter} < end; ++{counter}) {body}",
-            f"for (int {counter} = 1; {counter} {bound}; {counter} += {self.pick(1, 2)}) {body}",
-            f"for (int {counter} = {limit}; {counter} > 0; --{counter}) {body}",
-            f"for (int {counter} = 0; {counter} < 6 && {while_true}; ++{counter}) {body}",
-            f"{{ int {counter} = 0; do {body} while (++{counter} < 5 && {while_true}); }}",
-        ) + f"\n{label}:;"
+        return (
+            self.pick(
+                f"for (int {counter} = 0, end = {limit}; {counter} < end; ++{counter}) {body}",
+                f"for (int {counter} = 1; {counter} {bound}; {counter} += {step}) {body}",
+                f"for (int {counter} = {limit}; {counter} > 0; --{counter}) {body}",
+                f"for (int {counter} = 0; {counter} < 6 && {while_true}; ++{counter}) {body}",
+                f"{{ int {counter} = 0; do {body} while (++{counter} < 5 && {while_true}); }}",
+            )
+            + f"\n{label}:;"
+        )
 
     def switch(self, depth):
         cases = (f"case {k}: {self.assignment()} {self.pick('break;', '')}" for k in range(3))
-        return f"switch ({self.integer(1)} & 3) {{ {' '.join(cases)} default: {self.block(depth + 1)} }}"
+        body = f"{' '.join(cases)} default: {self.block(depth + 1)}"
+        return f"switch ({self.integer(1)} & 3) {{ {body} }}"
 
     def statement(self, depth):
         self.room -= 1

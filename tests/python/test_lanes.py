@@ -32,7 +32,9 @@ def settings(lanes, level=""):
 def random_results(lanes, level, *options):
     seeds = os.environ.get("REPRISE_TEST_KERNELS", "0:15").split(":")
     program = Path(__file__).with_name("random_kernels.py")
-    printed = run(sys.executable, program, *seeds, *options, env=settings(lanes, level), timeout=None)
+    printed = run(
+        sys.executable, program, *seeds, *options, env=settings(lanes, level), timeout=None
+    )
     return dict(line.split(": ", 1) for line in printed.splitlines())
 
 
@@ -99,7 +101,8 @@ def test_a_lock_does_not_stop_the_lanes_that_wait_for_it():
         """,
         env=settings("always"),
     )
-    assert printed == "a loop with an atomic may wait for another element, on line 2 of f [   0 1000]\n"
+    reason = "a loop with an atomic may wait for another element, on line 2 of f"
+    assert printed == f"{reason} [   0 1000]\n"
 
 
 def check_colliding_updates():
@@ -169,6 +172,16 @@ def test_a_file_replays_at_any_of_its_levels_without_llvm(tmp_path):
     tool = shutil.copy(BUILD / "bin/reprise", tmp_path / "bin")
 
     for level in [*LEVELS, "x86-64-v2"]:
-        run(tool, "run", "f.rpr", "-i", "x=x.npy", "-o", "out", cwd=tmp_path, env=settings("", level))
+        run(
+            tool,
+            "run",
+            "f.rpr",
+            "-i",
+            "x=x.npy",
+            "-o",
+            "out",
+            cwd=tmp_path,
+            env=settings("", level),
+        )
         (result,) = map(np.load, (tmp_path / "out").glob("*.npy"))
         np.testing.assert_array_max_ulp(result, expected, 0 if level > "x86-64-v2" else 2)

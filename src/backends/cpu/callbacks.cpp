@@ -30,7 +30,8 @@ uint32_t raise_fault(uint32_t site, int64_t index, int64_t extent) {
 uint64_t reciprocal(uint64_t divisor) {
   using Wide = unsigned __int128;
   if (divisor == 0) return 0;
-  return static_cast<uint64_t>((((Wide{1} << std::bit_width(divisor - 1)) - divisor) << 64) / divisor);
+  return static_cast<uint64_t>((((Wide{1} << std::bit_width(divisor - 1)) - divisor) << 64) /
+                               divisor);
 }
 
 }  // namespace

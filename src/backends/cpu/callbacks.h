@@ -13,7 +13,8 @@ struct Callback {
 };
 using Callbacks = std::array<Callback, 3>;
 
-// rp_raise and rp_print, as the kernel prelude declares them, and rp_reciprocal for jit/division.cpp.
+// rp_raise and rp_print, as the kernel prelude declares them, and rp_reciprocal for
+// jit/division.cpp.
 Callbacks callbacks();
 
 // The fault of a call of an Entry on this thread, which returned `code`. The next starts afresh.

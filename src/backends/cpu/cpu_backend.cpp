@@ -31,7 +31,9 @@ class CpuDevice final : public Device {
     return std::make_shared<const CpuExecutable>(*this, std::move(program), std::move(code));
   }
 
-  std::span<const rp_call_definition> built_in_calls() const override { return cpu::built_in_calls(); }
+  std::span<const rp_call_definition> built_in_calls() const override {
+    return cpu::built_in_calls();
+  }
 
   std::shared_ptr<Queue> open_queue(const rp_stream_options& options) override {
     if (options.native != nullptr) fail(RP_ERROR_ARGUMENT, "the CPU has no native streams");
@@ -56,8 +58,8 @@ class CpuBackend final : public Backend {
     if (is_level(target)) return compiler_for_level(target);
     Compiler& own = cpu::compiler();
     if (target != "cpu" && target != own.target()) {
-      fail(RP_ERROR_UNAVAILABLE, "CPU code is compiled for the host, ", own.target(), ", or for a level such as x86-64-v3, not for ",
-           target);
+      fail(RP_ERROR_UNAVAILABLE, "CPU code is compiled for the host, ", own.target(),
+           ", or for a level such as x86-64-v3, not for ", target);
     }
     return own;
   }

@@ -47,7 +47,8 @@ Lanes chosen_lanes() {
   if (lanes_setting().empty()) return Lanes::kWhereFaster;
   if (lanes_setting() == "always") return Lanes::kAlways;
   if (lanes_setting() == "never") return Lanes::kNever;
-  fail(RP_ERROR_ARGUMENT, "REPRISE_CPU_LANES is \"", lanes_setting(), "\", but must be always or never");
+  fail(RP_ERROR_ARGUMENT, "REPRISE_CPU_LANES is \"", lanes_setting(),
+       "\", but must be always or never");
 }
 
 // Null if it cannot be loaded.
@@ -77,9 +78,13 @@ std::string identify_host(const std::string& level) {
   return processor.empty() ? "" : hex_of(digest_of({processor}));
 }
 
-KernelForm form_named(const Module& module, const std::string& prefix, const Cost& cost, bool is_in_lanes) {
-  const auto entry = [&](const char* name) { return reinterpret_cast<Entry>(module.symbol((prefix + name).c_str())); };
-  return {entry("entry"), entry(cost.shared_updates == 0 ? "entry" : "shared_entry"), is_in_lanes ? cost.lanes_nanoseconds : cost.nanoseconds, is_in_lanes ? cost.lanes : 1};
+KernelForm form_named(const Module& module, const std::string& prefix, const Cost& cost,
+                      bool is_in_lanes) {
+  const auto entry = [&](const char* name) {
+    return reinterpret_cast<Entry>(module.symbol((prefix + name).c_str()));
+  };
+  return {entry("entry"), entry(cost.shared_updates == 0 ? "entry" : "shared_entry"),
+          is_in_lanes ? cost.lanes_nanoseconds : cost.nanoseconds, is_in_lanes ? cost.lanes : 1};
 }
 
 class CpuCompiler final : public Compiler {
@@ -99,14 +104,17 @@ class CpuCompiler final : public Compiler {
     const std::lock_guard lock(mutex_);
     const auto ask = [&] { return jit().target(); };
     if (target_.empty()) {
-      target_ = host_.empty() ? ask() : find_or_compile({"target", "", host_, kJitVersion}, ask).binary->bytes;
+      target_ = host_.empty()
+                    ? ask()
+                    : find_or_compile({"target", "", host_, kJitVersion}, ask).binary->bytes;
     }
     return target_;
   }
 
   // Code with other bits than a direct call's serves only where there can be no such call.
   std::string stand_in(absl::FunctionRef<bool(const std::string&)> has_host) override {
-    const auto* const best = level_.empty() ? std::ranges::find_if(kLevels, supports_level) : std::ranges::find(kLevels, level_);
+    const auto* const best = level_.empty() ? std::ranges::find_if(kLevels, supports_level)
+                                            : std::ranges::find(kLevels, level_);
     const auto* const found = std::find_if(best, kLevels.end(), has_host);
     if (found == kLevels.end()) return {};
     const bool has_same_bits = (found - kLevels.begin()) / 2 == (best - kLevels.begin()) / 2;
@@ -145,7 +153,8 @@ class CpuCompiler final : public Compiler {
 
 CpuCompiler& own_compiler() {
   if (!chosen_level().empty() && !supports_level(chosen_level())) {
-    fail(RP_ERROR_UNAVAILABLE, "REPRISE_CPU is \"", chosen_level(), "\", but must be one of x86-64 and ",
+    fail(RP_ERROR_UNAVAILABLE, "REPRISE_CPU is \"", chosen_level(),
+         "\", but must be one of x86-64 and ",
          "x86-64-v2 to x86-64-v4 that this processor supports");
   }
   static CpuCompiler& instance = *new CpuCompiler(chosen_level());
@@ -186,7 +195,8 @@ Jit& jit() { return own_compiler().jit(); }
 Compiler& compiler() { return own_compiler(); }
 
 Compiler& compiler_for_level(const std::string& level) {
-  static auto& compilers = *new std::array{CpuCompiler(kLevels[0]), CpuCompiler(kLevels[1]), CpuCompiler(kLevels[2]), CpuCompiler(kLevels[3])};
+  static auto& compilers = *new std::array{CpuCompiler(kLevels[0]), CpuCompiler(kLevels[1]),
+                                           CpuCompiler(kLevels[2]), CpuCompiler(kLevels[3])};
   return compilers.at(std::ranges::find(kLevels, level) - kLevels.begin());
 }
 

@@ -141,7 +141,9 @@ void CpuExecutable::run_timed(int64_t* frame, StepObserver& observer) const {
   }
 }
 
-[[gnu::always_inline]] inline void CpuExecutable::run_tasks(int64_t* frame, const Cancellation& cancellation, auto run_call) const {
+[[gnu::always_inline]] inline void CpuExecutable::run_tasks(int64_t* frame,
+                                                            const Cancellation& cancellation,
+                                                            auto run_call) const {
   const Task* const tasks = tasks_.data();
   for (size_t i = 0, count = tasks_.size(); i < count;) {
     const Task& task = tasks[i];
@@ -164,7 +166,8 @@ void CpuExecutable::run_timed(int64_t* frame, StepObserver& observer) const {
   }
 }
 
-[[gnu::hot, gnu::noinline]] void CpuExecutable::run_with_calls(int64_t* frame, const Cancellation& cancellation) const {
+[[gnu::hot, gnu::noinline]] void CpuExecutable::run_with_calls(
+    int64_t* frame, const Cancellation& cancellation) const {
   const Cancellation::Scope scope(cancellation);
   CallRunner calls(*program_, frame);
   run_tasks(frame, cancellation, [&](size_t step) { calls.run(step, *calls_[step]); });

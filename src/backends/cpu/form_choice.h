@@ -18,21 +18,26 @@ class FormChoice {
   static constexpr int kChunks = 4;
 
   explicit FormChoice(const Cost& cost)
-      : least_lanes_width_(cost.least_lanes_width), least_chunk_(std::max<int64_t>(cost.lanes, kLeastChunk)) {}
+      : least_lanes_width_(cost.least_lanes_width),
+        least_chunk_(std::max<int64_t>(cost.lanes, kLeastChunk)) {}
 
   // Up to this width the scalar form runs, untimed.
   int64_t scalar_width() const { return std::min(least_lanes_width_, kChunks * least_chunk_) - 1; }
 
   bool takes_lanes(int64_t width) const {
     const Votes votes = votes_[scale_of(width)].load(std::memory_order_relaxed);
-    return votes.for_lanes != votes.for_scalar ? votes.for_lanes > votes.for_scalar : width >= least_lanes_width_;
+    return votes.for_lanes != votes.for_scalar ? votes.for_lanes > votes.for_scalar
+                                               : width >= least_lanes_width_;
   }
 
   // The width of a chunk if such a launch is to have a trial, and otherwise 0.
   int64_t chunk_for(int64_t width) const {
     const Votes votes = votes_[scale_of(width)].load(std::memory_order_relaxed);
-    if (width < kChunks * least_chunk_ || std::max(votes.for_lanes, votes.for_scalar) >= kVotesToWin) return 0;
-    return least_chunk_ * std::clamp<int64_t>(width / (4 * kChunks * least_chunk_), 1, kMostChunk / least_chunk_);
+    if (width < kChunks * least_chunk_ ||
+        std::max(votes.for_lanes, votes.for_scalar) >= kVotesToWin)
+      return 0;
+    return least_chunk_ *
+           std::clamp<int64_t>(width / (4 * kChunks * least_chunk_), 1, kMostChunk / least_chunk_);
   }
 
   // One of two at once may be lost.

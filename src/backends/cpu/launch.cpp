@@ -72,7 +72,8 @@ BoundPipeline::BoundPipeline(const Program& program, const Step& step, const Cpu
 
 int64_t BoundPipeline::plain_width() const {
   if (!outputs_.empty()) return -1;
-  return code_.has_two_forms() ? std::min(serial_width_, code_.choice.scalar_width()) : serial_width_;
+  return code_.has_two_forms() ? std::min(serial_width_, code_.choice.scalar_width())
+                               : serial_width_;
 }
 
 bool BoundPipeline::threads_pay(float each_nanoseconds) const {
@@ -94,12 +95,13 @@ KernelFault BoundPipeline::run_range(Entry entry, const int64_t* frame, int64_t 
   return code == kNoFault ? KernelFault() : take_fault(code);
 }
 
-KernelFault BoundPipeline::run_parallel(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end) const {
+KernelFault BoundPipeline::run_parallel(const KernelForm& form, const int64_t* frame, int64_t begin,
+                                        int64_t end) const {
   const int64_t unit = end - begin >= 16 * kSplitUnit ? kSplitUnit : form.lanes;
   LowestFault fault;
   parallel_for((end - begin + unit - 1) / unit, [&](int64_t first, int64_t last) {
-    fault.add(
-        run_range(form.shared_entry, frame, begin + first * unit, std::min(begin + last * unit, end)));
+    fault.add(run_range(form.shared_entry, frame, begin + first * unit,
+                        std::min(begin + last * unit, end)));
   });
   return fault.get();
 }
@@ -113,8 +115,8 @@ void BoundPipeline::zero_outputs(const int64_t* frame) const {
 }
 
 // Returns the time for each element.
-float BoundPipeline::run_timed(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end,
-                               KernelFault& fault) const {
+float BoundPipeline::run_timed(const KernelForm& form, const int64_t* frame, int64_t begin,
+                               int64_t end, KernelFault& fault) const {
   const auto start = std::chrono::steady_clock::now();
   fault = std::min(fault, run_range(form.entry, frame, begin, end));
   const std::chrono::duration<float, std::nano> time = std::chrono::steady_clock::now() - start;
@@ -122,7 +124,8 @@ float BoundPipeline::run_timed(const KernelForm& form, const int64_t* frame, int
 }
 
 // Returns how many elements that has run.
-int64_t BoundPipeline::try_both_forms(const int64_t* frame, int64_t width, KernelFault& fault) const {
+int64_t BoundPipeline::try_both_forms(const int64_t* frame, int64_t width,
+                                      KernelFault& fault) const {
   const int64_t chunk = code_.choice.chunk_for(width);
   if (chunk == 0) return 0;
   float best[] = {INFINITY, INFINITY};
@@ -147,13 +150,15 @@ KernelFault BoundPipeline::run(const int64_t* frame) const {
     };
     is_shared = is_worth_threads(element_nanoseconds(form));
     if (!is_shared && (is_open_ended_ || sharing_nanoseconds_ == 0)) {
-      const int64_t probed = std::min(divide_up(end - begin, kProbeShare * form.lanes) * form.lanes, end - begin);
+      const int64_t probed =
+          std::min(divide_up(end - begin, kProbeShare * form.lanes) * form.lanes, end - begin);
       const float each = run_timed(form, frame, begin, begin + probed, fault);
       begin += probed;
       is_shared = is_worth_threads(each);
     }
   }
-  return std::min(fault, is_shared ? run_parallel(form, frame, begin, end) : run_range(form.entry, frame, begin, end));
+  return std::min(fault, is_shared ? run_parallel(form, frame, begin, end)
+                                   : run_range(form.entry, frame, begin, end));
 }
 
 KernelFault BoundPipeline::reduce(const int64_t* frame) const {

@@ -22,7 +22,9 @@ class BoundPipeline {
   // Nor does it if the launch is shaped, unless it is flat in this frame.
   bool is_shaped() const { return shaped_.has_value(); }
   bool is_flat(const int64_t* frame) const { return !shaped_ || shaped_->is_flat(frame); }
-  float nanoseconds(int64_t width) const { return element_nanoseconds(code_.form_for(width)) * float(width); }
+  float nanoseconds(int64_t width) const {
+    return element_nanoseconds(code_.form_for(width)) * float(width);
+  }
 
   KernelFault run(const int64_t* frame) const;
   // For a step that reduces what the pipeline produces.
@@ -38,13 +40,17 @@ class BoundPipeline {
   };
 
   void zero_outputs(const int64_t* frame) const;
-  float element_nanoseconds(const KernelForm& form) const { return std::max(form.nanoseconds, memory_nanoseconds_); }
+  float element_nanoseconds(const KernelForm& form) const {
+    return std::max(form.nanoseconds, memory_nanoseconds_);
+  }
   bool threads_pay(float each_nanoseconds) const;
-  float run_timed(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end, KernelFault& fault) const;
+  float run_timed(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end,
+                  KernelFault& fault) const;
   int64_t try_both_forms(const int64_t* frame, int64_t width, KernelFault& fault) const;
   KernelFault run_range(Entry entry, const int64_t* frame, int64_t begin, int64_t end,
                         void* tile = nullptr) const;
-  KernelFault run_parallel(const KernelForm& form, const int64_t* frame, int64_t begin, int64_t end) const;
+  KernelFault run_parallel(const KernelForm& form, const int64_t* frame, int64_t begin,
+                           int64_t end) const;
 
   const Step& step_;
   const CpuCode& code_;

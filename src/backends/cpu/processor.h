@@ -10,7 +10,8 @@ namespace reprise::cpu {
 std::string processor_fingerprint();
 
 // The best comes first. Math functions give the same bits at the first two, and at the last two.
-inline constexpr std::array<const char*, 4> kLevels = {"x86-64-v4", "x86-64-v3", "x86-64-v2", "x86-64"};
+inline constexpr std::array<const char*, 4> kLevels = {"x86-64-v4", "x86-64-v3", "x86-64-v2",
+                                                       "x86-64"};
 
 // Whether it is a value of REPRISE_CPU whose code this processor can run.
 inline bool supports_level([[maybe_unused]] const std::string& level) {

@@ -60,7 +60,8 @@ class LoopBounds {
       // One index often serves several spans.
       const Comparison next = *comparison_of(part);
       const auto same = llvm::find_if(comparisons, [&](const Comparison& each) {
-        return each.index == next.index && each.predicate == CmpInst::ICMP_ULT && next.predicate == CmpInst::ICMP_ULT;
+        return each.index == next.index && each.predicate == CmpInst::ICMP_ULT &&
+               next.predicate == CmpInst::ICMP_ULT;
       });
       if (same == comparisons.end()) {
         comparisons.push_back(next);
@@ -113,26 +114,33 @@ class LoopBounds {
 
   std::optional<Comparison> comparison_of(Value* condition) {
     const auto* compare = llvm::dyn_cast<llvm::ICmpInst>(condition);
-    if (compare == nullptr || compare->isEquality() || !compare->getOperand(0)->getType()->isIntegerTy()) return {};
-    Comparison found{compare->getPredicate(), evolution_.getSCEV(compare->getOperand(0)), evolution_.getSCEV(compare->getOperand(1))};
+    if (compare == nullptr || compare->isEquality() ||
+        !compare->getOperand(0)->getType()->isIntegerTy())
+      return {};
+    Comparison found{compare->getPredicate(), evolution_.getSCEV(compare->getOperand(0)),
+                     evolution_.getSCEV(compare->getOperand(1))};
     if (!is_fixed(found.bound)) found = {compare->getSwappedPredicate(), found.bound, found.index};
-    const bool is_known = is_fixed(found.bound) && found.index->getExpressionSize() <= kMostExpressionSize && has_range(found.index);
+    const bool is_known = is_fixed(found.bound) &&
+                          found.index->getExpressionSize() <= kMostExpressionSize &&
+                          has_range(found.index);
     return is_known ? std::optional(found) : std::nullopt;
   }
 
   bool is_fixed(const SCEV* value) {
-    return !llvm::isa<llvm::SCEVCouldNotCompute>(value) && evolution_.isLoopInvariant(value, &loop_) &&
-           value->getType()->isIntegerTy() && value->getType()->getIntegerBitWidth() <= 64 &&
+    return !llvm::isa<llvm::SCEVCouldNotCompute>(value) &&
+           evolution_.isLoopInvariant(value, &loop_) && value->getType()->isIntegerTy() &&
+           value->getType()->getIntegerBitWidth() <= 64 &&
            expander_.isSafeToExpandAt(value, &*builder_.GetInsertPoint());
   }
 
   bool has_range(const SCEV* value) {
     if (is_fixed(value)) return true;
-    if (!value->getType()->isIntegerTy() || value->getType()->getIntegerBitWidth() > 64) return false;
+    if (!value->getType()->isIntegerTy() || value->getType()->getIntegerBitWidth() > 64)
+      return false;
     if (const auto* walk = llvm::dyn_cast<llvm::SCEVAddRecExpr>(value)) {
       return walk->isAffine() && loop_.contains(walk->getLoop()) && has_range(walk->getStart()) &&
              is_fixed(walk->getOperand(1)) &&
-(counted_steps(*walk->getLoop()) != nullptr || counter_of(*walk->getLoop()));
+             (counted_steps(*walk->getLoop()) != nullptr || counter_of(*walk->getLoop()));
     }
     return llvm::isa<llvm::SCEVAddExpr, llvm::SCEVIntegralCastExpr, llvm::SCEVMinMaxExpr>(value) &&
            llvm::all_of(value->operands(), [&](const SCEV* part) { return has_range(part); });
@@ -141,7 +149,8 @@ class LoopBounds {
   // Null if LLVM has no bound, or only that of the counter's type.
   const SCEV* counted_steps(const Loop& loop) {
     const SCEV* steps = evolution_.getSymbolicMaxBackedgeTakenCount(&loop);
-    return is_fixed(steps) && evolution_.getUnsignedRangeMin(steps).ult(kLeastHugeCount) ? steps : nullptr;
+    return is_fixed(steps) && evolution_.getUnsignedRangeMin(steps).ult(kLeastHugeCount) ? steps
+                                                                                         : nullptr;
   }
 
   // Integers wrap, so LLVM cannot count the trips of `for (int k = 0; k < x.size(); ++k)`.
@@ -150,30 +159,46 @@ class LoopBounds {
     if (test == nullptr || !test->getOperand(0)->getType()->isIntegerTy()) return {};
     const bool goes_on = loop.getLoopLatch()->getTerminator()->getSuccessor(0) == loop.getHeader();
     Comparison found{goes_on ? test->getPredicate() : test->getInversePredicate(),
-                     evolution_.getSCEV(test->getOperand(0)), evolution_.getSCEV(test->getOperand(1))};
-    if (!is_fixed(found.bound)) found = {CmpInst::getSwappedPredicate(found.predicate), found.bound, found.index};
-    const bool is_extended = llvm::isa<llvm::SCEVSignExtendExpr, llvm::SCEVZeroExtendExpr>(found.index);
-    const auto* walk = llvm::dyn_cast<llvm::SCEVAddRecExpr>(is_extended ? found.index->operands()[0] : found.index);
-    if (walk == nullptr || walk->getType()->getIntegerBitWidth() < 8 || walk->getLoop() != &loop || !is_fixed(walk->getStart()) || !is_fixed(found.bound)) return {};
+                     evolution_.getSCEV(test->getOperand(0)),
+                     evolution_.getSCEV(test->getOperand(1))};
+    if (!is_fixed(found.bound))
+      found = {CmpInst::getSwappedPredicate(found.predicate), found.bound, found.index};
+    const bool is_extended =
+        llvm::isa<llvm::SCEVSignExtendExpr, llvm::SCEVZeroExtendExpr>(found.index);
+    const auto* walk = llvm::dyn_cast<llvm::SCEVAddRecExpr>(is_extended ? found.index->operands()[0]
+                                                                        : found.index);
+    if (walk == nullptr || walk->getType()->getIntegerBitWidth() < 8 || walk->getLoop() != &loop ||
+        !is_fixed(walk->getStart()) || !is_fixed(found.bound))
+      return {};
     const auto* step = llvm::dyn_cast<llvm::SCEVConstant>(walk->getOperand(1));
-    const bool rises = walk->isAffine() && step != nullptr && step->getAPInt().isStrictlyPositive() && step->getAPInt().ult(kLeastHugeStep);
-    const bool is_below = llvm::ICmpInst::isLT(found.predicate) || llvm::ICmpInst::isLE(found.predicate);
-    return rises && is_below ? std::optional(Counter{walk, found.predicate, found.bound}) : std::nullopt;
+    const bool rises = walk->isAffine() && step != nullptr &&
+                       step->getAPInt().isStrictlyPositive() &&
+                       step->getAPInt().ult(kLeastHugeStep);
+    const bool is_below =
+        llvm::ICmpInst::isLT(found.predicate) || llvm::ICmpInst::isLE(found.predicate);
+    return rises && is_below ? std::optional(Counter{walk, found.predicate, found.bound})
+                             : std::nullopt;
   }
 
   // How often the loop may go round.
   Value* most_steps(const Loop& loop) {
     llvm::Type* wide = builder_.getInt64Ty();
-    if (const SCEV* counted = counted_steps(loop)) return builder_.CreateZExt(expand(counted), wide);
+    if (const SCEV* counted = counted_steps(loop))
+      return builder_.CreateZExt(expand(counted), wide);
     // While all is far from negative, signs make no difference.
     const auto [walk, predicate, bound] = *counter_of(loop);
-    const uint64_t limit = (uint64_t{1} << (walk->getType()->getIntegerBitWidth() - 1)) - kLeastHugeStep;
+    const uint64_t limit =
+        (uint64_t{1} << (walk->getType()->getIntegerBitWidth() - 1)) - kLeastHugeStep;
     Value* first = builder_.CreateZExt(expand(walk->getStart()), wide);
     Value* end = builder_.CreateZExt(expand(bound), wide);
     require_below({first, end}, limit);
-    const uint64_t step = llvm::cast<llvm::SCEVConstant>(walk->getOperand(1))->getAPInt().getZExtValue();
-    end = builder_.CreateAdd(end, builder_.getInt64(llvm::ICmpInst::isLE(predicate) ? step : step - 1));
-    return builder_.CreateUDiv(builder_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, end, first), builder_.getInt64(step));
+    const uint64_t step =
+        llvm::cast<llvm::SCEVConstant>(walk->getOperand(1))->getAPInt().getZExtValue();
+    end = builder_.CreateAdd(end,
+                             builder_.getInt64(llvm::ICmpInst::isLE(predicate) ? step : step - 1));
+    return builder_.CreateUDiv(
+        builder_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, end, first),
+        builder_.getInt64(step));
   }
 
   void require(Value* condition) { conditions_.push_back(condition); }
@@ -195,8 +220,10 @@ class LoopBounds {
   Value* last_of(const Range& range, bool is_signed) {
     const unsigned bits = range.low->getType()->getIntegerBitWidth();
     if (bits < 64) require_below(range.span, uint64_t{1} << (bits - 1));
-    Value* high = builder_.CreateAdd(range.low, builder_.CreateTrunc(range.span, range.low->getType()));
-    require(builder_.CreateICmp(is_signed ? CmpInst::ICMP_SLE : CmpInst::ICMP_ULE, range.low, high));
+    Value* high =
+        builder_.CreateAdd(range.low, builder_.CreateTrunc(range.span, range.low->getType()));
+    require(
+        builder_.CreateICmp(is_signed ? CmpInst::ICMP_SLE : CmpInst::ICMP_ULE, range.low, high));
     return high;
   }
 
@@ -212,7 +239,8 @@ class LoopBounds {
     for (const SCEV* part : value->operands().drop_front()) {
       const Range other = range_of(part);
       range = llvm::isa<llvm::SCEVAddExpr>(value)
-                  ? Range{builder_.CreateAdd(range.low, other.low), sum_of_spans(range.span, other.span)}
+                  ? Range{builder_.CreateAdd(range.low, other.low),
+                          sum_of_spans(range.span, other.span)}
                   : range_of_clamp(value->getSCEVType(), range, other);
     }
     return range;
@@ -227,7 +255,8 @@ class LoopBounds {
     Value* size = builder_.CreateSelect(falls, builder_.CreateNeg(step), step);
     if (size != builder_.getInt64(1)) require_below({trips, size}, kLeastHugeCount);
     Value* span = builder_.CreateMul(trips, size);
-    Value* fall = builder_.CreateTrunc(builder_.CreateSelect(falls, span, builder_.getInt64(0)), walk.getType());
+    Value* fall = builder_.CreateTrunc(builder_.CreateSelect(falls, span, builder_.getInt64(0)),
+                                       walk.getType());
     return {builder_.CreateSub(start.low, fall), sum_of_spans(start.span, span)};
   }
 
@@ -235,7 +264,8 @@ class LoopBounds {
     namespace id = llvm::Intrinsic;
     const bool is_signed = kind == llvm::scSMaxExpr || kind == llvm::scSMinExpr;
     const bool is_max = kind == llvm::scSMaxExpr || kind == llvm::scUMaxExpr;
-    const id::ID choose = is_signed ? (is_max ? id::smax : id::smin) : (is_max ? id::umax : id::umin);
+    const id::ID choose =
+        is_signed ? (is_max ? id::smax : id::smin) : (is_max ? id::umax : id::umin);
     Value* low = builder_.CreateBinaryIntrinsic(choose, a.low, b.low);
     Value* high = last_of(a, is_signed);
     high = builder_.CreateBinaryIntrinsic(choose, high, last_of(b, is_signed));
@@ -267,34 +297,41 @@ void add_checked_copy(Loop& loop, Value* condition) {
   llvm::ValueToValueMapTy copies;
   llvm::SmallVector<llvm::BasicBlock*> blocks;
   for (llvm::BasicBlock* block : loop.blocks()) {
-    copies[block] = blocks.emplace_back(llvm::CloneBasicBlock(block, copies, "", block->getParent()));
+    copies[block] =
+        blocks.emplace_back(llvm::CloneBasicBlock(block, copies, "", block->getParent()));
   }
   llvm::remapInstructionsInBlocks(blocks, copies);
-  const auto copy_of = [&](llvm::BasicBlock* block) { return llvm::cast<llvm::BasicBlock>(copies[block]); };
+  const auto copy_of = [&](llvm::BasicBlock* block) {
+    return llvm::cast<llvm::BasicBlock>(copies[block]);
+  };
   llvm::SmallVector<llvm::BasicBlock*> exits;
   loop.getUniqueExitBlocks(exits);
   for (llvm::BasicBlock* exit : exits) {
     for (llvm::PHINode& phi : exit->phis()) {
       for (unsigned i = phi.getNumIncomingValues(); i-- > 0;) {
         Value* copied = copies.lookup(phi.getIncomingValue(i));
-        phi.addIncoming(copied != nullptr ? copied : phi.getIncomingValue(i), copy_of(phi.getIncomingBlock(i)));
+        phi.addIncoming(copied != nullptr ? copied : phi.getIncomingValue(i),
+                        copy_of(phi.getIncomingBlock(i)));
       }
     }
   }
   for (const Loop* each : loop.getLoopsInPreorder()) {
-    if (each->getLoopLatch() != nullptr) keep_loop_as_it_is(*copy_of(each->getLoopLatch())->getTerminator());
+    if (each->getLoopLatch() != nullptr)
+      keep_loop_as_it_is(*copy_of(each->getLoopLatch())->getTerminator());
   }
   Instruction* entry = loop.getLoopPreheader()->getTerminator();
-  llvm::IRBuilder<>(entry).CreateCondBr(condition, loop.getHeader(), copy_of(loop.getHeader()),
-                                        llvm::MDBuilder(entry->getContext()).createLikelyBranchWeights());
+  llvm::IRBuilder<>(entry).CreateCondBr(
+      condition, loop.getHeader(), copy_of(loop.getHeader()),
+      llvm::MDBuilder(entry->getContext()).createLikelyBranchWeights());
   entry->eraseFromParent();
 }
 
 // As in `k < starts[i + 1]`, whose load cannot leave the loop until its check has.
 bool has_checked_bound(const Loop& loop) {
-  return loop.isLoopSimplifyForm() && !loop.isRotatedForm() && llvm::any_of(*loop.getHeader(), [&](const Instruction& each) {
-    return is_check(each) && loop.isLoopInvariant(each.getOperand(0));
-  });
+  return loop.isLoopSimplifyForm() && !loop.isRotatedForm() &&
+         llvm::any_of(*loop.getHeader(), [&](const Instruction& each) {
+           return is_check(each) && loop.isLoopInvariant(each.getOperand(0));
+         });
 }
 
 void choose_for_bounds(Loop& loop, llvm::ScalarEvolution& evolution, std::vector<Loop*>& chosen) {
@@ -305,9 +342,11 @@ void choose_for_bounds(Loop& loop, llvm::ScalarEvolution& evolution, std::vector
 std::vector<Value*> hoist_from(llvm::Function& function, auto choose) {
   Evolution evolution(function);
   for (Loop* loop : std::vector(evolution.loops.begin(), evolution.loops.end())) {
-    llvm::simplifyLoop(loop, &evolution.dominators, &evolution.loops, nullptr, nullptr, nullptr, false);
+    llvm::simplifyLoop(loop, &evolution.dominators, &evolution.loops, nullptr, nullptr, nullptr,
+                       false);
   }
-  for (Loop* loop : evolution.loops) llvm::formLCSSARecursively(*loop, evolution.dominators, &evolution.loops, nullptr);
+  for (Loop* loop : evolution.loops)
+    llvm::formLCSSARecursively(*loop, evolution.dominators, &evolution.loops, nullptr);
   std::vector<Loop*> chosen;
   for (Loop* loop : evolution.loops) choose(*loop, *evolution, chosen);
 
@@ -320,14 +359,16 @@ std::vector<Value*> hoist_from(llvm::Function& function, auto choose) {
     bounds.decide(parts.getArrayRef());
     llvm::append_range(all, bounds.conditions());
     llvm::IRBuilder<> builder(loop->getLoopPreheader()->getTerminator());
-    plans.emplace_back(std::move(parts), builder.CreateFreeze(builder.CreateAnd(bounds.conditions())));
+    plans.emplace_back(std::move(parts),
+                       builder.CreateFreeze(builder.CreateAnd(bounds.conditions())));
   }
   for (const auto& [loop, plan] : llvm::zip(chosen, plans)) {
     add_checked_copy(*loop, plan.second);
     for (Value* part : plan.first) {
-      part->replaceUsesWithIf(llvm::ConstantInt::getTrue(function.getContext()), [inside = loop](llvm::Use& use) {
-        return inside->contains(llvm::cast<Instruction>(use.getUser()));
-      });
+      part->replaceUsesWithIf(llvm::ConstantInt::getTrue(function.getContext()),
+                              [inside = loop](llvm::Use& use) {
+                                return inside->contains(llvm::cast<Instruction>(use.getUser()));
+                              });
     }
   }
   return all;
@@ -338,7 +379,9 @@ std::vector<Value*> hoist_from(llvm::Function& function, auto choose) {
 std::vector<Value*> hoist_checks(llvm::Function& function, Passes& passes) {
   if (!hoist_from(function, choose_for_bounds).empty()) {
     remove_passed_checks(function);
-    passes.run(function, "instsimplify,simplifycfg,loop-mssa(licm,loop-rotate),instcombine<no-verify-fixpoint>,loop(indvars),simplifycfg");
+    passes.run(function,
+               "instsimplify,simplifycfg,loop-mssa(licm,loop-rotate),instcombine<no-verify-"
+               "fixpoint>,loop(indvars),simplifycfg");
     remove_passed_checks(function);
   }
   return hoist_from(function, choose_loops);

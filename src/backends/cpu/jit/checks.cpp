@@ -26,7 +26,8 @@ enum : unsigned { kGood, kSite, kFirstIndex };
 constexpr unsigned kMostLanes = 64;
 // Their indices take registers until the test.
 constexpr size_t kMostChecksInTest = 4;
-// How far back the arithmetic of a bad lane's index is done again, so that no vector is kept for it.
+// How far back the arithmetic of a bad lane's index is done again, so that no vector is kept for
+// it.
 constexpr int kMostRedoneSteps = 3;
 // Of the symbols of all forms.
 constexpr const char* kCheckPrefix = "_Z8rp_check";
@@ -54,31 +55,42 @@ std::string vector_name(const llvm::Function& scalar, unsigned lanes) {
 void narrow_comparisons(Value* index, Value* extent) {
   namespace match = llvm::PatternMatch;
   Value* narrow = nullptr;
-  if (!match::match(index, match::m_ZExtOrSExt(match::m_Value(narrow))) || !narrow->getType()->isIntegerTy(32)) return;
+  if (!match::match(index, match::m_ZExtOrSExt(match::m_Value(narrow))) ||
+      !narrow->getType()->isIntegerTy(32))
+    return;
   for (llvm::User* user : llvm::make_early_inc_range(index->users())) {
     llvm::CmpInst::Predicate predicate{};
-    if (!match::match(user, match::m_c_ICmp(predicate, match::m_Specific(index), match::m_Specific(extent))) ||
+    if (!match::match(user, match::m_c_ICmp(predicate, match::m_Specific(index),
+                                            match::m_Specific(extent))) ||
         predicate != llvm::CmpInst::ICMP_ULT) {
       continue;
     }
     llvm::IRBuilder<> builder(llvm::cast<Instruction>(user));
     const auto at_most = [&](Value* value, uint64_t limit) {
-      return builder.CreateTrunc(builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value, builder.getInt64(limit)), narrow->getType());
+      return builder.CreateTrunc(
+          builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value, builder.getInt64(limit)),
+          narrow->getType());
     };
     user->replaceAllUsesWith(
         match::match(index, match::m_SExtLike(match::m_Value()))
             ? builder.CreateICmpULT(narrow, at_most(extent, uint64_t{1} << 31))
-            : builder.CreateAnd(builder.CreateICmpULE(narrow, at_most(builder.CreateSub(extent, builder.getInt64(1)), UINT32_MAX)),
-                                builder.CreateIsNotNull(extent)));
+            : builder.CreateAnd(
+                  builder.CreateICmpULE(
+                      narrow, at_most(builder.CreateSub(extent, builder.getInt64(1)), UINT32_MAX)),
+                  builder.CreateIsNotNull(extent)));
     llvm::cast<Instruction>(user)->eraseFromParent();
   }
 }
 
-Value* in_lane(Value* vector, Value* lane, llvm::IRBuilder<>& builder, int steps = kMostRedoneSteps) {
+Value* in_lane(Value* vector, Value* lane, llvm::IRBuilder<>& builder,
+               int steps = kMostRedoneSteps) {
   if (Value* same = llvm::getSplatValue(vector)) return same;
-  const auto operand = [&](unsigned i) { return in_lane(llvm::cast<Instruction>(vector)->getOperand(i), lane, builder, steps - 1); };
+  const auto operand = [&](unsigned i) {
+    return in_lane(llvm::cast<Instruction>(vector)->getOperand(i), lane, builder, steps - 1);
+  };
   if (steps > 0 && llvm::isa<llvm::SExtInst, llvm::ZExtInst>(vector)) {
-    return builder.CreateIntCast(operand(0), vector->getType()->getScalarType(), llvm::isa<llvm::SExtInst>(vector));
+    return builder.CreateIntCast(operand(0), vector->getType()->getScalarType(),
+                                 llvm::isa<llvm::SExtInst>(vector));
   }
   if (steps > 0 && llvm::isa<llvm::AddOperator>(vector) && llvm::isa<Instruction>(vector)) {
     Value* first = operand(0);
@@ -146,7 +158,9 @@ Value* bad_lanes(const CallInst& check, llvm::IRBuilder<>& builder) {
 }
 
 Value* as_word(Value* lanes, llvm::IRBuilder<>& builder) {
-  return builder.CreateBitCast(lanes, builder.getIntNTy(llvm::cast<llvm::FixedVectorType>(lanes->getType())->getNumElements()));
+  return builder.CreateBitCast(
+      lanes,
+      builder.getIntNTy(llvm::cast<llvm::FixedVectorType>(lanes->getType())->getNumElements()));
 }
 
 void raise_for_bad_lanes(CallInst& check, Instruction& place) {
@@ -158,7 +172,8 @@ void raise_for_bad_lanes(CallInst& check, Instruction& place) {
   llvm::PHINode* pending = builder.CreatePHI(all->getType(), 2);
   Value* lane = builder.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, pending, builder.getTrue());
   raise_for(check, builder.CreateZExtOrTrunc(lane, builder.getInt32Ty()), builder);
-  Value* rest = builder.CreateAnd(pending, builder.CreateSub(pending, llvm::ConstantInt::get(all->getType(), 1)));
+  Value* rest = builder.CreateAnd(
+      pending, builder.CreateSub(pending, llvm::ConstantInt::get(all->getType(), 1)));
   builder.CreateCondBr(builder.CreateIsNotNull(rest), back->getParent(), place.getParent());
   pending->addIncoming(all, before);
   pending->addIncoming(rest, back->getParent());
@@ -170,8 +185,9 @@ void expand_vectors(llvm::ArrayRef<CallInst*> checks, Instruction& place) {
   llvm::IRBuilder<> builder(&place);
   llvm::SmallVector<Value*> bad;
   for (const CallInst* check : checks) bad.push_back(bad_lanes(*check, builder));
-  Instruction* cold = llvm::SplitBlockAndInsertIfThen(builder.CreateIsNotNull(as_word(builder.CreateOr(bad), builder)), &place, false,
-                                                      llvm::MDBuilder(place.getContext()).createUnlikelyBranchWeights());
+  Instruction* cold = llvm::SplitBlockAndInsertIfThen(
+      builder.CreateIsNotNull(as_word(builder.CreateOr(bad), builder)), &place, false,
+      llvm::MDBuilder(place.getContext()).createUnlikelyBranchWeights());
   for (CallInst* check : checks) {
     raise_for_bad_lanes(*check, *cold);
     check->eraseFromParent();
@@ -192,7 +208,8 @@ void expand_in_block(llvm::BasicBlock& block) {
       check->eraseFromParent();
       continue;
     }
-    if (waiting.size() == kMostChecksInTest || (!waiting.empty() && mask_of(*waiting[0])->getType() != type)) {
+    if (waiting.size() == kMostChecksInTest ||
+        (!waiting.empty() && mask_of(*waiting[0])->getType() != type)) {
       expand_vectors(std::exchange(waiting, {}), *check);
     }
     waiting.push_back(check);
@@ -287,7 +304,8 @@ void narrow_checks(llvm::Function& function) {
   }
 }
 
-CallInst* check_lanes(llvm::IRBuilderBase& builder, const CallInst& check, llvm::ArrayRef<Value*> arguments) {
+CallInst* check_lanes(llvm::IRBuilderBase& builder, const CallInst& check,
+                      llvm::ArrayRef<Value*> arguments) {
   llvm::Function& scalar = *check.getCalledFunction();
   llvm::SmallVector<llvm::Type*> types;
   for (const Value* argument : arguments) types.push_back(argument->getType());
@@ -295,7 +313,8 @@ CallInst* check_lanes(llvm::IRBuilderBase& builder, const CallInst& check, llvm:
   return builder.CreateCall(
       scalar.getParent()->getOrInsertFunction(
           vector_name(scalar, lanes), llvm::FunctionType::get(builder.getVoidTy(), types, false),
-          llvm::AttributeList::get(builder.getContext(), scalar.getAttributes().getFnAttrs(), {}, {})),
+          llvm::AttributeList::get(builder.getContext(), scalar.getAttributes().getFnAttrs(), {},
+                                   {})),
       arguments);
 }
 
@@ -315,7 +334,8 @@ void expand_checks(llvm::Function& entry) {
   llvm::Module& module = *entry.getParent();
   for (llvm::Function& function : module) {
     remove_passed_checks(function);
-    for (llvm::BasicBlock* block : llvm::to_vector(llvm::make_pointer_range(function))) expand_in_block(*block);
+    for (llvm::BasicBlock* block : llvm::to_vector(llvm::make_pointer_range(function)))
+      expand_in_block(*block);
   }
   llvm::removeFromUsedLists(module, is_check_function);
   llvm::Function* raise = module.getFunction("rp_raise");

@@ -156,7 +156,7 @@ std::vector<SharedAccess> shared_accesses(llvm::Module& module) {
 bool is_update(const SharedAccess& access) { return llvm::isa<llvm::CallInst>(access.instruction); }
 
 bool may_collide(const std::vector<SharedAccess>& accesses, llvm::Function& entry,
-Evolution& evolution) {
+                 Evolution& evolution) {
   // Places that differ within a row may come again in the next.
   if (runs_rows(*entry.getParent())) return llvm::any_of(accesses, is_update);
   Ownership ownership(evolution);

@@ -52,7 +52,8 @@ unsigned weight_of(const Instruction& instruction) {
     }
     return id == llvm::Intrinsic::sqrt ? kDivisionWeight : 1;
   }
-  if (llvm::isa<llvm::CallInst>(instruction)) return is_check(instruction) || is_raise(instruction) ? 2 : kCallWeight;
+  if (llvm::isa<llvm::CallInst>(instruction))
+    return is_check(instruction) || is_raise(instruction) ? 2 : kCallWeight;
   if (instruction.isAtomic()) return kAtomicWeight;
   if (instruction.isIntDivRem()) return kDivisionWeight * lanes_of(instruction.getType());
   return instruction.getOpcode() == Instruction::FDiv ? kDivisionWeight : 1;

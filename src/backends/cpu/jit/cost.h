@@ -15,8 +15,8 @@ unsigned weight_of(const llvm::Instruction& instruction);
 // Of an optimised entry that has an element loop.
 Cost estimate_cost(llvm::Function& entry);
 
-// Whether these, which come in order, are bound by latency unless several vectors are in flight, and are
-// few enough to be copied for that.
+// Whether these, which come in order, are bound by latency unless several vectors are in flight,
+// and are few enough to be copied for that.
 bool is_long_chain(llvm::ArrayRef<llvm::BasicBlock*> blocks);
 
 }  // namespace reprise::cpu

@@ -38,14 +38,17 @@ void replace_division(Instruction& division, Value* flag) {
   Value* a = division.getOperand(0);
   Value* b = division.getOperand(1);
   Value* by_zero = builder.CreateIsNull(b);
-  Value* by_minus_one = is_signed_division(division) ? builder.CreateICmpEQ(b, ConstantInt::getSigned(type, -1))
-                                                     : ConstantInt::getFalse(by_zero->getType());
+  Value* by_minus_one = is_signed_division(division)
+                            ? builder.CreateICmpEQ(b, ConstantInt::getSigned(type, -1))
+                            : ConstantInt::getFalse(by_zero->getType());
   if (flag != nullptr) {
     Value* fails = by_zero;
     // The remainder by -1 is 0, which fits.
     if (opcode == Instruction::SDiv) {
       const auto lowest = llvm::APInt::getSignedMinValue(type->getScalarSizeInBits());
-      fails = builder.CreateOr(fails, builder.CreateAnd(builder.CreateICmpEQ(a, ConstantInt::get(type, lowest)), by_minus_one));
+      fails = builder.CreateOr(
+          fails,
+          builder.CreateAnd(builder.CreateICmpEQ(a, ConstantInt::get(type, lowest)), by_minus_one));
     }
     if (type->isVectorTy()) fails = builder.CreateOrReduce(fails);
     Value* has_failed = builder.CreateLoad(builder.getInt32Ty(), flag);
@@ -53,9 +56,11 @@ void replace_division(Instruction& division, Value* flag) {
         builder.CreateOr(has_failed, builder.CreateZExt(fails, builder.getInt32Ty())), flag);
   }
   // It depends on `b` alone, and so is as fixed as that.
-  Value* divisor = builder.CreateSelect(builder.CreateOr(by_zero, by_minus_one), ConstantInt::get(type, 1), b);
+  Value* divisor =
+      builder.CreateSelect(builder.CreateOr(by_zero, by_minus_one), ConstantInt::get(type, 1), b);
   Value* result = builder.CreateBinOp(opcode, a, divisor);
-  if (opcode == Instruction::SDiv) result = negated_if(builder, builder.CreateSExt(by_minus_one, type), result);
+  if (opcode == Instruction::SDiv)
+    result = negated_if(builder, builder.CreateSExt(by_minus_one, type), result);
   division.replaceAllUsesWith(builder.CreateSelect(by_zero, ConstantInt::get(type, 0), result));
   division.eraseFromParent();
 }
@@ -140,12 +145,18 @@ llvm::DenseMap<llvm::Function*, Value*> pass_flag(llvm::Module& module, llvm::Fu
 llvm::SmallPtrSet<const Value*, 32> fixed_values(llvm::Function& body) {
   llvm::SmallPtrSet<const Value*, 32> fixed;
   for (const llvm::Argument& argument : llvm::drop_begin(body.args())) fixed.insert(&argument);
-  const auto is_fixed = [&](const Value* value) { return llvm::isa<llvm::Constant>(value) || fixed.contains(value); };
+  const auto is_fixed = [&](const Value* value) {
+    return llvm::isa<llvm::Constant>(value) || fixed.contains(value);
+  };
   for (const llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&body)) {
     for (const Instruction& instruction : *block) {
       const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
-      const auto* root = load != nullptr ? llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(load->getPointerOperand())) : nullptr;
-      const bool can_hoist = load != nullptr ? root != nullptr && root->hasNoAliasAttr() && root->onlyReadsMemory() && block->isEntryBlock()
+      const auto* root =
+          load != nullptr
+              ? llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(load->getPointerOperand()))
+              : nullptr;
+      const bool can_hoist = load != nullptr ? root != nullptr && root->hasNoAliasAttr() &&
+                                                   root->onlyReadsMemory() && block->isEntryBlock()
                                              : llvm::isSafeToSpeculativelyExecute(&instruction);
       if (can_hoist && llvm::all_of(instruction.operands(), is_fixed)) fixed.insert(&instruction);
     }
@@ -163,9 +174,11 @@ Value* high_product(llvm::IRBuilder<>& builder, Value* a, Value* b, bool in_lane
   }
   const auto low = [&](Value* x) { return builder.CreateAnd(x, UINT32_MAX); };
   const auto high = [&](Value* x) { return builder.CreateLShr(x, 32); };
-  Value* first = builder.CreateAdd(builder.CreateMul(high(a), low(b)), high(builder.CreateMul(low(a), low(b))));
+  Value* first = builder.CreateAdd(builder.CreateMul(high(a), low(b)),
+                                   high(builder.CreateMul(low(a), low(b))));
   Value* second = builder.CreateAdd(builder.CreateMul(low(a), high(b)), low(first));
-  return builder.CreateAdd(builder.CreateMul(high(a), high(b)), builder.CreateAdd(high(first), high(second)));
+  return builder.CreateAdd(builder.CreateMul(high(a), high(b)),
+                           builder.CreateAdd(high(first), high(second)));
 }
 
 // By Granlund and Montgomery's "Division by invariant integers using multiplication", figure 4.1.
@@ -173,15 +186,23 @@ Value* unsigned_quotient(llvm::IRBuilder<>& builder, Value* a, Value* divisor, b
   llvm::Type* type = a->getType();
   const unsigned bits = type->getIntegerBitWidth();
   Value* one = ConstantInt::get(type, 1);
-  auto* reciprocal = llvm::cast<llvm::Function>(builder.GetInsertBlock()->getModule()->getOrInsertFunction("rp_reciprocal", builder.getInt64Ty(), builder.getInt64Ty()).getCallee());
+  auto* reciprocal = llvm::cast<llvm::Function>(
+      builder.GetInsertBlock()
+          ->getModule()
+          ->getOrInsertFunction("rp_reciprocal", builder.getInt64Ty(), builder.getInt64Ty())
+          .getCallee());
   reciprocal->setDoesNotAccessMemory();
   reciprocal->setDoesNotThrow();
   reciprocal->setWillReturn();
   reciprocal->setSpeculatable();
-  Value* fraction = builder.CreateCall(reciprocal, builder.CreateZExt(divisor, builder.getInt64Ty()));
-  Value* factor = builder.CreateAdd(builder.CreateTrunc(builder.CreateLShr(fraction, 64 - bits), type), one);
-  Value* shift = builder.CreateSub(ConstantInt::get(type, bits),
-                                   builder.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, builder.CreateSub(divisor, one), builder.getFalse()));
+  Value* fraction =
+      builder.CreateCall(reciprocal, builder.CreateZExt(divisor, builder.getInt64Ty()));
+  Value* factor =
+      builder.CreateAdd(builder.CreateTrunc(builder.CreateLShr(fraction, 64 - bits), type), one);
+  Value* shift = builder.CreateSub(
+      ConstantInt::get(type, bits),
+      builder.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, builder.CreateSub(divisor, one),
+                                    builder.getFalse()));
   Value* first_shift = builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, shift, one);
   Value* high = high_product(builder, a, factor, in_lanes);
   Value* sum = builder.CreateAdd(high, builder.CreateLShr(builder.CreateSub(a, high), first_shift));
@@ -192,13 +213,16 @@ Value* without_division(Instruction& division, bool in_lanes) {
   llvm::IRBuilder<> builder(&division);
   const bool is_signed = is_signed_division(division);
   const unsigned bits = division.getType()->getIntegerBitWidth() > 32 ? 64 : 32;
-  Value* a = builder.CreateIntCast(builder.CreateFreeze(division.getOperand(0)), builder.getIntNTy(bits), is_signed);
+  Value* a = builder.CreateIntCast(builder.CreateFreeze(division.getOperand(0)),
+                                   builder.getIntNTy(bits), is_signed);
   Value* b = builder.CreateIntCast(division.getOperand(1), a->getType(), is_signed);
   const auto magnitude = [&](Value* x) {
-    return is_signed ? builder.CreateBinaryIntrinsic(llvm::Intrinsic::abs, x, builder.getFalse()) : x;
+    return is_signed ? builder.CreateBinaryIntrinsic(llvm::Intrinsic::abs, x, builder.getFalse())
+                     : x;
   };
   Value* result = unsigned_quotient(builder, magnitude(a), magnitude(b), in_lanes);
-  if (is_signed) result = negated_if(builder, builder.CreateAShr(builder.CreateXor(a, b), bits - 1), result);
+  if (is_signed)
+    result = negated_if(builder, builder.CreateAShr(builder.CreateXor(a, b), bits - 1), result);
   if (division.getOpcode() == Instruction::SRem || division.getOpcode() == Instruction::URem) {
     result = builder.CreateSub(a, builder.CreateMul(result, b));
   }
@@ -211,7 +235,8 @@ void multiply_to_divide(llvm::Function& body, bool in_lanes) {
   const auto fixed = fixed_values(body);
   std::vector<Instruction*> divisions;
   for (Instruction& instruction : llvm::instructions(body)) {
-    if (instruction.isIntDivRem() && instruction.getType()->isIntegerTy() && instruction.getType()->getIntegerBitWidth() <= 64 &&
+    if (instruction.isIntDivRem() && instruction.getType()->isIntegerTy() &&
+        instruction.getType()->getIntegerBitWidth() <= 64 &&
         fixed.contains(instruction.getOperand(1)) && !fixed.contains(instruction.getOperand(0))) {
       divisions.push_back(&instruction);
     }

@@ -12,7 +12,8 @@ bool has_risky_division(const llvm::Module& module);
 // that rp_division_flag() points to, if the module reads it. Must run before any optimisation.
 void define_division(llvm::Module& module);
 
-// After simplification: makes a multiplication of each division by a value that is fixed for the launch.
+// After simplification: makes a multiplication of each division by a value that is fixed for the
+// launch.
 void multiply_to_divide(llvm::Function& body, bool in_lanes);
 
 }  // namespace reprise::cpu

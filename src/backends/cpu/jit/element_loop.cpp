@@ -33,15 +33,18 @@ void declare_independent(Loop& loop) {
   loop.setLoopID(llvm::makePostTransformationMetadata(context, loop.getLoopID(), {}, {parallel}));
 }
 
-void set_loop_flags(Instruction& branch, std::initializer_list<std::pair<const char*, bool>> flags) {
+void set_loop_flags(Instruction& branch,
+                    std::initializer_list<std::pair<const char*, bool>> flags) {
   llvm::LLVMContext& context = branch.getContext();
   llvm::SmallVector<llvm::MDNode*> nodes;
   for (const auto& [name, value] : flags) {
-    nodes.push_back(llvm::MDNode::get(context, {llvm::MDString::get(context, name),
-                                                llvm::ConstantAsMetadata::get(llvm::ConstantInt::getBool(context, value))}));
+    nodes.push_back(llvm::MDNode::get(
+        context, {llvm::MDString::get(context, name),
+                  llvm::ConstantAsMetadata::get(llvm::ConstantInt::getBool(context, value))}));
   }
   branch.setMetadata(llvm::LLVMContext::MD_loop,
-                     llvm::makePostTransformationMetadata(context, branch.getMetadata(llvm::LLVMContext::MD_loop), {}, nodes));
+                     llvm::makePostTransformationMetadata(
+                         context, branch.getMetadata(llvm::LLVMContext::MD_loop), {}, nodes));
 }
 
 // It is called once, or not at all.
@@ -77,13 +80,16 @@ void inline_loop(llvm::Function& loop, Passes& passes, const char* pipeline) {
   llvm::SmallVector<llvm::Function*> callees;
   for (Instruction& instruction : llvm::instructions(loop)) {
     const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-    if (call != nullptr && !call->getCalledFunction()->isDeclaration()) callees.push_back(call->getCalledFunction());
+    if (call != nullptr && !call->getCalledFunction()->isDeclaration())
+      callees.push_back(call->getCalledFunction());
   }
   // What holds for one element's pointers holds for all, but only a definition has the attribute.
   const llvm::Function& body = *callees.back();
-  loop.addFnAttrs(llvm::AttrBuilder(loop.getContext(), body.getParent()->getFunction("rp_entry")->getAttributes().getFnAttrs()));
+  loop.addFnAttrs(llvm::AttrBuilder(
+      loop.getContext(), body.getParent()->getFunction("rp_entry")->getAttributes().getFnAttrs()));
   for (llvm::Argument& argument : llvm::drop_begin(loop.args())) {
-    if (body.hasParamAttribute(argument.getArgNo() + 1, llvm::Attribute::NoAlias)) argument.addAttr(llvm::Attribute::NoAlias);
+    if (body.hasParamAttribute(argument.getArgNo() + 1, llvm::Attribute::NoAlias))
+      argument.addAttr(llvm::Attribute::NoAlias);
   }
   for (llvm::Function* callee : callees) inline_and_erase(*callee);
   passes.run(loop, pipeline);
@@ -102,16 +108,21 @@ void inline_scalar_loop(llvm::Module& module, Passes& passes, bool may_vectorise
   builder.CreateCall(module.getFunction(kBody), body_arguments(loop, element, element));
   element->addIncoming(builder.getInt64(0), &loop.getEntryBlock());
   element->addIncoming(builder.CreateNSWAdd(element, builder.getInt64(1)), top);
-  Instruction& back = *builder.CreateCondBr(builder.CreateICmpNE(element->getIncomingValue(1), loop.getArg(0)), top, after);
+  Instruction& back = *builder.CreateCondBr(
+      builder.CreateICmpNE(element->getIncomingValue(1), loop.getArg(0)), top, after);
   set_loop_flags(back, {{kElementLoop, true}});
   if (!may_vectorise) set_loop_flags(back, {{"llvm.loop.vectorize.enable", false}});
   builder.SetInsertPoint(after);
   builder.CreateRetVoid();
-  inline_loop(loop, passes, "simplifycfg,loop-mssa(licm,simple-loop-unswitch),instcombine<no-verify-fixpoint>,early-cse<memssa>,simplifycfg");
+  inline_loop(loop, passes,
+              "simplifycfg,loop-mssa(licm,simple-loop-unswitch),instcombine<no-verify-fixpoint>,"
+              "early-cse<memssa>,simplifycfg");
 }
 
 void keep_loop_as_it_is(Instruction& branch) {
-  set_loop_flags(branch, {{kKept, true}, {"llvm.loop.vectorize.enable", false}, {"llvm.loop.unroll.disable", true}});
+  set_loop_flags(
+      branch,
+      {{kKept, true}, {"llvm.loop.vectorize.enable", false}, {"llvm.loop.unroll.disable", true}});
 }
 
 bool is_kept_as_it_is(const Loop& loop) { return llvm::getBooleanLoopAttribute(&loop, kKept); }
@@ -120,7 +131,8 @@ void mark_foreign_loop(llvm::Module& module) {
   llvm::Function* function = module.getFunction(kLoop);
   if (function == nullptr) return;
   const llvm::DominatorTree dominators(*function);
-  for (Loop* loop : llvm::LoopInfo(dominators)) llvm::addStringMetadataToLoop(loop, kElementLoop, 1);
+  for (Loop* loop : llvm::LoopInfo(dominators))
+    llvm::addStringMetadataToLoop(loop, kElementLoop, 1);
 }
 
 void prepare_foreign_loop(llvm::Function& entry, const Host& host) {
@@ -131,9 +143,11 @@ void prepare_foreign_loop(llvm::Function& entry, const Host& host) {
   for (Loop* loop : loops.getLoopsInPreorder()) {
     if (!is_element_loop(loop) || !loop->isInnermost()) continue;
     declare_independent(*loop);
-    llvm::addStringMetadataToLoop(loop, "llvm.loop.interleave.count", is_long_chain(loop->getBlocks()) ? 4 : 1);
+    llvm::addStringMetadataToLoop(loop, "llvm.loop.interleave.count",
+                                  is_long_chain(loop->getBlocks()) ? 4 : 1);
     // A masked last iteration keeps small and odd widths fast, and the code short.
-    if (host.vector_bits == 512) llvm::addStringMetadataToLoop(loop, "llvm.loop.vectorize.predicate.enable", 1);
+    if (host.vector_bits == 512)
+      llvm::addStringMetadataToLoop(loop, "llvm.loop.vectorize.predicate.enable", 1);
   }
 }
 

@@ -1,5 +1,6 @@
-// The loop over elements. entry_source() defines what one element does, and calls a loop that it only
-// declares. That takes the number of elements, and then the body's arguments from the third on.
+// The loop over elements. entry_source() defines what one element does, and calls a loop that it
+// only declares. That takes the number of elements, and then the body's arguments from the third
+// on.
 #pragma once
 
 #include <llvm/Analysis/LoopInfo.h>
@@ -30,8 +31,8 @@ void inline_scalar_loop(llvm::Module& module, Passes& passes, bool may_vectorise
 void keep_loop_as_it_is(llvm::Instruction& branch);
 bool is_kept_as_it_is(const llvm::Loop& loop);
 
-// A foreign kernel's loop is defined from the start. The first comes before any optimisation, and the
-// second before vectorisation.
+// A foreign kernel's loop is defined from the start. The first comes before any optimisation, and
+// the second before vectorisation.
 void mark_foreign_loop(llvm::Module& module);
 void prepare_foreign_loop(llvm::Function& entry, const Host& host);
 

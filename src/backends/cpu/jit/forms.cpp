@@ -27,8 +27,8 @@ namespace {
 
 using OwnedModule = std::unique_ptr<llvm::Module>;
 
-// Of the guessed time in lanes over that without. Between these both forms are built, to be timed. A
-// loop leaves more to doubt: its trips, and how they differ between lanes.
+// Of the guessed time in lanes over that without. Between these both forms are built, to be timed.
+// A loop leaves more to doubt: its trips, and how they differ between lanes.
 constexpr float kSurelyFaster = 0.45F;
 constexpr float kSurelySlower = 1.5F;
 constexpr float kSurelySlowerWithLoops = 3;
@@ -69,7 +69,10 @@ class FormBuilder {
 
     cost.lanes = lanes.lanes();
     cost.lanes_nanoseconds = kNanosecondsPerWeight * lanes.weight();
-    if (has_scalar) cost.least_lanes_width = lanes.ratio() < kLikelyFaster ? 1 + uint32_t(lanes.ratio() * float(cost.lanes)) : UINT32_MAX;
+    if (has_scalar)
+      cost.least_lanes_width = lanes.ratio() < kLikelyFaster
+                                   ? 1 + uint32_t(lanes.ratio() * float(cost.lanes))
+                                   : UINT32_MAX;
     add_lanes(std::move(lanes), has_scalar ? "rp_lanes_" : "rp_", is_shared);
     return std::move(forms_);
   }

@@ -1,4 +1,5 @@
-// Decides whether a kernel runs in vector lanes, one element at a time or either way, and builds that.
+// Decides whether a kernel runs in vector lanes, one element at a time or either way, and builds
+// that.
 #pragma once
 
 #include <memory>
@@ -17,7 +18,8 @@ struct Forms {
 };
 
 // Of a module that was made from entry_source().
-Forms build_forms(std::unique_ptr<llvm::Module> module, bool fast_math, const Host& host, Passes& passes);
+Forms build_forms(std::unique_ptr<llvm::Module> module, bool fast_math, const Host& host,
+                  Passes& passes);
 // LLVM's own vectoriser takes a foreign kernel's loop.
 Forms build_foreign_form(std::unique_ptr<llvm::Module> module, const Host& host, Passes& passes);
 

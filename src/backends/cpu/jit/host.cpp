@@ -21,7 +21,8 @@ Host Host::detect(const std::string& level, Lanes lanes) {
 
   Host host{.triple = llvm::sys::getProcessTriple(), .lanes = lanes};
   if (!level.empty()) {
-    if (!llvm::Triple(host.triple).isX86()) fail(RP_ERROR_UNAVAILABLE, "code for ", level, " is compiled only on x86-64");
+    if (!llvm::Triple(host.triple).isX86())
+      fail(RP_ERROR_UNAVAILABLE, "code for ", level, " is compiled only on x86-64");
     host.cpu = level;
   } else {
     host.cpu = llvm::sys::getHostCPUName();

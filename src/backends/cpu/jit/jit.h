@@ -31,7 +31,8 @@ struct Cost {
   // Roughly how many places an element updates that others may update too. Unless this is 0,
   // rp_entry is for one thread alone, and threads run rp_shared_entry, whose updates are atomic.
   float shared_updates;
-  // How many elements its form in vector lanes runs at once, or 0 if it has none, and their time each.
+  // How many elements its form in vector lanes runs at once, or 0 if it has none, and their time
+  // each.
   uint32_t lanes;
   float lanes_nanoseconds;
   // Unless this is 0, those two entries are scalar, and the form in lanes is rp_lanes_entry and

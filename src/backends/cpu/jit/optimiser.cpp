@@ -45,7 +45,9 @@ void set_attributes(llvm::Module& module, const Host& host) {
     function.addFnAttr("min-legal-vector-width", bits);
     // Otherwise LLVM has a branch for each lane of a masked gather, on most processors with AVX2.
     if (host.vector_bits == 256) {
-      function.addFnAttr("target-features", absl::StrCat("+fast-gather", host.features.empty() ? "" : ",", llvm::join(host.features, ",")));
+      function.addFnAttr("target-features",
+                         absl::StrCat("+fast-gather", host.features.empty() ? "" : ",",
+                                      llvm::join(host.features, ",")));
     }
     function.addFnAttr("warn-stack-size", std::to_string(kMaxStackBytes));
   }
@@ -75,7 +77,8 @@ void add_constant(llvm::Module& module, const char* name, llvm::StringRef text) 
 bool is_provided(const llvm::GlobalValue& symbol) {
   const llvm::StringRef name = symbol.getName();
   return name.starts_with("llvm.") || is_check_function(&symbol) || name.starts_with("rp_math_") ||
-         llvm::is_contained({"rp_assert", "rp_division_flag", "rp_print", "rp_raise", kLoop, kRowLoop}, name);
+         llvm::is_contained(
+             {"rp_assert", "rp_division_flag", "rp_print", "rp_raise", kLoop, kRowLoop}, name);
 }
 
 }  // namespace

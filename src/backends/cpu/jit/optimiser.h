@@ -17,8 +17,8 @@ inline constexpr const char* kForeignMark = "reprise.foreign";
 // definition it lacks.
 void keep_reachable(llvm::Module& module, llvm::StringRef root);
 
-// The object exports rp_cost, rp_remark, and the entries that the cost calls for. The module is replaced
-// with the optimised one.
+// The object exports rp_cost, rp_remark, and the entries that the cost calls for. The module is
+// replaced with the optimised one.
 std::string build_object(std::unique_ptr<llvm::Module>& module, bool fast_math, const Host& host);
 
 }  // namespace reprise::cpu

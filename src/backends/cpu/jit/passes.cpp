@@ -33,7 +33,8 @@ void Passes::prepare(llvm::Module& module, bool is_foreign) {
   if (!is_foreign) {
     prepare_checks(module, names_, library_);
     // A loop that became one of these would have no form in lanes.
-    for (const llvm::LibFunc call : {llvm::LibFunc_memcpy, llvm::LibFunc_memmove, llvm::LibFunc_memset}) {
+    for (const llvm::LibFunc call :
+         {llvm::LibFunc_memcpy, llvm::LibFunc_memmove, llvm::LibFunc_memset}) {
       library_.setUnavailable(call);
     }
   }
@@ -50,9 +51,10 @@ void Passes::run_built(Unit& unit, auto build) {
   tuning.SLPVectorization = true;
   tuning.InlinerThreshold = kInlineThreshold;
   llvm::PassBuilder builder(&machine_, tuning);
-  builder.registerPeepholeEPCallback([](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
-    passes.addPass(RemovePassedChecks());
-  });
+  builder.registerPeepholeEPCallback(
+      [](llvm::FunctionPassManager& passes, llvm::OptimizationLevel) {
+        passes.addPass(RemovePassedChecks());
+      });
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
@@ -68,13 +70,15 @@ void Passes::run_built(Unit& unit, auto build) {
 
 void Passes::simplify(llvm::Module& module) {
   run_built(module, [](llvm::PassBuilder& builder) {
-    return builder.buildModuleSimplificationPipeline(llvm::OptimizationLevel::O2, llvm::ThinOrFullLTOPhase::None);
+    return builder.buildModuleSimplificationPipeline(llvm::OptimizationLevel::O2,
+                                                     llvm::ThinOrFullLTOPhase::None);
   });
 }
 
 void Passes::finish(llvm::Module& module) {
   run_built(module, [](llvm::PassBuilder& builder) {
-    return builder.buildModuleOptimizationPipeline(llvm::OptimizationLevel::O2, llvm::ThinOrFullLTOPhase::None);
+    return builder.buildModuleOptimizationPipeline(llvm::OptimizationLevel::O2,
+                                                   llvm::ThinOrFullLTOPhase::None);
   });
 }
 

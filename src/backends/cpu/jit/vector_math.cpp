@@ -156,10 +156,17 @@ void bind_math(llvm::Module& module, const Host& host, llvm::StringSaver& names,
 
 llvm::Function& vector_math_function(llvm::Function& scalar, unsigned lanes, const Host& host) {
   llvm::Type* type = llvm::FixedVectorType::get(scalar.getReturnType(), lanes);
-  const std::string name = sleef_name(plain_name(scalar.getName()).str(), scalar.getReturnType()->isFloatTy(), lanes, host);
-  return *llvm::cast<llvm::Function>(scalar.getParent()->getOrInsertFunction(
-      name, llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*>(scalar.arg_size(), type), false),
-      llvm::AttributeList::get(scalar.getContext(), scalar.getAttributes().getFnAttrs(), {}, {})).getCallee());
+  const std::string name = sleef_name(plain_name(scalar.getName()).str(),
+                                      scalar.getReturnType()->isFloatTy(), lanes, host);
+  return *llvm::cast<llvm::Function>(
+      scalar.getParent()
+          ->getOrInsertFunction(
+              name,
+              llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*>(scalar.arg_size(), type),
+                                      false),
+              llvm::AttributeList::get(scalar.getContext(), scalar.getAttributes().getFnAttrs(), {},
+                                       {}))
+          .getCallee());
 }
 
 void extend_math_ranges(llvm::Module& module) {

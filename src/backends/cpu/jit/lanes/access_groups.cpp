@@ -49,7 +49,8 @@ AccessGroups::AccessGroups(llvm::Function& function, const Variance& variance,
     std::vector<Instruction*> accesses;
     for (Instruction& instruction : block) {
       const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-      if (call != nullptr ? !call->onlyAccessesInaccessibleMemory() : instruction.mayReadOrWriteMemory()) {
+      if (call != nullptr ? !call->onlyAccessesInaccessibleMemory()
+                          : instruction.mayReadOrWriteMemory()) {
         accesses.push_back(&instruction);
       }
     }
@@ -57,9 +58,11 @@ AccessGroups::AccessGroups(llvm::Function& function, const Variance& variance,
     for (const unsigned opcode : {Instruction::Load, Instruction::Store}) {
       for (llvm::ArrayRef rest(accesses); !rest.empty(); rest = rest.drop_front()) {
         Instruction* leader = rest.front();
-        if (leader->getOpcode() != opcode || !is_plain_access(*leader) || places_.contains(leader)) continue;
+        if (leader->getOpcode() != opcode || !is_plain_access(*leader) || places_.contains(leader))
+          continue;
         const Shape shape = variance[address_of(leader)];
-        if (!shape.is_varying) gather_members(rest.take_front(kFurthestMember), shape.stride, evolution);
+        if (!shape.is_varying)
+          gather_members(rest.take_front(kFurthestMember), shape.stride, evolution);
       }
       std::ranges::reverse(accesses);
     }

@@ -25,13 +25,15 @@ unsigned bytes_of_access(const llvm::Instruction& access);
 
 class AccessGroups {
  public:
-  AccessGroups(llvm::Function& function, const Variance& variance, llvm::ScalarEvolution& evolution);
+  AccessGroups(llvm::Function& function, const Variance& variance,
+               llvm::ScalarEvolution& evolution);
 
   // Null for an access whose lanes are scattered, or share one address.
   const AccessGroup* find(const llvm::Instruction& access) const;
 
  private:
-  // `accesses` start with a plain one, and go away from it in the direction that its members move from.
+  // `accesses` start with a plain one, and go away from it in the direction that its members move
+  // from.
   void gather_members(llvm::ArrayRef<llvm::Instruction*> accesses, int64_t stride,
                       llvm::ScalarEvolution& evolution);
 

@@ -38,23 +38,28 @@ void Accesses::widen_group(const AccessGroup& group, const Mask& mask) {
   if (is_in_own_slot(leader) && !mask.may_be_empty &&
       variance_[address] == Shape{.stride = bytes_of_access(leader)}) {
     const auto load = [&] {
-      return builder_.CreateAlignedLoad(builder_.wide(leader.getAccessType()), values_.base(address),
+      return builder_.CreateAlignedLoad(builder_.wide(leader.getAccessType()),
+                                        values_.base(address),
                                         llvm::getLoadStoreAlignment(&leader));
     };
     if (loads) return values_.define(&leader, {.vector = load()});
     Value* stored = values_.vector(leader.getOperand(0));
     if (!mask.is_outermost) stored = builder_.CreateSelect(mask.bits, stored, load());
-    builder_.CreateAlignedStore(stored, values_.base(address), llvm::getLoadStoreAlignment(&leader));
+    builder_.CreateAlignedStore(stored, values_.base(address),
+                                llvm::getLoadStoreAlignment(&leader));
     return;
   }
 
   Results results;
   for (const Instruction* member : group.members) {
-    results.push_back(loads && member != nullptr ? builder_.variable(builder_.wide(member->getType())) : nullptr);
+    results.push_back(
+        loads && member != nullptr ? builder_.variable(builder_.wide(member->getType())) : nullptr);
   }
   const auto apart = [&] { move_apart(group, mask, results); };
   const auto whole = [&] { move_together(group, nullptr, results); };
-  const auto masked = [&] { can_mask(leader) ? move_together(group, mask.bits, results) : apart(); };
+  const auto masked = [&] {
+    can_mask(leader) ? move_together(group, mask.bits, results) : apart();
+  };
   const auto in_line = [&] {
     if (group.has_gaps()) return masked();
     if (mask.bits == nullptr) return whole();
@@ -62,7 +67,8 @@ void Accesses::widen_group(const AccessGroup& group, const Mask& mask) {
     if (builder_.host.vector_bits == 512 || (loads && can_mask(leader))) return masked();
     builder_.either(builder_.all(mask.bits), whole, masked);
   };
-  variance_[address].is_guarded ? builder_.either(values_.guard(address), in_line, apart) : in_line();
+  variance_[address].is_guarded ? builder_.either(values_.guard(address), in_line, apart)
+                                : in_line();
   for (const auto& [member, result] : llvm::zip(group.members, results)) {
     if (result != nullptr) values_.define(member, {.vector = builder_.read(result)});
   }
@@ -104,18 +110,21 @@ void Accesses::move_together(const AccessGroup& group, Value* bits, const Result
   if (llvm::isa<llvm::LoadInst>(leader)) {
     Value* all = bits == nullptr
                      ? static_cast<Value*>(builder_.CreateAlignedLoad(whole, first, alignment))
-                     : builder_.CreateMaskedLoad(whole, first, alignment, bits, llvm::Constant::getNullValue(whole));
+                     : builder_.CreateMaskedLoad(whole, first, alignment, bits,
+                                                 llvm::Constant::getNullValue(whole));
     for (unsigned slot = 0; slot < slots; ++slot) {
       if (results[slot] == nullptr) continue;
       Value* one = builder_.CreateShuffleVector(all, llvm::createStrideMask(slot, slots, lanes));
-      builder_.CreateStore(converted(ordered(one), results[slot]->getAllocatedType()), results[slot]);
+      builder_.CreateStore(converted(ordered(one), results[slot]->getAllocatedType()),
+                           results[slot]);
     }
     return;
   }
   llvm::SmallVector<Value*> parts;
   for (Instruction* member : group.members) {
-    parts.push_back(member != nullptr ? ordered(converted(values_.vector(member->getOperand(0)), part))
-                                      : llvm::PoisonValue::get(part));
+    parts.push_back(member != nullptr
+                        ? ordered(converted(values_.vector(member->getOperand(0)), part))
+                        : llvm::PoisonValue::get(part));
   }
   Value* all = slots == 1 ? parts[0]
                           : builder_.CreateShuffleVector(llvm::concatenateVectors(builder_, parts),
@@ -131,26 +140,30 @@ void Accesses::move_apart(const AccessGroup& group, const Mask& mask, const Resu
   for (int64_t slot = 0; slot < std::ssize(group.members); ++slot) {
     if (group.members[slot] == nullptr) continue;
     const int64_t offset = (slot - group.slot_of_leader()) * bytes_of_access(*group.leader);
-    Value* moved = move_scattered(*group.members[slot], llvm::getLoadStorePointerOperand(group.leader), offset, mask);
+    Value* moved = move_scattered(*group.members[slot],
+                                  llvm::getLoadStorePointerOperand(group.leader), offset, mask);
     if (results[slot] != nullptr) builder_.CreateStore(moved, results[slot]);
   }
 }
 
-Value* Accesses::move_scattered(Instruction& access, Value* address, int64_t offset, const Mask& mask) {
+Value* Accesses::move_scattered(Instruction& access, Value* address, int64_t offset,
+                                const Mask& mask) {
   const bool loads = llvm::isa<llvm::LoadInst>(access);
   const llvm::Align alignment = llvm::getLoadStoreAlignment(&access);
   llvm::FixedVectorType* type = builder_.wide(access.getAccessType());
   Value* stored = loads ? nullptr : values_.vector(access.getOperand(0));
   const auto move_one = [&](Value* place, Value* lane) -> Value* {
     if (loads) return builder_.CreateAlignedLoad(access.getType(), place, alignment);
-    return builder_.CreateAlignedStore(builder_.CreateExtractElement(stored, lane), place, alignment);
+    return builder_.CreateAlignedStore(builder_.CreateExtractElement(stored, lane), place,
+                                       alignment);
   };
 
   const Shape shape = variance_[address];
   const bool is_even = !shape.is_varying && !shape.is_guarded;
   const auto even_place = [&](Value* lane) {
     Value* along = builder_.CreateMul(lane, builder_.getInt64(shape.stride));
-    return builder_.CreatePtrAdd(values_.base(address), builder_.CreateAdd(along, builder_.getInt64(offset)));
+    return builder_.CreatePtrAdd(values_.base(address),
+                                 builder_.CreateAdd(along, builder_.getInt64(offset)));
   };
   if (is_even && mask.bits == nullptr) {
     Value* all = llvm::PoisonValue::get(type);
@@ -162,14 +175,17 @@ Value* Accesses::move_scattered(Instruction& access, Value* address, int64_t off
   }
 
   Value* places = addresses(address, offset, is_in_own_slot(access));
-  const bool is_native = bytes_of_access(access) >= 4 && builder_.host.vector_bits >= (loads ? 256 : 512);
+  const bool is_native =
+      bytes_of_access(access) >= 4 && builder_.host.vector_bits >= (loads ? 256 : 512);
   if (!is_native && mask.bits != nullptr) {
     return builder_.lane_by_lane(mask, access.getType(), [&](Value* lane) {
-      return move_one(is_even ? even_place(lane) : builder_.CreateExtractElement(places, lane), lane);
+      return move_one(is_even ? even_place(lane) : builder_.CreateExtractElement(places, lane),
+                      lane);
     });
   }
   if (!loads) return builder_.CreateMaskedScatter(stored, places, alignment, mask.bits);
-  return builder_.CreateMaskedGather(type, places, alignment, mask.bits, llvm::Constant::getNullValue(type));
+  return builder_.CreateMaskedGather(type, places, alignment, mask.bits,
+                                     llvm::Constant::getNullValue(type));
 }
 
 // In the form that the processor takes: one address, and a vector of indices with a scale. Those of
@@ -201,9 +217,12 @@ Value* Accesses::addresses(Value* address, int64_t offset, bool is_near) {
   for (const auto& [index, scale] : terms) {
     if (variance_[index].is_uniform()) continue;
     Value* term = builder_.CreateSExtOrTrunc(values_.vector(index), type);
-    indices = builder_.CreateAdd(indices, builder_.CreateMul(term, llvm::ConstantInt::getSigned(type, scale.getSExtValue() / int64_t(unit))));
+    indices = builder_.CreateAdd(
+        indices, builder_.CreateMul(term, llvm::ConstantInt::getSigned(
+                                              type, scale.getSExtValue() / int64_t(unit))));
   }
-  return builder_.CreateGEP(builder_.getIntNTy(8 * unit), builder_.CreatePtrAdd(values_.base(root), shared), indices);
+  return builder_.CreateGEP(builder_.getIntNTy(8 * unit),
+                            builder_.CreatePtrAdd(values_.base(root), shared), indices);
 }
 
 }  // namespace reprise::cpu

@@ -28,7 +28,8 @@ unsigned register_bits(const Host& host) { return std::max(host.vector_bits, 128
 
 unsigned bits_of(const Instruction& instruction) {
   llvm::Type* type = instruction.getType();
-  if (llvm::isa<llvm::StoreInst, llvm::CmpInst>(instruction)) type = instruction.getOperand(0)->getType();
+  if (llvm::isa<llvm::StoreInst, llvm::CmpInst>(instruction))
+    type = instruction.getOperand(0)->getType();
   return type->isPointerTy() ? 64 : type->getScalarSizeInBits();
 }
 
@@ -74,7 +75,9 @@ unsigned interleave_of(const LaneAnalysis& body, bool has_loops) {
     }
   }
   if (!has_loops) {
-    return is_long_chain(llvm::map_to_vector(body.structure, std::mem_fn(&Structure::Node::block))) ? 4 : 1;
+    return is_long_chain(llvm::map_to_vector(body.structure, std::mem_fn(&Structure::Node::block)))
+               ? 4
+               : 1;
   }
   if (size <= kMostTightLoopSize && !is_divergent) return 4;
   return size <= kMostLoopSize ? 2 : 1;
@@ -88,14 +91,16 @@ float weight_in_lanes(const LaneAnalysis& body, const Instruction& instruction, 
   if (!body.variance[&instruction].is_varying || is_lane_number(instruction)) return alone;
   if (is_scattered(body, instruction)) return kScatteredWeight * float(lanes);
   if (takes_turns(instruction)) return (alone + kTurnWeight) * float(lanes);
-  const float registers = std::max(1.0F, float(lanes * bits_of(instruction)) / float(register_bits(host)));
+  const float registers =
+      std::max(1.0F, float(lanes * bits_of(instruction)) / float(register_bits(host)));
   const AccessGroup* group = body.groups.find(instruction);
   const bool is_slow = instruction.isIntDivRem() || (group != nullptr && group->members.size() > 1);
   return alone * registers * (is_slow ? 3.0F : 1.0F);
 }
 
 LaneCost estimate_lanes(const LaneAnalysis& body, const Host& host) {
-  LaneCost cost{.has_loops = llvm::any_of(body.structure, std::mem_fn(&Structure::Node::is_header))};
+  LaneCost cost{.has_loops =
+                    llvm::any_of(body.structure, std::mem_fn(&Structure::Node::is_header))};
   cost.lanes = natural_lanes(body, cost.has_loops, host);
   cost.interleave = std::min(interleave_of(body, cost.has_loops), kMostLanes / cost.lanes);
   float alone = 0;
@@ -104,19 +109,23 @@ LaneCost estimate_lanes(const LaneAnalysis& body, const Host& host) {
   for (const Structure::Node& node : body.structure) {
     float trips = 1;
     float idle = 1;
-    for (const llvm::Loop* loop = node.loop; loop != nullptr && trips < 1e6F; loop = loop->getParentLoop()) {
+    for (const llvm::Loop* loop = node.loop; loop != nullptr && trips < 1e6F;
+         loop = loop->getParentLoop()) {
       trips *= kAssumedTrips;
-      if (body.variance.is_divergent(body.structure.number_of(loop->getHeader()))) idle = kIdleFactor;
+      if (body.variance.is_divergent(body.structure.number_of(loop->getHeader())))
+        idle = kIdleFactor;
     }
     for (const Instruction& instruction : *node.block) {
       const float weight = weight_in_lanes(body, instruction, cost.lanes, host) / float(cost.lanes);
       cost.weight += weight;
       together += trips * idle * weight;
       // These cost a scalar function nothing.
-      if (!llvm::isa<llvm::PHINode, llvm::GetElementPtrInst, llvm::BranchInst, llvm::ZExtInst, llvm::TruncInst>(instruction)) {
+      if (!llvm::isa<llvm::PHINode, llvm::GetElementPtrInst, llvm::BranchInst, llvm::ZExtInst,
+                     llvm::TruncInst>(instruction)) {
         alone += trips * float(weight_of(instruction));
       }
-      if (trips * weight > highest) std::tie(highest, cost.costliest) = std::pair(trips * weight, &instruction);
+      if (trips * weight > highest)
+        std::tie(highest, cost.costliest) = std::pair(trips * weight, &instruction);
     }
   }
   cost.ratio = together / alone;

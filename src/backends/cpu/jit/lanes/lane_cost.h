@@ -7,8 +7,8 @@
 namespace reprise::cpu {
 
 // For a whole vector, in the unit of weight_of().
-float weight_in_lanes(const LaneAnalysis& body, const llvm::Instruction& instruction, unsigned lanes,
-                      const Host& host);
+float weight_in_lanes(const LaneAnalysis& body, const llvm::Instruction& instruction,
+                      unsigned lanes, const Host& host);
 
 struct LaneCost {
   // They fill a register with the widest type that matters.

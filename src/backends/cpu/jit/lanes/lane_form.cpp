@@ -30,7 +30,8 @@ constexpr unsigned kMostUnmaskedSize = 200;
 void drop_hints(llvm::Function& body) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(body))) {
     instruction.setAAMetadata(llvm::AAMDNodes());
-    if (llvm::isa<llvm::LifetimeIntrinsic, llvm::AssumeInst, llvm::NoAliasScopeDeclInst>(instruction)) {
+    if (llvm::isa<llvm::LifetimeIntrinsic, llvm::AssumeInst, llvm::NoAliasScopeDeclInst>(
+            instruction)) {
       instruction.eraseFromParent();
     }
   }
@@ -44,7 +45,10 @@ llvm::Function& copy_of(llvm::Function& function) {
 }  // namespace
 
 LaneForm::LaneForm(std::unique_ptr<llvm::Module> module, Passes& passes, const Host& host)
-    : module_(std::move(module)), passes_(passes), host_(host), body_(*module_->getFunction(kBody)) {
+    : module_(std::move(module)),
+      passes_(passes),
+      host_(host),
+      body_(*module_->getFunction(kBody)) {
   drop_hints(body_);
   expand_block_moves(body_);
   split_exchange_results(body_);
@@ -102,8 +106,10 @@ llvm::Function& LaneForm::widen(llvm::Function& body, unsigned lanes, bool is_ma
 
 std::unique_ptr<llvm::Module> LaneForm::build() && {
   llvm::StripDebugInfo(*module_);
-  LaneLoop loop{.masked = &widen(body_, lanes_, true), .masked_lanes = lanes_, .run_length = run_length_};
-  if (run_length_ != nullptr || interleave_ > 1 || body_.getInstructionCount() <= kMostUnmaskedSize) {
+  LaneLoop loop{
+      .masked = &widen(body_, lanes_, true), .masked_lanes = lanes_, .run_length = run_length_};
+  if (run_length_ != nullptr || interleave_ > 1 ||
+      body_.getInstructionCount() <= kMostUnmaskedSize) {
     loop.whole_lanes = lanes();
     loop.whole = &widen(*run_body_, lanes(), false);
   }
@@ -111,7 +117,9 @@ std::unique_ptr<llvm::Module> LaneForm::build() && {
   body_.eraseFromParent();
   llvm::Function& function = *module_->getFunction(kLoop);
   define_lane_loop(function, loop);
-  inline_loop(function, passes_, "instcombine<no-verify-fixpoint>,jump-threading,simplifycfg,loop-mssa(licm),early-cse<memssa>,adce");
+  inline_loop(function, passes_,
+              "instcombine<no-verify-fixpoint>,jump-threading,simplifycfg,loop-mssa(licm),early-"
+              "cse<memssa>,adce");
   return std::move(module_);
 }
 

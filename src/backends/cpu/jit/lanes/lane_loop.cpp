@@ -9,14 +9,17 @@ namespace {
 
 using llvm::Value;
 
-// Where runs are too short, it looks for them less and less often, down to once in so many vectors. It
-// then starts afresh, or it might look only at the start of each row.
+// Where runs are too short, it looks for them less and less often, down to once in so many vectors.
+// It then starts afresh, or it might look only at the start of each row.
 constexpr uint64_t kMostPatience = 16;
 
 class LaneLoopWriter : llvm::IRBuilder<> {
  public:
   LaneLoopWriter(llvm::Function& function, const LaneLoop& loop)
-      : IRBuilder(function.getContext()), function_(function), loop_(loop), count_(function.getArg(0)) {
+      : IRBuilder(function.getContext()),
+        function_(function),
+        loop_(loop),
+        count_(function.getArg(0)) {
     SetInsertPoint(new_block());
   }
 
@@ -47,7 +50,8 @@ class LaneLoopWriter : llvm::IRBuilder<> {
     keep_loop_as_it_is(*CreateCondBr(CreateICmpSLT(next, end), top, after));
     SetInsertPoint(after);
     llvm::PHINode* last = CreatePHI(getInt64Ty(), 2);
-    for (llvm::BasicBlock* from : at->blocks()) last->addIncoming(at->getIncomingValueForBlock(from), from);
+    for (llvm::BasicBlock* from : at->blocks())
+      last->addIncoming(at->getIncomingValueForBlock(from), from);
     return last;
   }
 
@@ -66,7 +70,9 @@ class LaneLoopWriter : llvm::IRBuilder<> {
       llvm::Type* counter = getIntNTy(lanes > 16 ? 8 : 32);
       Value* left = CreateTrunc(least(CreateNSWSub(count_, at), getInt64(lanes)), counter);
       llvm::SmallVector<Value*> arguments = body_arguments(function_, at, at);
-      arguments.push_back(CreateICmpSLT(CreateStepVector(llvm::FixedVectorType::get(counter, lanes)), CreateVectorSplat(lanes, left)));
+      arguments.push_back(
+          CreateICmpSLT(CreateStepVector(llvm::FixedVectorType::get(counter, lanes)),
+                        CreateVectorSplat(lanes, left)));
       CreateCall(loop_.masked, arguments);
       return CreateNSWAdd(at, getInt64(lanes));
     });
@@ -83,7 +89,8 @@ class LaneLoopWriter : llvm::IRBuilder<> {
       CreateCondBr(CreateICmpSGE(left, getInt64(loop_.whole_lanes)), look, border);
 
       SetInsertPoint(look);
-      Value* end = run_whole(at, least(CreateCall(loop_.run_length, body_arguments(function_, at, at)), left));
+      Value* end = run_whole(
+          at, least(CreateCall(loop_.run_length, body_arguments(function_, at, at)), left));
       llvm::BasicBlock* ran = CreateBr(border)->getParent();
 
       SetInsertPoint(border);
@@ -92,9 +99,11 @@ class LaneLoopWriter : llvm::IRBuilder<> {
       from->addIncoming(end, ran);
       Value* has_failed = CreateICmpEQ(from, at);
       Value* vectors = CreateSelect(has_failed, patience, getInt64(1));
-      Value* next = run_masked(from, least(CreateAdd(from, CreateMul(vectors, getInt64(loop_.masked_lanes))), count_));
+      Value* next = run_masked(
+          from, least(CreateAdd(from, CreateMul(vectors, getInt64(loop_.masked_lanes))), count_));
       Value* waits_longer = CreateAnd(has_failed, CreateICmpULT(vectors, getInt64(kMostPatience)));
-      patience->addIncoming(CreateSelect(waits_longer, CreateShl(vectors, 1), getInt64(1)), GetInsertBlock());
+      patience->addIncoming(CreateSelect(waits_longer, CreateShl(vectors, 1), getInt64(1)),
+                            GetInsertBlock());
       return next;
     });
   }

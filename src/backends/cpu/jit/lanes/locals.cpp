@@ -47,12 +47,14 @@ LocalUses uses_of(AllocaInst& local) {
   for (size_t i = 0; i < uses.addresses.size(); ++i) {
     for (llvm::Use& use : uses.addresses[i]->uses()) {
       auto* user = llvm::cast<Instruction>(use.getUser());
-      if (llvm::isa<llvm::GetElementPtrInst, llvm::PHINode, llvm::SelectInst, llvm::ICmpInst>(user)) {
+      if (llvm::isa<llvm::GetElementPtrInst, llvm::PHINode, llvm::SelectInst, llvm::ICmpInst>(
+              user)) {
         // A comparison is followed no further.
         if (!llvm::isa<llvm::ICmpInst>(uses.addresses[i])) uses.addresses.insert(user);
       } else if (is_plain_access(*user) && use.getOperandNo() == user->getNumOperands() - 1) {
         uses.accesses.push_back(user);
-        uses.unit = std::min<uint64_t>({uses.unit, bytes_of_access(*user), llvm::getLoadStoreAlignment(user).value()});
+        uses.unit = std::min<uint64_t>(
+            {uses.unit, bytes_of_access(*user), llvm::getLoadStoreAlignment(user).value()});
       } else if (!llvm::isa<llvm::ICmpInst>(uses.addresses[i])) {
         uses.is_closed = false;
       }
@@ -77,20 +79,23 @@ void expand_move(llvm::MemIntrinsic& move, uint64_t unit) {
       return builder.CreateMul(builder.CreateZExt(move.getArgOperand(1), type),
                                builder.getInt(llvm::APInt::getSplat(8 * unit, llvm::APInt(8, 1))));
     }
-    return builder.CreateAlignedLoad(type, builder.CreateGEP(type, copy->getRawSource(), place),
-                                     llvm::commonAlignment(copy->getSourceAlign().valueOrOne(), unit));
+    return builder.CreateAlignedLoad(
+        type, builder.CreateGEP(type, copy->getRawSource(), place),
+        llvm::commonAlignment(copy->getSourceAlign().valueOrOne(), unit));
   };
   const auto write = [&](Value* value, Value* place) {
     builder.CreateAlignedStore(value, builder.CreateGEP(type, move.getRawDest(), place),
                                llvm::commonAlignment(move.getDestAlign().valueOrOne(), unit));
   };
   if (count > kMostUnrolledMoves && !llvm::isa<llvm::MemMoveInst>(move)) {
-    const auto [body, place] = llvm::SplitBlockAndInsertSimpleForLoop(builder.getInt64(count), &move);
+    const auto [body, place] =
+        llvm::SplitBlockAndInsertSimpleForLoop(builder.getInt64(count), &move);
     builder.SetInsertPoint(body);
     write(read(place), place);
   } else {
     llvm::SmallVector<Value*> values;
-    for (uint64_t place = 0; place < count; ++place) values.push_back(read(builder.getInt64(place)));
+    for (uint64_t place = 0; place < count; ++place)
+      values.push_back(read(builder.getInt64(place)));
     for (uint64_t place = 0; place < count; ++place) write(values[place], builder.getInt64(place));
   }
   move.eraseFromParent();
@@ -138,7 +143,8 @@ class Interleaving {
     } else {
       auto* step = llvm::cast<llvm::GetElementPtrInst>(address);
       Value* from = offset_of(step->getPointerOperand());
-      made = builder.CreateAdd(from, llvm::emitGEPOffset(&builder, step->getDataLayout(), step, true));
+      made =
+          builder.CreateAdd(from, llvm::emitGEPOffset(&builder, step->getDataLayout(), step, true));
     }
     return offsets_[address] = made;
   }
@@ -153,15 +159,27 @@ class Interleaving {
     const bool loads = llvm::isa<llvm::LoadInst>(access);
     Value* whole = loads ? llvm::Constant::getNullValue(word) : access.getOperand(0);
     for (uint64_t k = 0; k < parts; ++k) {
-      Value* row = builder_.CreateMul(builder_.CreateAdd(offset, builder_.getInt64(k * unit)), builder_.getInt64(lanes_));
+      Value* row = builder_.CreateMul(builder_.CreateAdd(offset, builder_.getInt64(k * unit)),
+                                      builder_.getInt64(lanes_));
       // As a count of units, so that a gather can scale it.
-      Value* place = builder_.CreateGEP(part, builder_.CreateGEP(part, &rows_, builder_.CreateExactSDiv(row, builder_.getInt64(unit))), lane_);
+      Value* place = builder_.CreateGEP(
+          part,
+          builder_.CreateGEP(part, &rows_, builder_.CreateExactSDiv(row, builder_.getInt64(unit))),
+          lane_);
       Instruction* made = nullptr;
       if (loads) {
         made = builder_.CreateAlignedLoad(part, place, llvm::Align(unit));
-        whole = parts == 1 ? made : builder_.CreateOr(whole, builder_.CreateShl(builder_.CreateZExt(made, word), 8 * unit * k));
+        whole = parts == 1
+                    ? made
+                    : builder_.CreateOr(
+                          whole, builder_.CreateShl(builder_.CreateZExt(made, word), 8 * unit * k));
       } else {
-        Value* value = parts == 1 ? whole : builder_.CreateTrunc(builder_.CreateLShr(builder_.CreateBitOrPointerCast(whole, word), 8 * unit * k), part);
+        Value* value = parts == 1
+                           ? whole
+                           : builder_.CreateTrunc(
+                                 builder_.CreateLShr(builder_.CreateBitOrPointerCast(whole, word),
+                                                     8 * unit * k),
+                                 part);
         made = builder_.CreateAlignedStore(value, place, llvm::Align(unit));
       }
       made->setMetadata(kOwnSlot, llvm::MDNode::get(access.getContext(), {}));
@@ -183,7 +201,8 @@ class Interleaving {
 uint64_t local_bytes(const llvm::Function& function) {
   uint64_t bytes = 0;
   for (const Instruction& instruction : llvm::instructions(function)) {
-    if (const auto* local = llvm::dyn_cast<AllocaInst>(&instruction)) bytes += bytes_of_local(*local);
+    if (const auto* local = llvm::dyn_cast<AllocaInst>(&instruction))
+      bytes += bytes_of_local(*local);
   }
   return bytes;
 }
@@ -201,11 +220,14 @@ void expand_block_moves(llvm::Function& function) {
     if (move != nullptr && llvm::isa<llvm::ConstantInt>(move->getLength())) moves.push_back(move);
   }
   for (llvm::MemIntrinsic* move : moves) {
-    uint64_t unit = std::min(unit_at(move->getRawDest()), move->getDestAlign().valueOrOne().value());
+    uint64_t unit =
+        std::min(unit_at(move->getRawDest()), move->getDestAlign().valueOrOne().value());
     if (const auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(move)) {
-      unit = std::min({unit, unit_at(copy->getRawSource()), copy->getSourceAlign().valueOrOne().value()});
+      unit = std::min(
+          {unit, unit_at(copy->getRawSource()), copy->getSourceAlign().valueOrOne().value()});
     }
-    expand_move(*move, llvm::MinAlign(unit, llvm::cast<llvm::ConstantInt>(move->getLength())->getZExtValue()));
+    expand_move(*move, llvm::MinAlign(
+                           unit, llvm::cast<llvm::ConstantInt>(move->getLength())->getZExtValue()));
   }
 }
 
@@ -213,7 +235,8 @@ void spread_locals(llvm::Function& function, unsigned lanes) {
   const std::vector<AllocaInst*> locals = locals_of(function);
   if (locals.empty()) return;
   llvm::IRBuilder<> builder(&function.getEntryBlock().front());
-  Instruction* lane = builder.CreateCall(function.getParent()->getOrInsertFunction(kLaneNumber, builder.getInt64Ty()));
+  Instruction* lane = builder.CreateCall(
+      function.getParent()->getOrInsertFunction(kLaneNumber, builder.getInt64Ty()));
   for (AllocaInst* local : locals) {
     llvm::Type* one = llvm::ArrayType::get(builder.getInt8Ty(), bytes_of_local(*local));
     builder.SetInsertPoint(lane);
@@ -221,7 +244,9 @@ void spread_locals(llvm::Function& function, unsigned lanes) {
     all->setAlignment(std::max(local->getAlign(), llvm::Align(64)));
     const LocalUses uses = uses_of(*local);
     // A wide access would come apart into too many.
-    const auto is_few_units = [&](const Instruction* access) { return bytes_of_access(*access) <= 2 * uses.unit; };
+    const auto is_few_units = [&](const Instruction* access) {
+      return bytes_of_access(*access) <= 2 * uses.unit;
+    };
     if (uses.is_closed && llvm::all_of(uses.accesses, is_few_units)) {
       Interleaving(uses, *all, lane, lanes).run();
     } else {

@@ -29,12 +29,15 @@ const char* obstacle_in(const Instruction& instruction) {
     const llvm::Function* callee = call->getCalledFunction();
     if (callee == nullptr) return "it calls through a pointer";
     if (callee->getName() == "rp_print") return "it prints";
-    if (!callee->isDeclaration()) return "it calls a function that is recursive or too large to inline";
+    if (!callee->isDeclaration())
+      return "it calls a function that is recursive or too large to inline";
     if (llvm::isa<llvm::MemIntrinsic>(call)) return "it copies or fills a block of unknown length";
   }
   if (llvm::isa<llvm::IndirectBrInst>(instruction)) return "it has a computed goto";
   const auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(&instruction);
-  if (llvm::isa<llvm::AtomicCmpXchgInst>(part != nullptr ? part->getAggregateOperand() : &instruction)) return nullptr;
+  if (llvm::isa<llvm::AtomicCmpXchgInst>(part != nullptr ? part->getAggregateOperand()
+                                                         : &instruction))
+    return nullptr;
   const auto is_plain = [](const llvm::Value* value) { return has_lanes(value->getType()); };
   if (is_plain(&instruction) && llvm::all_of(instruction.operands(), is_plain)) return nullptr;
   return "it uses a type that has no vector form";
@@ -42,14 +45,16 @@ const char* obstacle_in(const Instruction& instruction) {
 
 // What another element may change while this one looks.
 bool is_shared_read(const Instruction& instruction) {
-  if (instruction.use_empty() || !(instruction.isAtomic() || instruction.isVolatile())) return false;
+  if (instruction.use_empty() || !(instruction.isAtomic() || instruction.isVolatile()))
+    return false;
   return !llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(instruction.getOperand(0)));
 }
 
 // A lane that holds a lock would wait for the others to leave the loop in which they wait for it.
 bool may_wait(Evolution& evolution, const Instruction& instruction) {
   if (!is_shared_read(instruction)) return false;
-  for (const llvm::Loop* loop = evolution.loops[instruction.getParent()]; loop != nullptr; loop = loop->getParentLoop()) {
+  for (const llvm::Loop* loop = evolution.loops[instruction.getParent()]; loop != nullptr;
+       loop = loop->getParentLoop()) {
     if (!llvm::getBooleanLoopAttribute(loop, kRetries) &&
         llvm::isa<llvm::SCEVCouldNotCompute>(evolution->getSymbolicMaxBackedgeTakenCount(loop))) {
       return true;
@@ -58,7 +63,8 @@ bool may_wait(Evolution& evolution, const Instruction& instruction) {
   return false;
 }
 
-const Instruction* find_jump_into_loop(llvm::Function& body, const llvm::DominatorTree& dominators) {
+const Instruction* find_jump_into_loop(llvm::Function& body,
+                                       const llvm::DominatorTree& dominators) {
   llvm::SmallPtrSet<const llvm::BasicBlock*, 32> seen;
   for (const llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&body)) {
     seen.insert(block);
@@ -74,7 +80,8 @@ const Instruction* find_jump_into_loop(llvm::Function& body, const llvm::Dominat
 void mark_retry_loop(Instruction& branch) {
   llvm::LLVMContext& context = branch.getContext();
   llvm::MDNode* mark = llvm::MDNode::get(context, llvm::MDString::get(context, kRetries));
-  branch.setMetadata(llvm::LLVMContext::MD_loop, llvm::makePostTransformationMetadata(context, nullptr, {}, {mark}));
+  branch.setMetadata(llvm::LLVMContext::MD_loop,
+                     llvm::makePostTransformationMetadata(context, nullptr, {}, {mark}));
 }
 
 void mark_retry_loops(llvm::Module& module) {
@@ -90,7 +97,8 @@ void mark_retry_loops(llvm::Module& module) {
 }
 
 std::string find_obstacle(llvm::Function& body) {
-  if (body.getInstructionCount() > kMostInstructions || body.size() > kMostBlocks) return "it is too long";
+  if (body.getInstructionCount() > kMostInstructions || body.size() > kMostBlocks)
+    return "it is too long";
   Evolution evolution(body);
   for (const Instruction& instruction : llvm::instructions(body)) {
     if (const char* reason = obstacle_in(instruction)) return reason + place_of(instruction);
@@ -104,9 +112,11 @@ std::string find_obstacle(llvm::Function& body) {
 
 // The user's source has its kernel's name in place of a file's.
 std::string place_of(const Instruction& instruction) {
-  for (const llvm::DILocation* at = instruction.getDebugLoc(); at != nullptr; at = at->getInlinedAt()) {
+  for (const llvm::DILocation* at = instruction.getDebugLoc(); at != nullptr;
+       at = at->getInlinedAt()) {
     const llvm::StringRef file = at->getFilename();
-    if (at->getLine() != 0 && !file.contains('/') && !file.ends_with(".cpp") && file != "<generated>") {
+    if (at->getLine() != 0 && !file.contains('/') && !file.ends_with(".cpp") &&
+        file != "<generated>") {
       return absl::StrCat(", on line ", at->getLine(), " of ", file.str());
     }
   }

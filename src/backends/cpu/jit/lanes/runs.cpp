@@ -29,7 +29,8 @@ struct Affine {
 
 // Before AVX-512, vectors have no such conversion.
 bool is_wide_conversion(const Instruction& instruction) {
-  return llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(instruction) && instruction.getOperand(0)->getType()->isIntegerTy(64);
+  return llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(instruction) &&
+         instruction.getOperand(0)->getType()->isIntegerTy(64);
 }
 
 // The instructions that those, addresses, branches and divisions follow from.
@@ -37,8 +38,8 @@ llvm::SmallPtrSet<const Value*, 32> steering_values(llvm::Function& body) {
   llvm::SmallPtrSet<const Value*, 32> found;
   std::vector<const Value*> pending;
   for (const Instruction& instruction : llvm::instructions(body)) {
-    if (llvm::isa<llvm::GetElementPtrInst, llvm::BranchInst>(instruction) || is_wide_conversion(instruction) ||
-        instruction.isIntDivRem() || is_check(instruction)) {
+    if (llvm::isa<llvm::GetElementPtrInst, llvm::BranchInst>(instruction) ||
+        is_wide_conversion(instruction) || instruction.isIntDivRem() || is_check(instruction)) {
       pending.push_back(&instruction);
     }
   }
@@ -138,7 +139,8 @@ class RunFinder {
       known_[&instruction] = {compute_base(instruction)};
       return;
     }
-    const std::optional<Stride> stride = stride_of(instruction, [&](Value* of) { return find(of)->stride; });
+    const std::optional<Stride> stride =
+        stride_of(instruction, [&](Value* of) { return find(of)->stride; });
     if (!stride) return;
     known_[&instruction] = {compute_base(instruction), stride->step};
     if (stride->limited_by == nullptr) return;
@@ -166,7 +168,8 @@ class RunFinder {
     const bool is_signed = llvm::isa<llvm::SIToFPInst>(conversion);
     Value* lowest = llvm::ConstantInt::getSigned(builder_.getInt64Ty(), is_signed ? INT32_MIN : 0);
     require(room_for(builder_, CmpInst::ICMP_SGE, number->base, number->stride, lowest));
-    require(room_for(builder_, CmpInst::ICMP_SLE, number->base, number->stride, builder_.getInt64(INT32_MAX)));
+    require(room_for(builder_, CmpInst::ICMP_SLE, number->base, number->stride,
+                     builder_.getInt64(INT32_MAX)));
     narrowed_.push_back(&conversion);
   }
 
@@ -189,7 +192,8 @@ class RunFinder {
     const bool is_signed = opcode == Instruction::SDiv || opcode == Instruction::SRem;
     if (is_signed) require(builder_.CreateIsNotNeg(dividend->base));
     require(room_to_wrap(builder_, dividend->base, dividend->stride, is_signed));
-    Value* rest = builder_.CreateBinOp(is_signed ? Instruction::SRem : Instruction::URem, dividend->base, divisor);
+    Value* rest = builder_.CreateBinOp(is_signed ? Instruction::SRem : Instruction::URem,
+                                       dividend->base, divisor);
     require(room_for(builder_, CmpInst::ICMP_ULT, rest, dividend->stride, divisor));
     const bool is_rest = opcode == Instruction::SRem || opcode == Instruction::URem;
     simplify(&division, {base, is_rest ? dividend->stride : 0});
@@ -202,12 +206,14 @@ class RunFinder {
     std::optional<Affine> a = find(comparison->getOperand(0));
     std::optional<Affine> b = find(comparison->getOperand(1));
     if (!a || !b) return {};
-    CmpInst::Predicate predicate = result ? comparison->getPredicate() : comparison->getInversePredicate();
+    CmpInst::Predicate predicate =
+        result ? comparison->getPredicate() : comparison->getInversePredicate();
     if (a->stride == 0) {
       std::swap(a, b);
       predicate = CmpInst::getSwappedPredicate(predicate);
     }
-    if (a->stride != 0 && b->stride == 0) return room_for(builder_, predicate, a->base, a->stride, b->base);
+    if (a->stride != 0 && b->stride == 0)
+      return room_for(builder_, predicate, a->base, a->stride, b->base);
     if (a->stride == 0 || a->stride != b->stride) return {};
     const auto further = [&](const Affine& side) {
       return room_to_wrap(builder_, side.base, side.stride, comparison->isSigned()).further;
@@ -228,7 +234,8 @@ class RunFinder {
       require(*room);
     } else if (match::match(condition, match::m_Not(match::m_Value(a)))) {
       if (!assume(a, !result)) return false;
-    } else if (result ? match::match(condition, conjunction) : match::match(condition, disjunction)) {
+    } else if (result ? match::match(condition, conjunction)
+                      : match::match(condition, disjunction)) {
       const bool has_first = assume(a, result);
       if (!assume(b, result) || !has_first) return false;
     } else if (match::match(condition, conjunction) || match::match(condition, disjunction)) {
@@ -245,13 +252,16 @@ class RunFinder {
   bool settle(Value* condition) {
     if (is_uniform(condition)) return true;
     if (const std::optional<Room> if_true = room_of(condition, true)) {
-      Value* further = builder_.CreateSelect(if_true->holds, if_true->further, room_of(condition, false)->further);
+      Value* further = builder_.CreateSelect(if_true->holds, if_true->further,
+                                             room_of(condition, false)->further);
       require({builder_.getTrue(), further});
       simplify(condition, {if_true->holds});
       return true;
     }
     auto* logic = llvm::dyn_cast<Instruction>(condition);
-    if (!llvm::isa_and_nonnull<llvm::BinaryOperator, llvm::SelectInst>(logic) || !unsettled_.insert(logic).second) return false;
+    if (!llvm::isa_and_nonnull<llvm::BinaryOperator, llvm::SelectInst>(logic) ||
+        !unsettled_.insert(logic).second)
+      return false;
     bool is_settled = true;
     for (Value* operand : logic->operands()) is_settled &= settle(operand);
     if (is_settled) known_[logic] = {compute_base(*logic)};
@@ -259,12 +269,14 @@ class RunFinder {
   }
 
   llvm::Function* make_length() {
-    Value* length = builder_.CreateSelect(room_.holds, builder_.CreateAdd(room_.further, builder_.getInt64(1)), builder_.getInt64(0));
+    Value* length = builder_.CreateSelect(
+        room_.holds, builder_.CreateAdd(room_.further, builder_.getInt64(1)), builder_.getInt64(0));
     llvm::Function* function = llvm::Function::Create(
         llvm::FunctionType::get(length->getType(), body_.getFunctionType()->params(), false),
         llvm::Function::InternalLinkage, "rp_run_length", body_.getParent());
     llvm::ValueToValueMapTy copies;
-    for (llvm::Argument& argument : body_.args()) copies[&argument] = function->getArg(argument.getArgNo());
+    for (llvm::Argument& argument : body_.args())
+      copies[&argument] = function->getArg(argument.getArgNo());
     llvm::BasicBlock* block = llvm::CloneBasicBlock(&body_.getEntryBlock(), copies, "", function);
     block->getTerminator()->eraseFromParent();
     llvm::IRBuilder<>(block).CreateRet(length);
@@ -275,8 +287,11 @@ class RunFinder {
   void replace(Instruction& instruction, const Affine& form) {
     Value* value = form.base;
     if (form.stride != 0) {
-      Value* along = builder_.CreateTrunc(builder_.CreateSub(body_.getArg(0), body_.getArg(1)), value->getType());
-      value = builder_.CreateAdd(value, builder_.CreateMul(along, llvm::ConstantInt::getSigned(value->getType(), form.stride)));
+      Value* along = builder_.CreateTrunc(builder_.CreateSub(body_.getArg(0), body_.getArg(1)),
+                                          value->getType());
+      value = builder_.CreateAdd(
+          value,
+          builder_.CreateMul(along, llvm::ConstantInt::getSigned(value->getType(), form.stride)));
     }
     instruction.replaceAllUsesWith(value);
     instruction.eraseFromParent();

@@ -6,11 +6,11 @@
 
 namespace reprise::cpu {
 
-// Simplifies the body for a run whose first element is its second argument. `expected` are conditions
-// that are true in a run, if they can be worked out ahead.
+// Simplifies the body for a run whose first element is its second argument. `expected` are
+// conditions that are true in a run, if they can be worked out ahead.
 //
-// Returns null if it has changed nothing. Otherwise it returns a function of the same arguments, which
-// gives how many elements such a run has, or more than any launch does.
+// Returns null if it has changed nothing. Otherwise it returns a function of the same arguments,
+// which gives how many elements such a run has, or more than any launch does.
 llvm::Function* specialise_for_runs(llvm::Function& body, llvm::ArrayRef<llvm::Value*> expected);
 
 }  // namespace reprise::cpu

@@ -14,21 +14,27 @@ using llvm::Value;
 
 void repeat_beside(llvm::Use& use) {
   auto* source = llvm::dyn_cast<Instruction>(use);
-  if (!llvm::isa_and_nonnull<llvm::GetElementPtrInst, llvm::SExtInst, llvm::ZExtInst>(source) || !source->getType()->isVectorTy()) return;
+  if (!llvm::isa_and_nonnull<llvm::GetElementPtrInst, llvm::SExtInst, llvm::ZExtInst>(source) ||
+      !source->getType()->isVectorTy())
+    return;
   llvm::IRBuilder<> builder(llvm::cast<Instruction>(use.getUser()));
   // A gather's narrow indices have a sign.
   const bool is_signed = llvm::isa<llvm::ZExtInst>(source) && source->hasNonNeg();
-  Instruction* copy = builder.Insert(is_signed ? new llvm::SExtInst(source->getOperand(0), source->getType()) : source->clone());
+  Instruction* copy = builder.Insert(
+      is_signed ? new llvm::SExtInst(source->getOperand(0), source->getType()) : source->clone());
   use = copy;
   if (llvm::isa<llvm::GetElementPtrInst>(copy)) repeat_beside(*std::prev(copy->op_end()));
 }
 
-bool is_mask(const Value& value) { return value.getType()->isVectorTy() && value.getType()->isIntOrIntVectorTy(1); }
+bool is_mask(const Value& value) {
+  return value.getType()->isVectorTy() && value.getType()->isIntOrIntVectorTy(1);
+}
 
 // Gives each mask a twin whose lanes are 0 or -1, and does all logic on the twins.
 class MaskWidener {
  public:
-  MaskWidener(llvm::Function& function, unsigned lane_bits) : lane_bits_(lane_bits), builder_(function.getContext()) {
+  MaskWidener(llvm::Function& function, unsigned lane_bits)
+      : lane_bits_(lane_bits), builder_(function.getContext()) {
     for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function)) {
       for (Instruction& instruction : *block) {
         if (is_mask(instruction)) twins_[&instruction] = nullptr;
@@ -41,11 +47,13 @@ class MaskWidener {
     for (const auto& [mask, twin] : twins_) {
       const auto* phi = llvm::dyn_cast<llvm::PHINode>(mask);
       for (unsigned i = 0; phi != nullptr && i < phi->getNumIncomingValues(); ++i) {
-        llvm::cast<llvm::PHINode>(twin)->addIncoming(twin_of(phi->getIncomingValue(i)), phi->getIncomingBlock(i));
+        llvm::cast<llvm::PHINode>(twin)->addIncoming(twin_of(phi->getIncomingValue(i)),
+                                                     phi->getIncomingBlock(i));
       }
       for (llvm::Use& use : llvm::make_early_inc_range(mask->uses())) {
         auto* user = llvm::cast<Instruction>(use.getUser());
-        if (is_logic(*user) || (!is_logic(*mask) && user->getParent() == mask->getParent())) continue;
+        if (is_logic(*user) || (!is_logic(*mask) && user->getParent() == mask->getParent()))
+          continue;
         builder_.SetInsertPoint(user);
         use = builder_.CreateIsNeg(twin);
       }
@@ -60,10 +68,13 @@ class MaskWidener {
  private:
   static bool is_logic(const Instruction& instruction) {
     return is_mask(instruction) &&
-           (instruction.isBitwiseLogicOp() || llvm::isa<llvm::PHINode, llvm::SelectInst, llvm::FreezeInst>(instruction));
+           (instruction.isBitwiseLogicOp() ||
+            llvm::isa<llvm::PHINode, llvm::SelectInst, llvm::FreezeInst>(instruction));
   }
 
-  Value* widened(Value* mask) { return builder_.CreateSExt(mask, mask->getType()->getWithNewBitWidth(lane_bits_)); }
+  Value* widened(Value* mask) {
+    return builder_.CreateSExt(mask, mask->getType()->getWithNewBitWidth(lane_bits_));
+  }
   Value* twin_of(Value* mask) {
     auto* made = llvm::dyn_cast<Instruction>(mask);
     if (made == nullptr) return widened(mask);
@@ -75,14 +86,20 @@ class MaskWidener {
   Value* make_twin(Instruction& mask) {
     builder_.SetInsertPoint(is_logic(mask) ? &mask : mask.getNextNode());
     if (!is_logic(mask)) return widened(&mask);
-    if (llvm::isa<llvm::PHINode>(mask)) return builder_.CreatePHI(mask.getType()->getWithNewBitWidth(lane_bits_), mask.getNumOperands());
+    if (llvm::isa<llvm::PHINode>(mask))
+      return builder_.CreatePHI(mask.getType()->getWithNewBitWidth(lane_bits_),
+                                mask.getNumOperands());
     const auto operand = [&](unsigned i) { return twin_of(mask.getOperand(i)); };
     if (llvm::isa<llvm::FreezeInst>(mask)) return builder_.CreateFreeze(operand(0));
-    if (mask.isBitwiseLogicOp()) return builder_.CreateBinOp(llvm::cast<llvm::BinaryOperator>(mask).getOpcode(), operand(0), operand(1));
-    if (!is_mask(*mask.getOperand(0))) return builder_.CreateSelect(mask.getOperand(0), operand(1), operand(2));
+    if (mask.isBitwiseLogicOp())
+      return builder_.CreateBinOp(llvm::cast<llvm::BinaryOperator>(mask).getOpcode(), operand(0),
+                                  operand(1));
+    if (!is_mask(*mask.getOperand(0)))
+      return builder_.CreateSelect(mask.getOperand(0), operand(1), operand(2));
     // What a lane does not choose may be poison.
     const auto chosen = [&](unsigned i) {
-      return llvm::isa<llvm::Constant>(mask.getOperand(i)) ? operand(i) : builder_.CreateFreeze(operand(i));
+      return llvm::isa<llvm::Constant>(mask.getOperand(i)) ? operand(i)
+                                                           : builder_.CreateFreeze(operand(i));
     };
     Value* first = builder_.CreateAnd(operand(0), chosen(1));
     return builder_.CreateOr(first, builder_.CreateAnd(builder_.CreateNot(operand(0)), chosen(2)));

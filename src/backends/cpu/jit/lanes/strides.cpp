@@ -141,7 +141,8 @@ Room room_for(llvm::IRBuilderBase& builder, CmpInst::Predicate predicate, Value*
     return {holds, room_to_wrap(builder, base, stride, CmpInst::isSigned(predicate)).further};
   }
   if (!CmpInst::isTrueWhenEqual(predicate)) {
-    bound = builder.CreateAdd(bound, llvm::ConstantInt::getSigned(bound->getType(), stride > 0 ? -1 : 1));
+    bound = builder.CreateAdd(bound,
+                              llvm::ConstantInt::getSigned(bound->getType(), stride > 0 ? -1 : 1));
   }
   return {holds, steps_up_to(builder, base, stride, bound)};
 }
@@ -150,8 +151,8 @@ Room room_for(llvm::IRBuilderBase& builder, Instruction& instruction, Value* lim
               int64_t its_stride, BaseOf operands) {
   Value* base = operands(limited_by);
   if (const auto* clamp = llvm::dyn_cast<llvm::MinMaxIntrinsic>(&instruction)) {
-    return room_for(builder, CmpInst::getNonStrictPredicate(clamp->getPredicate()), base, its_stride,
-                    operands(clamp->getOperand(clamp->getLHS() == limited_by ? 1 : 0)));
+    return room_for(builder, CmpInst::getNonStrictPredicate(clamp->getPredicate()), base,
+                    its_stride, operands(clamp->getOperand(clamp->getLHS() == limited_by ? 1 : 0)));
   }
   if (instruction.getOpcode() == Instruction::And) {
     Value* mask = instruction.getOperand(1);

@@ -21,7 +21,8 @@ struct Stride {
 std::optional<Stride> stride_of(llvm::Instruction& instruction, StrideOf operands);
 
 // Computes its base, which is right even if the first element does not run the instruction.
-llvm::Value* make_base(llvm::IRBuilderBase& builder, llvm::Instruction& instruction, BaseOf operands);
+llvm::Value* make_base(llvm::IRBuilderBase& builder, llvm::Instruction& instruction,
+                       BaseOf operands);
 
 // How long something stays true.
 struct Room {

@@ -28,8 +28,9 @@ class Structure {
     bool is_latch() const { return loop != nullptr && loop->getLoopLatch() == block; }
   };
 
-  // The function has no switch, and no loop with two entries. This adds blocks so that each latch has
-  // one successor and each exit one predecessor, and values leave a loop only by its exits' phis.
+  // The function has no switch, and no loop with two entries. This adds blocks so that each latch
+  // has one successor and each exit one predecessor, and values leave a loop only by its exits'
+  // phis.
   explicit Structure(llvm::Function& function);
 
   unsigned size() const { return static_cast<unsigned>(nodes_.size()); }

@@ -81,11 +81,12 @@ Shape Variance::shape_of(llvm::Instruction& instruction) const {
   const std::optional<Stride> stride =
       all.stride == 0 ? std::nullopt
                       : stride_of(instruction, [&](llvm::Value* of) { return (*this)[of].stride; });
-  return stride ? Shape{false, stride->step, all.is_guarded || stride->limited_by != nullptr} : kVarying;
+  return stride ? Shape{false, stride->step, all.is_guarded || stride->limited_by != nullptr}
+                : kVarying;
 }
 
-// Marks the blocks up to where the lanes are together again. One whose parent comes after the branch
-// is reached through that parent, so the branch makes no difference between the two.
+// Marks the blocks up to where the lanes are together again. One whose parent comes after the
+// branch is reached through that parent, so the branch makes no difference between the two.
 void Variance::part_lanes(unsigned branch) {
   paths_[branch].has_varying_branch = true;
   const Structure::Node& from = structure_[branch];

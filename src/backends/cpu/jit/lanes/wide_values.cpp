@@ -55,12 +55,14 @@ Value* WideValues::copy_uniform(Instruction& instruction) {
 Value* WideValues::make_guard(Instruction& instruction) {
   Value* all = builder_.getTrue();
   for (Value* operand : instruction.operands()) all = builder_.CreateAnd(all, guard(operand));
-  Value* limited_by = stride_of(instruction, [&](Value* of) { return variance_[of].stride; })->limited_by;
+  Value* limited_by =
+      stride_of(instruction, [&](Value* of) { return variance_[of].stride; })->limited_by;
   if (limited_by == nullptr) return all;
   const Room room = room_for(builder_, instruction, limited_by, variance_[limited_by].stride,
                              [&](Value* of) { return base(of); });
   return builder_.CreateAnd(
-      {all, room.holds, builder_.CreateICmpUGE(room.further, builder_.getInt64(builder_.lanes - 1))});
+      {all, room.holds,
+       builder_.CreateICmpUGE(room.further, builder_.getInt64(builder_.lanes - 1))});
 }
 
 Value* WideValues::make_vector(Instruction& instruction, const Mask& mask) {
@@ -97,8 +99,9 @@ Value* WideValues::divide(Instruction& division, const Mask& mask) {
     return builder_.CreateCast(is_signed ? Instruction::SIToFP : Instruction::UIToFP, x,
                                builder_.wide(builder_.getDoubleTy()));
   };
-  Value* quotient = builder_.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI,
-                                        builder_.CreateFDiv(as_double(a), as_double(b)), a->getType());
+  Value* quotient =
+      builder_.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI,
+                          builder_.CreateFDiv(as_double(a), as_double(b)), a->getType());
   if (opcode == Instruction::SDiv || opcode == Instruction::UDiv) return quotient;
   return builder_.CreateSub(a, builder_.CreateMul(quotient, b));
 }
@@ -110,7 +113,8 @@ Value* WideValues::call(llvm::CallInst& call, const Mask& mask) {
     arguments.push_back(builder_.bits_of(mask));
     return check_lanes(builder_, call, arguments);
   }
-  Value* made = is_math_function(call.getCalledFunction()) ? call_math(call, mask) : call_intrinsic(call);
+  Value* made =
+      is_math_function(call.getCalledFunction()) ? call_math(call, mask) : call_intrinsic(call);
   return made != nullptr ? made : lane_by_lane(call, mask);
 }
 
@@ -133,14 +137,16 @@ Value* WideValues::call_math(llvm::CallInst& call, const Mask& mask) {
   const unsigned bits = call.getType()->getScalarSizeInBits();
   const unsigned at_once = std::min(builder_.lanes, builder_.host.vector_bits / bits);
   if (at_once * bits < 128) return nullptr;
-  llvm::Function& function = vector_math_function(*call.getCalledFunction(), at_once, builder_.host);
+  llvm::Function& function =
+      vector_math_function(*call.getCalledFunction(), at_once, builder_.host);
   llvm::SmallVector<Value*> results;
   for (unsigned first = 0; first < builder_.lanes; first += at_once) {
     llvm::SmallVector<Value*> arguments;
     for (Value* argument : call.args()) {
       Value* all = builder_.CreateSelect(builder_.bits_of(mask), vector(argument),
                                          llvm::ConstantFP::get(builder_.wide(call.getType()), 1));
-      arguments.push_back(builder_.CreateShuffleVector(all, llvm::createSequentialMask(first, at_once, 0)));
+      arguments.push_back(
+          builder_.CreateShuffleVector(all, llvm::createSequentialMask(first, at_once, 0)));
     }
     results.push_back(builder_.CreateCall(&function, arguments));
   }

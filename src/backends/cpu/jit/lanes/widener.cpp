@@ -16,8 +16,8 @@ using llvm::Value;
 constexpr float kMostSpeculatedWeight = 24;
 constexpr float kNever = std::numeric_limits<float>::infinity();
 
-// Blocks are emitted in the order of the structure, each inside a test that some lane has reached it.
-// What an edge passes to a block goes through variables.
+// Blocks are emitted in the order of the structure, each inside a test that some lane has reached
+// it. What an edge passes to a block goes through variables.
 class Widener {
  public:
   Widener(const LaneAnalysis& body, llvm::Function& wide, unsigned lanes, const Host& host)
@@ -32,7 +32,8 @@ class Widener {
       values_.define(&argument, {wide.getArg(argument.getArgNo())});
     }
     for (unsigned block = structure_.size(); block-- > 1;) {
-      entries_[structure_[block].parent].weight += entries_[block].weight += weight_to_speculate(block);
+      entries_[structure_[block].parent].weight += entries_[block].weight +=
+          weight_to_speculate(block);
     }
   }
 
@@ -61,7 +62,8 @@ class Widener {
   };
 
   bool has_uniform_operands(const Instruction& instruction) const {
-    return llvm::all_of(instruction.operands(), [&](const Value* each) { return variance_[each].is_uniform(); });
+    return llvm::all_of(instruction.operands(),
+                        [&](const Value* each) { return variance_[each].is_uniform(); });
   }
 
   float weight_to_speculate(unsigned block) const {
@@ -70,10 +72,12 @@ class Widener {
     for (const Instruction& instruction : *structure_[block].block) {
       if (llvm::isa<llvm::PHINode>(instruction) || instruction.isTerminator()) continue;
       const Value* address = llvm::getLoadStorePointerOperand(&instruction);
-      const bool is_scalar = address != nullptr ? variance_[address].is_uniform() : has_uniform_operands(instruction);
+      const bool is_scalar =
+          address != nullptr ? variance_[address].is_uniform() : has_uniform_operands(instruction);
       if (is_scalar && !llvm::isSafeToSpeculativelyExecute(&instruction)) return kNever;
       if (is_raise(instruction)) return kNever;
-      weight += std::min(weight_in_lanes(body_, instruction, builder_.lanes, builder_.host), address != nullptr ? kMostSpeculatedWeight / 3 : kNever);
+      weight += std::min(weight_in_lanes(body_, instruction, builder_.lanes, builder_.host),
+                         address != nullptr ? kMostSpeculatedWeight / 3 : kNever);
     }
     return weight;
   }
@@ -96,8 +100,10 @@ class Widener {
       const auto part = [&](bool is_needed, llvm::Type* type) {
         return is_needed ? start_variable(llvm::PoisonValue::get(type)) : nullptr;
       };
-      phis_[&phi] = {part(!shape.is_varying, phi.getType()), part(shape.is_guarded, builder_.getInt1Ty()),
-                     shape.is_varying || shape.is_guarded ? part(true, builder_.wide(phi.getType())) : nullptr};
+      phis_[&phi] = {part(!shape.is_varying, phi.getType()),
+                     part(shape.is_guarded, builder_.getInt1Ty()),
+                     shape.is_varying || shape.is_guarded ? part(true, builder_.wide(phi.getType()))
+                                                          : nullptr};
     }
   }
 
@@ -130,12 +136,15 @@ class Widener {
       prepare(child, certain == child);
     }
     leave(node, mask);
-    for (unsigned child = block + 1; child < node.end; child = structure_[child].end) enter(child, mask);
+    for (unsigned child = block + 1; child < node.end; child = structure_[child].end)
+      enter(child, mask);
   }
 
   void widen(Instruction& instruction, const Mask& mask) {
     if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&instruction)) {
-      const auto read = [&](AllocaInst* part) { return part != nullptr ? builder_.read(part) : nullptr; };
+      const auto read = [&](AllocaInst* part) {
+        return part != nullptr ? builder_.read(part) : nullptr;
+      };
       const PhiVariables& parts = phis_.at(phi);
       values_.define(phi, {read(parts.base), read(parts.guard), read(parts.vector)});
     } else if (is_plain_access(instruction) && !has_uniform_operands(instruction)) {
@@ -166,9 +175,12 @@ class Widener {
   void follow(const Structure::Node& from, unsigned edge, const Mask& lanes, Value* condition) {
     const unsigned block = from.successors[edge];
     const Entry& entry = entries_[block];
-    Value* taken = builder_.CreateSelect(condition, builder_.bits_of(lanes), builder_.splat(builder_.getFalse()));
-    for (const auto& [variable, more] : {std::pair(entry.mask, taken), {entry.is_reached, condition}}) {
-      if (variable != nullptr) builder_.CreateStore(builder_.CreateOr(builder_.read(variable), more), variable);
+    Value* taken = builder_.CreateSelect(condition, builder_.bits_of(lanes),
+                                         builder_.splat(builder_.getFalse()));
+    for (const auto& [variable, more] :
+         {std::pair(entry.mask, taken), {entry.is_reached, condition}}) {
+      if (variable != nullptr)
+        builder_.CreateStore(builder_.CreateOr(builder_.read(variable), more), variable);
     }
     pass_values(from, block, variance_.is_join(block) ? taken : nullptr);
   }
@@ -191,7 +203,8 @@ class Widener {
       if (parts.guard != nullptr) builder_.CreateStore(values_.guard(value), parts.guard);
       if (parts.vector == nullptr) continue;
       Value* vector = values_.vector(value);
-      if (lanes != nullptr) vector = builder_.CreateSelect(lanes, vector, builder_.read(parts.vector));
+      if (lanes != nullptr)
+        vector = builder_.CreateSelect(lanes, vector, builder_.read(parts.vector));
       builder_.CreateStore(vector, parts.vector);
     }
   }
@@ -208,14 +221,17 @@ class Widener {
 
 }  // namespace
 
-llvm::Function& widen_function(const LaneAnalysis& body, unsigned lanes, bool is_masked, const Host& host) {
+llvm::Function& widen_function(const LaneAnalysis& body, unsigned lanes, bool is_masked,
+                               const Host& host) {
   llvm::Function& scalar = body.function;
   llvm::SmallVector<llvm::Type*> parameters(scalar.getFunctionType()->params());
   if (is_masked) {
-    parameters.push_back(llvm::FixedVectorType::get(llvm::Type::getInt1Ty(scalar.getContext()), lanes));
+    parameters.push_back(
+        llvm::FixedVectorType::get(llvm::Type::getInt1Ty(scalar.getContext()), lanes));
   }
-  llvm::Function& wide = *llvm::Function::Create(
-      llvm::FunctionType::get(scalar.getReturnType(), parameters, false), llvm::Function::InternalLinkage, "rp_wide", scalar.getParent());
+  llvm::Function& wide =
+      *llvm::Function::Create(llvm::FunctionType::get(scalar.getReturnType(), parameters, false),
+                              llvm::Function::InternalLinkage, "rp_wide", scalar.getParent());
   wide.setAttributes(scalar.getAttributes());
   Widener(body, wide, lanes, host).run(is_masked ? wide.getArg(parameters.size() - 1) : nullptr);
   return wide;

@@ -6,8 +6,9 @@
 
 namespace reprise::cpu {
 
-// The new function runs as many elements as it has lanes, from its first argument on. If it is masked,
-// it takes a vector of i1 last, which is not all false.
-llvm::Function& widen_function(const LaneAnalysis& body, unsigned lanes, bool is_masked, const Host& host);
+// The new function runs as many elements as it has lanes, from its first argument on. If it is
+// masked, it takes a vector of i1 last, which is not all false.
+llvm::Function& widen_function(const LaneAnalysis& body, unsigned lanes, bool is_masked,
+                               const Host& host);
 
 }  // namespace reprise::cpu
