@@ -106,7 +106,8 @@ def test_a_lock_does_not_stop_the_lanes_that_wait_for_it():
 
 
 def check_colliding_updates():
-    source = """void f(int k, float x, rp::Span<float> sums, rp::Span<float> most, rp::Span<int> n) {
+    source = """
+    void f(int k, float x, rp::Span<float> sums, rp::Span<float> most, rp::Span<int> n) {
       sums[k] += x;
       most.atomic_max(k, x);
       for (int j = 0; j < k; ++j) n[j] += 1;
