@@ -108,6 +108,18 @@ void Replayer::check_overlap(std::span<const rp_value> inputs, rp_buffer* const*
     add(*buffer, true, input_count + i);
   }
 
+  // A model has many weights and few outputs, which it is quicker to compare than to sort.
+  constexpr int kFewWritten = 4;
+  const auto is_alone = [&](const Range& range) {
+    return !range.written || std::ranges::count_if(ranges_, [&](const Range& other) {
+                               return other.begin < range.end && range.begin < other.end;
+                             }) == 1;
+  };
+  if (std::ranges::count(ranges_, true, &Range::written) <= kFewWritten &&
+      std::ranges::all_of(ranges_, is_alone)) {
+    return;
+  }
+
   std::ranges::sort(ranges_, {}, &Range::begin);
   int64_t end = 0;
   int64_t written_end = 0;

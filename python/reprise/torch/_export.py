@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch._export.utils import _check_input_constraints_for_graph
+from torch.autograd import forward_ad
 from torch.utils import _pytree as pytree
 
 import reprise as rp
@@ -21,6 +22,11 @@ from reprise.torch._sizes import Size
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _UNTIED = "weights that were tied when it was exported now differ"
 _has_autocast = torch._C._is_any_autocast_enabled
+
+
+def _autocast_types() -> list[Any]:
+    kinds = ("cpu", "cuda")
+    return [torch.is_autocast_enabled(each) and torch.get_autocast_dtype(each) for each in kinds]
 
 
 def _dense(tensor: Any) -> Any:
@@ -86,6 +92,7 @@ class Exported:
         self._recording: rp.Recording | None = None
         self._reason = ""
         self._ties = _ties(model)
+        self._autocast_types = _autocast_types()
         try:
             with torch.no_grad():
                 self._record(lift(model, program, options), leaves)
@@ -123,6 +130,10 @@ class Exported:
                 raise Unsupported(self._reason)
             if self._ties and self._is_untied():
                 raise Unsupported(_UNTIED)
+            if _has_autocast() and _autocast_types() != self._autocast_types:
+                raise Unsupported("it is called under another torch.autocast than at its export")
+            if forward_ad._current_level >= 0:
+                raise Unsupported("it is called with forward-mode gradients")
             try:
                 outputs = self._replay(inputs)
             except (*REFUSALS, LookupError, AttributeError, TypeError, RuntimeError) as error:
