@@ -21,6 +21,7 @@ pytest.importorskip("sympy")
 
 import torch.nn.functional as F  # noqa: E402
 from torch import nn  # noqa: E402
+from torch.autograd import forward_ad  # noqa: E402
 from torch.export import Dim  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
@@ -516,6 +517,16 @@ def test_an_export_falls_back_while_tied_weights_differ():
     model[1].weight = nn.Parameter(model[0].weight.detach())
     assert_close(exported(x), model(x))
     assert exported.report().replays == 1
+
+
+def test_an_export_follows_autocast_and_forward_gradients():
+    model, x = nn.Linear(4, 4, bias=False), torch.randn(3, 4)
+    exported = reprise.torch.export(model, (x,))
+    with torch.autocast("cpu"), pytest.warns(FallbackWarning, match="autocast"):
+        assert_close(exported(x), model(x))
+    with forward_ad.dual_level(), pytest.warns(FallbackWarning, match="forward-mode"):
+        dual = exported(forward_ad.make_dual(x, x))
+        assert_close(forward_ad.unpack_dual(dual).tangent, model(x))
 
 
 def test_a_weight_that_is_replaced_during_a_replay_outlives_it():
