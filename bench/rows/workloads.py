@@ -82,13 +82,8 @@ ROWS = [
         "hessian, cold compile, from Python",
         first_hessian("Reprise Python"),
         [
-            Rival(
-                [
-                    FirstResult("Warp", WARP, "hessian", FEW_TETS),
-                    FirstResult("Warp, no unrolling", WARP, "hessian_rolled", FEW_TETS),
-                ],
-                faster=10,
-            )
+            Rival([FirstResult("Warp", WARP, "hessian", FEW_TETS)], 10),
+            Rival([FirstResult("Warp, no unrolling", WARP, "hessian_rolled", FEW_TETS)], 10),
         ],
         threads=[1],
         rounds=2,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba_kernels import row_product
 from numba_settings import BLOCKS, Array, block, compiled, inlined, prange
 
 F32, U32, U64 = np.float32, np.uint32, np.uint64
@@ -18,9 +19,7 @@ def conjugate_gradient(
     while rr > enough:
         pq = 0.0
         for row in prange(b.size):
-            total = 0.0
-            for k in range(starts[row], starts[row + 1]):
-                total += values[k] * p[columns[k]]
+            total = row_product(starts[row], starts[row + 1], columns, values, p)
             q[row] = total
             pq += p[row] * total
         alpha, next_rr = rr / pq, 0.0
@@ -250,7 +249,7 @@ def resample(
         else:
             for i in prange(field.size):
                 result[i] = 0.125 * opposite[i] + 0.875 * field[i]
-    return work[1]
+    return work[1:]
 
 
 @compiled

@@ -3,7 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numba_settings import BLOCKS, Array, block, compiled, contracted, inlined, prange
+from numba_settings import (
+    BLOCKS,
+    Array,
+    block,
+    compiled,
+    contracted,
+    inlined,
+    inlined_in_order,
+    prange,
+)
 
 F32, U64 = np.float32, np.uint64
 
@@ -107,13 +116,19 @@ def correlate(x: Array, taps: Array, out: Array) -> Array:
     return out
 
 
-@compiled
+@inlined_in_order
+def row_product(first: int, end: int, columns: Array, values: Array, x: Array) -> float:
+    """With fast math the loop is vectorised, which is slower for rows this short."""
+    total = 0.0
+    for k in range(first, end):
+        total += values[k] * x[columns[k]]
+    return total
+
+
+@contracted
 def sparse(starts: Array, columns: Array, values: Array, x: Array, out: Array) -> Array:
     for row in prange(out.size):
-        total = 0.0
-        for k in range(starts[row], starts[row + 1]):
-            total += values[k] * x[columns[k]]
-        out[row] = total
+        out[row] = row_product(starts[row], starts[row + 1], columns, values, x)
     return out
 
 

@@ -34,8 +34,8 @@ def contracted(function: Function) -> Function:
     return compiled(function, {"contract"})
 
 
-def inlined(function: Function) -> Function:
-    options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "forceinline": True}
+def inlined(function: Function, fastmath: Any = True) -> Function:
+    options = {"fastmath": fastmath, "error_model": "numpy", "forceinline": True}
     jitted: Function = numba.njit(**options)(function)
     return jitted
 
@@ -45,3 +45,7 @@ def block(part: Any, count: int) -> Any:
     """The unsigned bounds of one of the BLOCKS parts."""
     first = numba.int64(part) * count
     return numba.uint64(first // BLOCKS), numba.uint64((first + count) // BLOCKS)
+
+
+def inlined_in_order(function: Function) -> Function:
+    return inlined(function, {"contract"})
