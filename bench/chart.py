@@ -40,11 +40,14 @@ def draw(entries: list[Entry], path: Path) -> None:
     axes.set_xscale("log", base=2)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.grid(color="#e6e6e6", linewidth=0.6)
-    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.xaxis.set_major_formatter("{x:.3g}x")
     axes.set_yticks(range(len(rows)), [entry["title"] for entry in rows], size=8)
     axes.set_ylim(len(rows), -1)
     axes.tick_params(labeltop=True)
-    axes.set_xlabel("Speed of Reprise relative to the best peer; below 1x the peer wins")
+    axes.set_xlabel(
+        "Speed of Reprise relative to the best peer; below 1x the peer wins.\n"
+        f"At {V3}, only the peer that the target names is timed."
+    )
     axes.spines[["top", "right"]].set_visible(False)
     if rows:
         figure.legend(loc="outside upper right", ncols=4, fontsize=8)
