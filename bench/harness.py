@@ -17,7 +17,6 @@ a side, copy sides/drjit_python.py, and name it with `python_worker`.
 
 import os
 import select
-import signal
 import subprocess
 import sys
 import tempfile
@@ -35,9 +34,11 @@ HERE = Path(__file__).resolve().parent
 BIN = HERE.parent / "build" / "release" / "bin"
 CACHE = HERE.parent / "build" / "bench-cache"
 BATCH_SECONDS = 0.01
+# Idle worker threads spin for a while, and would take a core from the next side.
+SETTLE_SECONDS = 0.06
 ANSWER_SECONDS = 600
 # A slow row stops short of its rounds when it has had this many, and this long since the first.
-FEWEST_ROUNDS, ROUNDS_SECONDS = 3, 1.0
+FEWEST_ROUNDS, ROUNDS_SECONDS = 3, 1.5
 
 HOST, V3 = "host", "x86-64-v3"
 # What holds each library to AVX2. The workers of Dr.Jit and Warp follow REPRISE_CPU.
@@ -142,13 +143,6 @@ class Connection:
             os.write(self.process.stdin.fileno(), f"{command} {number}\n".encode())
         return self.answer()
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Stops the worker afterwards, as its idle threads would spin on the next side's cores."""
-        self.process.send_signal(signal.SIGCONT)
-        yield
-        self.process.send_signal(signal.SIGSTOP)
-
     def verify(self, problem: Problem, sets: list[Inputs]) -> None:
         for number, inputs in enumerate(sets):
             self.ask("save", number)
@@ -181,8 +175,6 @@ class Warm:
                 stderr=log,
                 text=True,
                 env=cache_environment(cache),
-                # A group with a stopped member is hung up on when the shell that started it ends.
-                process_group=0,
             ) as process,
         ):
             try:
@@ -190,7 +182,6 @@ class Warm:
             except BaseException:
                 process.kill()
                 raise
-            process.send_signal(signal.SIGCONT)
 
     @contextmanager
     def start(self, folder: Path) -> Iterator[Sampler]:
@@ -199,19 +190,18 @@ class Warm:
         with self.connect(folder, CACHE) as worker:
 
             def sample(threads: int) -> float:
-                with worker.turn():
-                    if threads not in call_seconds:
-                        worker.ask("threads", threads)
-                        worker.verify(self.problem, sets)
-                        repeats = 1
-                        while (seconds := worker.ask("run", repeats)) < BATCH_SECONDS / 4:
-                            repeats *= 4
-                    else:
-                        repeats = max(1, round(BATCH_SECONDS / call_seconds[threads]))
-                        # Wakes the threads and refills the caches, which a long call hardly needs.
-                        if call_seconds[threads] < 5 * BATCH_SECONDS:
-                            worker.ask("run", 1 + repeats // 4)
-                        seconds = worker.ask("run", repeats)
+                if threads not in call_seconds:
+                    worker.ask("threads", threads)
+                    worker.verify(self.problem, sets)
+                    repeats = 1
+                    while (seconds := worker.ask("run", repeats)) < BATCH_SECONDS / 4:
+                        repeats *= 4
+                else:
+                    repeats = max(1, round(BATCH_SECONDS / call_seconds[threads]))
+                    # Wakes the threads and refills the caches, which a long call hardly needs.
+                    if call_seconds[threads] < 5 * BATCH_SECONDS:
+                        worker.ask("run", 1 + repeats // 4)
+                    seconds = worker.ask("run", repeats)
                 call_seconds[threads] = seconds / repeats
                 return seconds / (repeats * len(sets))
 
@@ -321,7 +311,9 @@ def measure(row: Row, thread_counts: Sequence[int], level: str) -> list[Record]:
             if id(side) not in samplers:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="reprise-bench-"))
                 samplers[id(side)] = stack.enter_context(side.start(Path(folder)))
-            return samplers[id(side)](threads)
+            value = samplers[id(side)](threads)
+            time.sleep(SETTLE_SECONDS if threads > 1 else 0)
+            return value
 
         records = []
         for threads in thread_counts:
