@@ -39,6 +39,7 @@ def declarations(clang: str) -> Iterator[str]:
                     yield f"constant {constant['name']} = {constant_value(constant)}"
         elif node.get("name", "").startswith("rp_") and "type" in node:
             kind = "function" if node["kind"] == "FunctionDecl" else "typedef"
+            kind = "inline" if node.get("inline") else kind
             yield f"{kind} {node['name']}: {node['type']['qualType']}"
 
 
