@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "backends/cpu/jit/lanes/locals.h"
@@ -11,6 +12,10 @@ namespace reprise::cpu {
 
 using llvm::Instruction;
 using llvm::Value;
+
+// Lanes this far apart go through memory in an order that the processor cannot foresee, so each
+// asks for its place in the next vector.
+constexpr int64_t kLeastFetchedStride = 128;
 
 void Accesses::widen(Instruction& access, const Mask& mask) {
   Value* address = llvm::getLoadStorePointerOperand(&access);
@@ -166,10 +171,14 @@ Value* Accesses::move_scattered(Instruction& access, Value* address, int64_t off
                                  builder_.CreateAdd(along, builder_.getInt64(offset)));
   };
   if (is_even && mask.bits == nullptr) {
+    const bool is_local = llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(address));
     Value* all = llvm::PoisonValue::get(type);
     for (unsigned lane = 0; lane < builder_.lanes; ++lane) {
       Value* one = move_one(even_place(builder_.getInt64(lane)), builder_.getInt64(lane));
       if (loads) all = builder_.CreateInsertElement(all, one, lane);
+      if (std::abs(shape.stride) >= kLeastFetchedStride && !is_local) {
+        builder_.prefetch(even_place(builder_.getInt64(lane + builder_.lanes)));
+      }
     }
     return all;
   }

@@ -37,6 +37,12 @@ Value* LaneBuilder::last_lane(const Mask& mask) {
   return CreateXor(CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, word, getTrue()), 63);
 }
 
+void LaneBuilder::prefetch(Value* address) {
+  CreateIntrinsic(
+      getVoidTy(), llvm::Intrinsic::prefetch,
+      {address, /*writes=*/getInt32(0), /*locality=*/getInt32(2), /*is_data=*/getInt32(1)});
+}
+
 llvm::AllocaInst* LaneBuilder::variable(llvm::Type* type) {
   llvm::BasicBlock& first = function_.getEntryBlock();
   return IRBuilder(&first, first.begin()).CreateAlloca(type);

@@ -37,6 +37,9 @@ class LaneBuilder : public llvm::IRBuilder<> {
   // The mask is not empty.
   llvm::Value* last_lane(const Mask& mask);
 
+  // Into the second-level cache. It is only a hint, so any address will do.
+  void prefetch(llvm::Value* address);
+
   // It is promoted to a register later.
   llvm::AllocaInst* variable(llvm::Type* type);
   llvm::Value* read(llvm::AllocaInst* variable) {

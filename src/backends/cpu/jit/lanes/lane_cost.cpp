@@ -22,7 +22,6 @@ constexpr float kScatteredWeight = 2.5F;
 constexpr float kTurnWeight = 8;
 // Past this many instructions, more vectors cost more in registers than they give back.
 constexpr unsigned kMostLoopSize = 120;
-constexpr unsigned kMostTightLoopSize = 24;
 
 unsigned register_bits(const Host& host) { return std::max(host.vector_bits, 128U); }
 
@@ -59,11 +58,11 @@ unsigned natural_lanes(const LaneAnalysis& body, bool has_loops, const Host& hos
   return register_bits(host) / widest;
 }
 
-unsigned interleave_of(const LaneAnalysis& body, bool has_loops) {
+unsigned interleave_of(const LaneAnalysis& body, bool has_loops, const Host& host) {
   unsigned size = 0;
-  bool is_divergent = false;
+  unsigned carried = 0;
+  bool gathers = false;
   for (unsigned block = 0; block < body.structure.size(); ++block) {
-    is_divergent |= body.variance.is_divergent(block);
     for (const Instruction& instruction : *body.structure[block].block) {
       if (!body.variance[&instruction].is_varying) continue;
       const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
@@ -71,7 +70,10 @@ unsigned interleave_of(const LaneAnalysis& body, bool has_loops) {
           (call != nullptr && is_math_function(call->getCalledFunction()))) {
         return 1;
       }
-      size += body.structure[block].loop != nullptr ? 1 : 0;
+      if (body.structure[block].loop == nullptr) continue;
+      ++size;
+      carried += body.structure[block].is_header() && llvm::isa<llvm::PHINode>(instruction) ? 1 : 0;
+      gathers |= is_scattered(body, instruction);
     }
   }
   if (!has_loops) {
@@ -79,8 +81,9 @@ unsigned interleave_of(const LaneAnalysis& body, bool has_loops) {
                ? 4
                : 1;
   }
-  if (size <= kMostTightLoopSize && !is_divergent) return 4;
-  return size <= kMostLoopSize ? 2 : 1;
+  if (size > kMostLoopSize) return 1;
+  // Without mask registers a gather takes three vector registers.
+  return carried <= 1 && (!gathers || host.vector_bits == 512) ? 4 : 2;
 }
 
 }  // namespace
@@ -102,7 +105,7 @@ LaneCost estimate_lanes(const LaneAnalysis& body, const Host& host) {
   LaneCost cost{.has_loops =
                     llvm::any_of(body.structure, std::mem_fn(&Structure::Node::is_header))};
   cost.lanes = natural_lanes(body, cost.has_loops, host);
-  cost.interleave = std::min(interleave_of(body, cost.has_loops), kMostLanes / cost.lanes);
+  cost.interleave = std::min(interleave_of(body, cost.has_loops, host), kMostLanes / cost.lanes);
   float alone = 0;
   float together = 0;
   float highest = -1;

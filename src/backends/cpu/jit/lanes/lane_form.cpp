@@ -22,7 +22,7 @@ namespace {
 
 // Of all lanes' variables: half the limit of the stack, and what the first-level cache should keep.
 constexpr uint64_t kMostLocalBytes = 128 << 10;
-constexpr uint64_t kMostInterleavedBytes = 16 << 10;
+constexpr uint64_t kMostInterleavedBytes = 40 << 10;
 // A longer function gains too little from a copy without masks.
 constexpr unsigned kMostUnmaskedSize = 200;
 

@@ -86,7 +86,9 @@ class LaneLoopWriter : llvm::IRBuilder<> {
       llvm::BasicBlock* start = GetInsertBlock();
       llvm::BasicBlock* look = new_block();
       llvm::BasicBlock* border = new_block();
-      CreateCondBr(CreateICmpSGE(left, getInt64(loop_.whole_lanes)), look, border);
+      CreateCondBr(
+          CreateICmpSGE(left, getInt64(std::max(loop_.whole_lanes, 2 * loop_.masked_lanes))), look,
+          border);
 
       SetInsertPoint(look);
       Value* end = run_whole(
