@@ -51,20 +51,23 @@ def test_random_kernels_give_the_same_bits_and_errors_in_lanes(level):
     assert random_results("always", level) == scalar
 
 
-def why_scalar(source, *args, width=1000, **options):
-    kernel = rp.Kernel(source, "f", **options)
+def why_scalar(source, *args, width=100):
+    """At the default width nothing is timed."""
+    kernel = rp.Kernel(source, "f")
     with rp.Profile() as profile:
         kernel(*args, width=width)
     return profile.steps[-1].scalar
 
 
-def test_loops_arrays_and_math_run_in_lanes():
+def test_loops_arrays_and_math_run_in_lanes(request):
+    rp.set_thread_count(1)
+    request.addfinalizer(lambda: rp.set_thread_count(0))
     source = """void f(rp::Index i, rp::Out<float> y) {
       float terms[4] = {}, x = i;
       for (int k = 0; k < 200 && x < 1e6f; ++k) terms[k & 3] += sin(x = x * 1.1f + 1);
       y = terms[i & 3];
     }"""
-    assert why_scalar(source, width=100) is None
+    assert why_scalar(source) is None
     assert why_scalar(source, width=1) == "it has too few elements"
 
 
@@ -102,7 +105,7 @@ def test_a_lock_does_not_stop_the_lanes_that_wait_for_it():
         env=settings("always"),
     )
     reason = "a loop with an atomic may wait for another element, on line 2 of f"
-    assert printed == f"{reason} [   0 1000]\n"
+    assert printed == f"{reason} [  0 100]\n"
 
 
 def check_colliding_updates():

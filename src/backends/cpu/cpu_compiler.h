@@ -6,6 +6,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/entry_source.h"
 #include "backends/cpu/form_choice.h"
+#include "backends/cpu/primitives/parallel.h"
 
 namespace reprise::cpu {
 
@@ -26,7 +27,7 @@ struct CpuCode final : Code {
 
   bool has_two_forms() const { return cost.least_lanes_width != 0; }
   const KernelForm& form_for(int64_t width) const {
-    return has_two_forms() && choice.takes_lanes(width) ? second : first;
+    return has_two_forms() && choice.takes_lanes(width, thread_count()) ? second : first;
   }
   const char* why_scalar(int64_t width) const override;
 

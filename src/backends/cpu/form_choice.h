@@ -24,7 +24,9 @@ class FormChoice {
   // Up to this width the scalar form runs, untimed.
   int64_t scalar_width() const { return std::min(least_lanes_width_, kChunks * least_chunk_) - 1; }
 
-  bool takes_lanes(int64_t width) const {
+  // A few long elements gain more from many threads than from the lanes of a few.
+  bool takes_lanes(int64_t width, int threads) const {
+    if (width < std::min(least_lanes_width_, least_chunk_) * (threads / 2)) return false;
     const Votes votes = votes_[scale_of(width)].load(std::memory_order_relaxed);
     return votes.for_lanes != votes.for_scalar ? votes.for_lanes > votes.for_scalar
                                                : width >= least_lanes_width_;
