@@ -15,7 +15,7 @@ bool is_covered(const std::string& form, const char* name) {
                                              : std::vector{kIn, kOut, kIndex, kWidth};
   for (const ForeignKind kind : kinds) source.params.push_back({kind, Type::kI32});
   const CpuCode code(compiler().compile_foreign(source));
-  return static_cast<const char*>(code.module->symbol("rp_covered"))[1] != 0;
+  return code.findings(kinds.size())[1].is_covered != 0;
 }
 
 TEST(Coverage, NeedsAStoreToTheOwnElementOnEveryPath) {

@@ -233,7 +233,7 @@ TEST_F(Loader, ChecksTheOperandsOfScalarArithmetic) {
 }
 
 TEST_F(Loader, ChecksTheAxesOfViews) {
-  enum : uint8_t { kReshape, kRange, kSlice, kSelect, kAddAxis, kPermute };
+  enum : uint8_t { kReshape, kRange, kSlice, kSelect, kAddAxis, kPermute, kStride };
   const auto view = [](uint8_t rank, uint8_t how, uint8_t axis, uint32_t order,
                        const std::vector<uint32_t>& args) {
     return Payload{.statements = {shaped_input("x", rank), size_input("n"),
@@ -249,7 +249,8 @@ TEST_F(Loader, ChecksTheAxesOfViews) {
   EXPECT_INVALID("takes 3 sizes", view(2, kSlice, 0, 0, {0, 1, 1}));
   EXPECT_INVALID("must be a size", view(2, kRange, 0, 0, {0, 0, 1}));
   EXPECT_INVALID("takes 1 arguments", view(2, kReshape, 255, 0, {}));
-  EXPECT_INVALID("valid how", view(2, kPermute + 1, 0, 0, {0}));
+  EXPECT_INVALID("an extent has no stride", view(2, kStride, 0, 0, {0, 1, 1}));
+  EXPECT_INVALID("valid how", view(2, kStride + 1, 0, 0, {0}));
   EXPECT_PAST_LIMIT("at most 8 axes", view(8, kAddAxis, 0, 0, {0}));
   EXPECT_PAST_LIMIT("at most 8 axes", view(9, kSelect, 0, 0, {0, 1}));
 }

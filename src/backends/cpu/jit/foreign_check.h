@@ -7,9 +7,8 @@
 
 namespace reprise::cpu {
 
-// Throws where the code shows that a declaration is wrong. Adds `rp_covered` to the module: a byte
-// for each parameter, which is 1 for an output that the function is shown to write in full, and not
-// to read, at any width below kCoveredWidth.
+// Throws where the code shows that a declaration is wrong. Adds `rp_findings` to the module: a
+// Finding for each parameter.
 void check_foreign_function(llvm::Function& function, const ForeignSource& source);
 
 }  // namespace reprise::cpu

@@ -43,7 +43,7 @@ struct Cost {
 // The value of REPRISE_CPU_LANES.
 enum class Lanes : uint8_t { kWhereFaster, kAlways, kNever };
 
-// What a foreign kernel's `rp_covered` says holds for widths below this.
+// Finding::is_covered holds for widths below this.
 inline constexpr int64_t kCoveredWidth = 1 << 30;
 
 // Thread-safe. Failures are thrown as Error.
