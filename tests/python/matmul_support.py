@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import reprise as rp
+from reprise._arrays import to_numpy
 
 # By name, the relative error of one rounding.
 ROUNDING = {"float16": 2.0**-11, "bfloat16": 2.0**-8, "float32": 2.0**-24, "float64": 2.0**-53}
@@ -30,10 +31,9 @@ class Matrices:
         return array, self.values(array)
 
     def values(self, array):
-        host = np.asarray(array.numpy())
-        if array.dtype == rp.bfloat16:
-            host = bfloat16_values(host.view(np.uint16))
-        return host.astype(np.float64)
+        if array.dtype == rp.bfloat16:  # .numpy() needs ml_dtypes, which a GPU host may lack.
+            return bfloat16_values(to_numpy(array).view(np.uint16)).astype(np.float64)
+        return np.asarray(array.numpy()).astype(np.float64)
 
     def expect(self, result, a, b, bias=0.0, dtype="float32"):
         """Within the bound for sums in any order, and one rounding to a narrower result."""

@@ -1,6 +1,5 @@
 """Kernels that the real Triton compiles, against NumPy."""
 
-import ml_dtypes
 import numpy as np
 import pytest
 from cuda_support import GPU, held_back
@@ -157,7 +156,7 @@ def test_a_constexpr_from_a_size_guards_its_range():
         assert len(run.recordings) == count
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32])
+@pytest.mark.parametrize("dtype", [np.float16, rp.bfloat16, np.float32])
 def test_a_product_follows_the_strides_of_a_transposed_view(dtype):
     kernel = Kernel(product)
 
@@ -170,10 +169,16 @@ def test_a_product_follows_the_strides_of_a_transposed_view(dtype):
         kernel[grid](a, b, out, m, n, k, *b.strides, TILE=32, num_warps=2)
         return out
 
+    def narrowed(integers):
+        if dtype is not rp.bfloat16:
+            return gpu(integers.astype(dtype))
+        bits = integers.astype(np.float32).view(np.uint32) >> 16
+        return gpu(bits.astype(np.uint16).view(dtype))
+
     for m, n, k in [(20, 48, 80), (37, 16, 32)]:
         # Small integers, which every type multiplies exactly.
         a, weights = (random.integers(-4, 5, (rows, k)) for rows in (m, n))
-        result = run(gpu(a.astype(dtype)), gpu(weights.astype(dtype)))
+        result = run(narrowed(a), narrowed(weights))
         np.testing.assert_array_equal(result.numpy(), a @ weights.T)
     assert len(run.recordings) == 1
 
