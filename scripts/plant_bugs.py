@@ -93,7 +93,7 @@ def plant(root: Path) -> None:
 def passes(root: Path, bug: int, *, in_lanes: bool) -> bool:
     test = [str(root / "build/release/bin/random_test"), "--gtest_fail_fast", *sys.argv[1:]]
     if in_lanes:
-        test = [str(PYTHON), "-m", "pytest", "-xk", "random", "tests/python/test_lanes.py"]
+        test = [str(PYTHON), "-m", "pytest", "-x", "tests/python/test_lanes.py"]
     settings = {
         "REPRISE_CACHE_DIR": str(root / "build" / "cache"),
         "PLANTED_BUG": str(bug),

@@ -103,8 +103,9 @@ TEST_F(HostCalls, GetTheNumbersAttributesAndScratchOfEachReplay) {
 }
 
 TEST_F(HostCalls, DirectCallsThatDifferOnlyInAttributesAreToldApart) {
-  const std::string name = define(
-      [](const CallFrame& frame) { frame.buffer<int32_t>(0)[0] = frame.attributes().back(); });
+  const std::string name = define([](const CallFrame& frame) {
+    frame.buffer<int32_t>(0)[0] = uint8_t(frame.attributes().back());
+  });
   const Buffer out = ints({0});
   for (const size_t bytes : {1, 1500, 5000}) {
     for (const char last : {'a', 'b'}) {
@@ -122,7 +123,7 @@ TEST_F(HostCalls, GetContiguousBuffersUnlessTheyTakeStrides) {
     static_cast<int32_t*>(u.data)[u.strides[1]] += 100;
   });
   for (const bool takes_strides : {false, true}) {
-    const Buffer u = reshape(stream, ints(count_up(4)), {2, 2});
+    Buffer u = reshape(stream, ints(count_up(4)), {2, 2});
     const Recording f = record({{"u", u}}, [&] {
       call(stream, name, {update(u)}, {.takes_strides = takes_strides});
       return u;
@@ -278,7 +279,7 @@ TEST_F(HostCalls, StateIsPreparedOnceForAllThreadsAndReleased) {
   };
   definition.release = [](void* state) { delete static_cast<int32_t*>(state), --open; };
   check(rp_call_register(&definition));
-  const Buffer x = ints({0});
+  Buffer x = ints({0});
   EXPECT_REFUSED(RP_ERROR_CALL, "no number", call(stream, "test.prepared", {write(x)}));
   {
     const Recording f = record({{"x", x}}, [&] {

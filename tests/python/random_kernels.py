@@ -33,6 +33,37 @@ void k(rp::Index i, int n, int x, float f, rp::Span<const int> table, rp::Span<c
   rp::Stack<float, 6> stack;
 """
 RESULT = "{ a = v0 ^ v1 * 3 ^ v2 * 5 ^ v3 * 7 ^ int(u) ^ int(w >> 3); b = d + f0 + f1; return; }"
+# What chance seldom writes, or soon overwrites. A seed below zero has one of these as its body.
+CORNERS = (
+    # Lanes leave two loops at once, and keep the outer counter.
+    """int t = 0;
+    for (; t < n + 2; ++t) for (int s = 0; s <= n; ++s) if (table[i + t + s] % 5 == 0) goto found;
+    found: v3 = t;""",
+    # The step from lane to lane changes with each trip, and with a branch that all lanes take.
+    """for (int64_t t = 0, at = 0; t < n % 3 + 1; ++t, at += i) v3 += table[at + t];
+    int64_t at = i;
+    if (n & 1) { at = 2 * i; own[4 * i] = x; }
+    v1 = table[at];""",
+    # An index wraps, and a comparison and a quotient change, inside a vector.
+    """if (table.size() > 255) v3 = table[uint8_t(i + n + 240)];
+    v1 = table[(i + n) & 15]; f0 = line[i < 5 * n ? i : i + 2]; f1 = line[(i + n) / (20 * n)];
+    for (int t = 0; t < n; ++t) v2 += table[(i + t + 1) % (3 * n)] * table[(i + t) / (9 * n)];""",
+    # Only lanes that are off would divide by zero, store, or be out of bounds.
+    """const int zero = counts[5];
+    if (x > 5000) v3 = n / zero;
+    if (f > 50) own[0] = n;
+    if (x > 6000) v1 = table[table.size() + zero];""",
+    # Some lanes store, to memory and to their own arrays.
+    """for (int t = 0; t < n; ++t) { if (x >> t & 1) cells[t] = x + t; }
+    for (int t = 0; t < 8 && table[i + t] % 4 != 0; ++t) cells[t] += table[i + t];
+    if (x & 1) own[i] = x;
+    pairs[x & 3] = {f, x}; pairs[x >> 2 & 3] = pairs[x & 3];
+    f0 = pairs[x >> 4 & 3].first; v1 = pairs[x >> 6 & 3].second;
+    for (int t = 0; t <= n; ++t) v3 = v3 * 3 + cells[(t + x) & 7];""",
+    # Lanes run backwards, and only a loop's last trips are out of bounds.
+    """v1 = table[table.size() - 1 - i];
+    for (int t = 0; t < n; ++t) v3 += table[3 * i + 22 + t];""",
+)
 
 # The little of the prelude that these kernels use, for an ordinary compiler.
 REFERENCE = """
@@ -77,10 +108,11 @@ class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         # Another compiler's math library gives other bits.
-        self.has_math = seed % 4 == 0
+        self.has_math = seed >= 0 and seed % 4 == 0
         self.may_fail = seed % 3 == 1
         self.counters, self.exits, self.names = [], [], 0
-        self.room = self.random.choice((4, 10, 25))
+        self.corner = CORNERS[seed] if seed < 0 else ""
+        self.room = 0 if self.corner else self.random.choice((4, 10, 25))
 
     def pick(self, *choices):
         """A choice may be a function, which is called only if it is taken."""
@@ -251,7 +283,7 @@ class Writer:
         return "{\n" + "\n".join(self.statement(depth) for _ in range(self.pick(1, 2, 3))) + "\n}"
 
     def kernel(self):
-        statements = []
+        statements = [self.corner]
         while self.room > 0:
             statements.append(self.statement(0))
         return HEAD + "\n".join(statements) + f"\n{RESULT}\n}}\n"
@@ -271,7 +303,7 @@ def fenced(array, at_end):
 
 
 def arrays_for(seed, width):
-    draw, size = np.random.default_rng([seed, width]), 3 * width + SPARE
+    draw, size = np.random.default_rng([abs(seed), width]), 3 * width + SPARE
     arrays = (
         draw.integers(-50, 1000, width, np.int32),
         draw.standard_normal(width, np.float32),
