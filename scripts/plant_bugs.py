@@ -99,6 +99,8 @@ def passes(root: Path, bug: int, *, in_lanes: bool) -> bool:
         "PLANTED_BUG": str(bug),
         "PYTHONPATH": str(root / "build/release/python"),
     }
+    # Some bugs make a loop endless.
+    test = ["timeout", "300", *test]
     done = subprocess.run(test, capture_output=True, cwd=root, env=os.environ | settings)
     return done.returncode == 0
 
