@@ -94,6 +94,7 @@ def passes(root: Path, bug: int, *, in_lanes: bool) -> bool:
     test = [str(root / "build/release/bin/random_test"), "--gtest_fail_fast", *sys.argv[1:]]
     if in_lanes:
         test = [str(PYTHON), "-m", "pytest", "-x", "tests/python/test_lanes.py"]
+        test += ["-k", "random or division"]
     settings = {
         "REPRISE_CACHE_DIR": str(root / "build" / "cache"),
         "PLANTED_BUG": str(bug),
