@@ -87,6 +87,35 @@ void check_layout(size_t arg, const rp_call_arg& own, const rp_call_arg& declare
   }
 }
 
+// The range of bytes that has all the elements, from the one at index 0.
+struct ByteRange {
+  int64_t first;
+  int64_t bytes;
+};
+
+ByteRange range_of(const rp_call_arg& buffer) {
+  Arrangement<int64_t> arrangement{0, buffer.width, {}, true};
+  for (int32_t k = 0; k < buffer.rank; ++k) {
+    arrangement.axes.push_back({buffer.extents[k], buffer.strides[k]});
+  }
+  PlainMath math("return");
+  const auto [offset, width] = Arranger(math).hull_of(arrangement);
+  const int64_t bytes = size_of(static_cast<Type>(buffer.type));
+  return {offset * bytes, width * bytes};
+}
+
+bool is_borrowed(const rp_call_frame& frame, const void* data, ByteRange range) {
+  const int64_t begin = reinterpret_cast<int64_t>(data) + range.first;
+  const auto meets = [&](const void* other, ByteRange its) {
+    const int64_t first = reinterpret_cast<int64_t>(other) + its.first;
+    return first < begin + range.bytes && begin < first + its.bytes;
+  };
+  return meets(frame.scratch, {0, frame.scratch_bytes}) ||
+         std::ranges::any_of(std::span(frame.args, frame.arg_count), [&](const rp_call_arg& arg) {
+           return arg.kind == RP_KIND_BUFFER && arg.width > 0 && meets(arg.data, range_of(arg));
+         });
+}
+
 void take_memory(const Invocation& invocation, size_t arg, const rp_call_arg* own,
                  Returned::Hold hold) {
   if (invocation.take == nullptr || own == nullptr || arg >= invocation.arg_count ||
@@ -96,20 +125,15 @@ void take_memory(const Invocation& invocation, size_t arg, const rp_call_arg* ow
   const rp_call_arg& declared = invocation.args[arg];
   check_layout(arg, *own, declared);
   if (declared.width == 0 || own->data == declared.data) return;
-  Arrangement<int64_t> arrangement{0, declared.width, {}, true};
-  for (int32_t k = 0; k < declared.rank; ++k) {
-    arrangement.axes.push_back({declared.extents[k], declared.strides[k]});
-  }
-  PlainMath math("return");
-  const auto [offset, width] = Arranger(math).hull_of(arrangement);
-  const int64_t bytes = size_of(static_cast<Type>(declared.type));
+  const ByteRange range = range_of(declared);
   Returned returned{arg,
                     declared,
                     own->data,
                     std::move(hold),
-                    offset * bytes,
-                    width * bytes,
-                    width == declared.width};
+                    range.first,
+                    range.bytes,
+                    range.bytes == declared.width * size_of(static_cast<Type>(declared.type)),
+                    is_borrowed(invocation, own->data, range)};
   (*invocation.take)(returned);
 }
 

@@ -20,6 +20,8 @@ struct Returned {
   int64_t bytes;
   // Nothing lies between the elements, so copying that range is enough.
   bool is_dense;
+  // Part of it is in an argument or the scratch, as when a function returns its input.
+  bool is_borrowed;
 };
 
 class BoundCall {

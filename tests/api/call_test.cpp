@@ -135,6 +135,17 @@ TEST_F(HostCalls, GetContiguousBuffersUnlessTheyTakeStrides) {
   }
 }
 
+TEST_F(HostCalls, GetNoSpanOfAStridedBuffer) {
+  const std::string name = define(reverse);
+  const Buffer x = ints({1, 2, 3, 4});
+  const Buffer y = ints({0, 0});
+  EXPECT_REFUSED(
+      RP_ERROR_CALL, "argument 0 is strided",
+      call(stream, name, {slice(stream, x, 0, 0, 2, 2), write(y)}, {.takes_strides = true}));
+  call(stream, name, {slice(stream, x, 0, 1, 2), write(y)}, {.takes_strides = true});
+  EXPECT_EQ(read(y), (Ints{3, 2}));
+}
+
 TEST_F(HostCalls, MayWriteWhatTheyReadOnlyIfTheySaySo) {
   const std::string name = define([](const CallFrame& frame) {
     std::ranges::copy(frame.buffer<const int32_t>(0), frame.buffer<int32_t>(1).begin());
@@ -246,6 +257,33 @@ TEST_F(HostCalls, ReturnedMemoryIsCopiedToAnOutputAndReleasedOnFailure) {
   EXPECT_EQ(lender.open, 0);
 }
 
+TEST_F(HostCalls, ReturnedMemoryThatIsAnArgumentOrAnotherResultIsCopied) {
+  // Returns the same memory as arguments 1 and 2: that of argument 0, or a copy of its own.
+  const std::string name = define([](const CallFrame& frame) {
+    alignas(64) static int32_t kept[3];
+    std::ranges::copy(frame.buffer<const int32_t>(0), kept);
+    rp_call_arg own = frame.args()[0];
+    if (frame.attributes() == "own") own.data = kept;
+    for (const size_t arg : {1, 2})
+      check(rp_call_return(&frame.get(), arg, &own, [](void*) {}, kept));
+  });
+  const std::string negate = define([](const CallFrame& frame) {
+    for (int32_t& each : frame.buffer<int32_t>(0)) each = -each;
+  });
+  for (const char* whose : {"argument", "own"}) {
+    const Buffer x = ints({1, 2, 3});
+    const Recording f = record({{"x", x}}, [&] {
+      const Buffer a = stream.create(RP_I32, stream.width(x));
+      const Buffer b = stream.create(RP_I32, stream.width(x));
+      call(stream, name, {x, returned(a), returned(b)}, {.attributes = whose});
+      call(stream, negate, {update(a)});
+      return run("mul", {a, b});
+    });
+    EXPECT_EQ(replay(f, {x}), (Ints{-1, -4, -9})) << whose;
+    EXPECT_EQ(read(x), (Ints{1, 2, 3})) << whose;
+  }
+}
+
 TEST_F(HostCalls, ReturnedMemoryOfAnotherLayoutIsRefusedAndReleased) {
   static int released = 0;
   const std::string name = define([](const CallFrame& frame) {
@@ -319,7 +357,7 @@ TEST_F(HostCalls, AreRefusedTheirOwnStreamButMayUseAnother) {
 }
 
 TEST_F(HostCalls, SayWhichFunctionIsMissing) {
-  register_call("test.versioned", reverse, 1);
+  register_call("test.versioned", reverse, {.version = 1});
   const Buffer x = ints({1});
   EXPECT_REFUSED(RP_ERROR_UNAVAILABLE,
                  "version 2 of \"test.versioned\" is not registered for cpu; it needs libnew",
@@ -338,7 +376,8 @@ TEST_F(HostCalls, RefuseWhatIsMalformed) {
   EXPECT_REFUSED(RP_ERROR_STATE, "has another function", register_call(name, reverse));
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "built-in", register_call("reprise.mine", reverse));
   EXPECT_REFUSED(RP_ERROR_ARGUMENT, "empty", register_call("", reverse));
-  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "platform", register_call("f", reverse, 0, "cuda:0"));
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "platform",
+                 register_call("f", reverse, {.platform = "cuda:0"}));
   EXPECT_EQ(rp_call_register(nullptr), RP_ERROR_ARGUMENT);
 
   const Buffer x = ints({1});

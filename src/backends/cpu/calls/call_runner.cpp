@@ -29,7 +29,7 @@ void copy_returned(const Returned& returned) {
 
 }  // namespace
 
-// The memory must cover the temporary, and be aligned as scratch is.
+// The memory must cover the temporary, be aligned as scratch is, and be no other buffer's.
 bool CallRunner::adopt(uint32_t step, Returned& returned) {
   const auto entry = program_.adoptions.find(step);
   if (entry == program_.adoptions.end()) return false;
@@ -41,7 +41,11 @@ bool CallRunner::adopt(uint32_t step, Returned& returned) {
       address % kScratchAlignment != 0) {
     return false;
   }
-  held_.push_back({std::move(returned.hold), adoption->last_step});
+  const auto shares = [&](const Held& held) {
+    return held.address < address + returned.bytes && address < held.address + held.bytes;
+  };
+  if (returned.is_borrowed || std::ranges::any_of(held_, shares)) return false;
+  held_.push_back({std::move(returned.hold), adoption->last_step, address, returned.bytes});
   frame_[adoption->address] = address;
   for (const Instruction& view : adoption->views) {
     evaluate(view.typed, frame_[view.a], frame_[view.b], frame_[view.result]);

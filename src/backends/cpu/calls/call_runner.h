@@ -15,6 +15,8 @@ class CallRunner {
   struct Held {
     Returned::Hold hold;
     uint32_t last_step;
+    int64_t address;
+    int64_t bytes;
   };
 
   bool adopt(uint32_t step, Returned& returned);
