@@ -136,10 +136,10 @@ Error arithmetic_error(TypedOp typed, int64_t a, int64_t b) {
   const std::string text =
       is_unary(typed.op) ? absl::StrCat(symbol, "(", left, ") ")
                          : absl::StrCat(left, " ", symbol, " ", literal_text(typed.from, b), " ");
-  if (typed.op <= SizeOp::kMax) {
-    return {RP_ERROR_OVERFLOW, text + (b == 0 ? "divides by zero" : "overflows")};
-  }
-  return {RP_ERROR_OVERFLOW, text + why_it_fails(typed.op), RP_CAUSE_ARITHMETIC};
+  if (typed.op <= SizeOp::kMul) return {RP_ERROR_OVERFLOW, text + "overflows"};
+  const bool divides_by_zero = typed.op <= SizeOp::kRem && b == 0;
+  return {RP_ERROR_OVERFLOW, text + (divides_by_zero ? "divides by zero" : why_it_fails(typed.op)),
+          RP_CAUSE_ARITHMETIC};
 }
 
 }  // namespace reprise

@@ -200,7 +200,8 @@ ExprId Declaration::apply(SizeOp op, ExprId a, ExprId b) {
     const bool divides = op >= SizeOp::kFloorDiv && op <= SizeOp::kRem;
     return Failure(RP_ERROR_OVERFLOW, "(", sizes_.text(a), ") ", symbol_of(op), " (",
                    sizes_.text(b), divides ? ") divides by zero or overflows" : ") overflows",
-                   ", with operands ", Blank::kFirst, " and ", Blank::kSecond);
+                   ", with operands ", Blank::kFirst, " and ", Blank::kSecond)
+        .because(divides ? RP_CAUSE_ARITHMETIC : RP_CAUSE_OTHER);
   });
 }
 

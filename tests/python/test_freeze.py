@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import operator
 import os
 import sys
 import weakref
@@ -57,8 +58,18 @@ def test_size_arithmetic_adds_no_guard():
     for a, b in [(7, 2), (-7, 2), (7, -3), (0, 5)]:
         assert frozen(a, b) == body(a, b)
     assert frozen.record_count == 1
-    with pytest.raises(rp.SizeOverflowError):
-        frozen(1, 0)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("divide", [operator.floordiv, operator.mod, divmod, rp.ceil_div])
+def test_a_size_divided_by_zero_does_as_in_the_plain_call(divide):
+    frozen = rp.freeze(lambda a, b: divide(a, b))
+    for _ in ("records", "replays"):
+        with pytest.raises(ZeroDivisionError):
+            frozen(1, 0)
+        assert frozen(7, 2) == divide(7, 2)
+    with pytest.raises(rp.SizeOverflowError, match="divides by zero"):
+        frozen.recordings[0](1, 0)
 
 
 @pytest.mark.parametrize(
