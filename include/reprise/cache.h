@@ -1,4 +1,5 @@
-/* Settings of the kernel cache, which all devices share. The conventions of reprise.h apply. */
+/* The kernel cache, which all devices share, and the process's counters. The conventions of
+ * reprise.h apply. */
 #ifndef REPRISE_CACHE_H_
 #define REPRISE_CACHE_H_
 
@@ -24,6 +25,26 @@ RP_API rp_status rp_cache_configure(const rp_cache_options* options);
 
 /* The absolute path in use, or "". Valid until this thread calls this function again. */
 RP_API const char* rp_cache_directory(void);
+
+/* Totals for the process, over all devices. Bytes are counted as allocated, after rounding. */
+typedef struct rp_stats {
+  size_t struct_size;
+  uint64_t compiles;       /* Runs of a compiler. */
+  uint64_t live_kernels;   /* Compiled kernels loaded now. */
+  uint64_t allocations;    /* Blocks obtained from the system or the driver. */
+  uint64_t live_bytes;     /* In buffers, scratch and constants. */
+  uint64_t pooled_bytes;   /* Idle, and kept for reuse. */
+  uint64_t peak_bytes;     /* The highest sum of those two. */
+  uint64_t captures;       /* Runs of a call's function that were captured for a replay on CUDA. */
+  uint64_t instantiations; /* Executable CUDA graphs that replays have made. */
+} rp_stats;
+
+RP_API rp_status rp_stats_get(rp_stats* stats);
+RP_API void rp_stats_reset_peak(void);
+
+/* Gives back all memory that no buffer, constant or call in progress needs, and empties the kernel
+ * cache in memory. Waits for the work that is queued on CUDA. */
+RP_API rp_status rp_clear_caches(void);
 
 #ifdef __cplusplus
 }

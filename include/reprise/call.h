@@ -6,7 +6,7 @@
 #ifndef REPRISE_CALL_H_
 #define REPRISE_CALL_H_
 
-#include <reprise/reprise.h>
+#include <reprise/base.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -63,9 +63,10 @@ static inline rp_status rp_call_fail(const rp_call_frame* frame, rp_status statu
 
 /* Gives the function's own memory as the contents of an RP_ACCESS_RETURN argument. `own` has the
  * data, and is refused unless it has the argument's type, extents and strides; the stride of an
- * axis of one element does not count. Nothing else may use the memory. Reprise works in it where it
- * can, and otherwise copies it. Whatever the status, it calls `release(owner)` once, unless either
- * is NULL. On the CPU that is after the memory's last use, and before the replay returns.
+ * axis of one element does not count. Nothing else may use the memory, unless it is part of an
+ * argument or of another result. Reprise works in it where it can, and otherwise copies it.
+ * Whatever the status, it calls `release(owner)` once, unless either is NULL. On the CPU that is
+ * after the memory's last use, and before the replay returns.
  *
  * On CUDA this enqueues the copy. The release comes on any thread, with the device's context
  * current, once no capture has the memory and Reprise has seen the end of all work that uses it. A

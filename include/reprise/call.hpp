@@ -24,12 +24,17 @@ class CallFrame {
     return {static_cast<const char*>(frame_.attributes), frame_.attribute_bytes};
   }
 
-  // These two throw unless the argument is of that kind and type. The span is for a contiguous
-  // buffer, and T is const for one that is only read.
+  // These two throw unless the argument is of that kind and type. A span needs a buffer that lies
+  // in C order with no gaps, and T is const for one that is only read.
   template <class T>
   std::span<T> buffer(size_t index) const {
     const rp_call_arg& found = arg(index, true, type_of<std::remove_const_t<T>>());
     if (!std::is_const_v<T> && found.access == RP_ACCESS_READ) refuse(index, " is only to be read");
+    int64_t step = 1;
+    for (int32_t axis = found.rank - 1; axis >= 0 && found.width > 0; --axis) {
+      if (found.extents[axis] > 1 && found.strides[axis] != step) refuse(index, " is strided");
+      step *= found.extents[axis];
+    }
     return {static_cast<T*>(found.data), static_cast<size_t>(found.width)};
   }
   // A size is an int64_t.
@@ -56,15 +61,22 @@ class CallFrame {
   const rp_call_frame& frame_;
 };
 
+struct RegisterOptions {
+  uint32_t version = 0;
+  std::string platform = "cpu";
+  bool runs_each_time = false;
+};
+
 // `function(const CallFrame&)` fails by throwing, and is kept for the life of the process.
 template <class Function>
-void register_call(const std::string& name, Function function, uint32_t version = 0,
-                   const std::string& platform = "cpu") {
+void register_call(const std::string& name, Function function,
+                   const RegisterOptions& options = {}) {
   auto kept = std::make_unique<Function>(std::move(function));
   rp_call_definition definition = RP_INIT(rp_call_definition);
   definition.name = name.c_str();
-  definition.version = version;
-  definition.platform = platform.c_str();
+  definition.version = options.version;
+  definition.platform = options.platform.c_str();
+  definition.runs_each_time = options.runs_each_time;
   definition.user_data = kept.get();
   definition.run = [](void* state, const rp_call_frame* frame) -> rp_status {
     try {

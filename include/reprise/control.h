@@ -4,10 +4,10 @@
  * While recording, each body is called exactly once, on buffers and numbers that have no values.
  * Its calls are recorded and do not run, and what they make may not be used after it. The outermost
  * loop or branch runs before it returns, so its results are real. */
-#ifndef REPRISE_CONTROL_H
-#define REPRISE_CONTROL_H
+#ifndef REPRISE_CONTROL_H_
+#define REPRISE_CONTROL_H_
 
-#include <reprise/reprise.h>
+#include <reprise/base.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -61,4 +61,4 @@ RP_API rp_status rp_cond(rp_stream* stream, rp_value condition, rp_body on_true,
 }
 #endif
 
-#endif
+#endif /* REPRISE_CONTROL_H_ */

@@ -10,7 +10,6 @@
 #include <variant>
 #include <vector>
 
-#include <reprise/control.h>
 #include <reprise/reprise.hpp>
 
 namespace rp {

@@ -2,7 +2,7 @@
 #ifndef REPRISE_ELEMENTS_H_
 #define REPRISE_ELEMENTS_H_
 
-#include <reprise/reprise.h>
+#include <reprise/base.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,5 +1,5 @@
-/* Saved recordings, and descriptions of any recording. reprise.h includes this file, and its
- * conventions apply. docs/format.md has the file format, its limits and the description's fields.
+/* Saved recordings, and descriptions of any recording. The conventions of reprise.h apply.
+ * docs/format.md has the file format, its limits and the description's fields.
  *
  * Replaying a loaded recording runs the code in the file, so replay only files that you would
  * trust as a program. Loading, describing and dry runs never run or compile any of it.

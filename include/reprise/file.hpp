@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include <reprise/file.h>
 #include <reprise/reprise.hpp>
 
 namespace rp {
@@ -21,9 +20,7 @@ struct DescribeOptions {
 namespace detail {
 
 inline void save_with(const std::vector<std::string>& targets, auto call) {
-  std::vector<const char*> names;
-  names.reserve(targets.size());
-  for (const std::string& target : targets) names.push_back(target.c_str());
+  const std::vector<const char*> names = unwrap(targets);
   const rp_save_options options{sizeof(options), names.data(), names.size()};
   check(call(&options));
 }

@@ -74,9 +74,9 @@ typedef struct rp_foreign_spec {
    * 64, is RP_ERROR_GUARD. 0 is what the code's widest access needs. */
   uint32_t alignment;
   /* It may be null even if the code never tests it. */
-  bool is_optional;
+  bool optional;
   /* A strided buffer is passed as the address of its first element, and not as a packed copy. */
-  bool is_strided;
+  bool strided;
 } rp_foreign_spec;
 
 typedef struct rp_foreign_options {

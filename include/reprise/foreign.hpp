@@ -11,13 +11,18 @@
 
 namespace rp {
 
-inline Kernel foreign_kernel(Device device, std::string_view code, const std::string& name,
-                             const std::vector<rp_foreign_param>& params) {
-  rp_kernel* handle = nullptr;
-  check(rp_kernel_create_foreign(device.get(), code.data(), code.size(), name.c_str(),
-                                 params.data(), params.size(), &handle));
-  return Kernel(handle);
-}
+// As rp_foreign_spec.
+struct ForeignParam {
+  rp_foreign_kind kind = RP_FOREIGN_VALUE;
+  rp_type type = RP_BOOL;
+  const char* name = nullptr;
+  uint32_t offset = 0;
+  uint32_t bytes = 0;
+  uint32_t member_count = 0;
+  uint32_t alignment = 0;
+  bool optional = false;
+  bool strided = false;
+};
 
 struct ForeignOptions {
   bool may_overlap = false;
@@ -26,35 +31,36 @@ struct ForeignOptions {
 
 namespace detail {
 
-template <class Create>
-Kernel create_with(const ForeignOptions& chosen, Create create) {
-  std::vector<const char*> flags;
-  flags.reserve(chosen.compiler_options.size());
-  for (const std::string& flag : chosen.compiler_options) flags.push_back(flag.c_str());
+// `create` is a C function, and `first` are its arguments before the specs.
+Kernel declare(auto create, const std::vector<ForeignParam>& params, const ForeignOptions& chosen,
+               auto... first) {
+  std::vector<rp_foreign_spec> specs;
+  specs.reserve(params.size());
+  for (const ForeignParam& param : params) {
+    specs.push_back({param.kind, param.type, param.name, param.offset, param.bytes,
+                     param.member_count, param.alignment, param.optional, param.strided});
+  }
+  const std::vector<const char*> flags = unwrap(chosen.compiler_options);
   const rp_foreign_options options{sizeof(options), chosen.may_overlap, flags.data(), flags.size()};
   rp_kernel* handle = nullptr;
-  check(create(&options, &handle));
+  check(create(first..., specs.data(), specs.size(), &options, &handle));
   return Kernel(handle);
 }
 
 }  // namespace detail
 
-inline Kernel declare_foreign(Device device, std::string_view code, const std::string& name,
-                              const std::vector<rp_foreign_spec>& specs,
-                              const ForeignOptions& options = {}) {
-  return detail::create_with(options, [&](const rp_foreign_options* plain, rp_kernel** handle) {
-    return rp_kernel_declare_foreign(device.get(), code.data(), code.size(), name.c_str(),
-                                     specs.data(), specs.size(), plain, handle);
-  });
+inline Kernel foreign_kernel(Device device, std::string_view code, const std::string& name,
+                             const std::vector<ForeignParam>& params,
+                             const ForeignOptions& options = {}) {
+  return detail::declare(rp_kernel_declare_foreign, params, options, device.get(), code.data(),
+                         code.size(), name.c_str());
 }
 
 inline Kernel cuda_kernel(Device device, const std::string& source, const std::string& name,
-                          const std::vector<rp_foreign_spec>& specs,
+                          const std::vector<ForeignParam>& params,
                           const ForeignOptions& options = {}) {
-  return detail::create_with(options, [&](const rp_foreign_options* plain, rp_kernel** handle) {
-    return rp_kernel_create_cuda(device.get(), source.c_str(), name.c_str(), specs.data(),
-                                 specs.size(), plain, handle);
-  });
+  return detail::declare(rp_kernel_create_cuda, params, options, device.get(), source.c_str(),
+                         name.c_str());
 }
 
 // The argument for a pointer that is to be null.

@@ -156,6 +156,12 @@ struct SortOptions {
   bool descending = false;
 };
 
+struct MatmulOptions {
+  Buffer bias{};
+  bool tf32 = false;
+  bool openmp = false;
+};
+
 struct Permutation {
   Buffer indices;
   Buffer offsets;
@@ -176,6 +182,13 @@ inline std::vector<rp_value> unwrap(const std::vector<Value>& values) {
   return plain;
 }
 
+inline std::vector<const char*> unwrap(const std::vector<std::string>& texts) {
+  std::vector<const char*> plain;
+  plain.reserve(texts.size());
+  for (const std::string& text : texts) plain.push_back(text.c_str());
+  return plain;
+}
+
 inline const rp_size* unwrap(const std::optional<Size>& size) {
   return size ? &size->get() : nullptr;
 }
@@ -193,6 +206,29 @@ class Kernel : public detail::Unique<rp_kernel, rp_kernel_destroy> {
     handle_.reset(handle);
   }
 };
+
+namespace detail {
+
+inline std::vector<Buffer> launch(rp_stream* stream, const Kernel& kernel,
+                                  const std::vector<Value>& args,
+                                  const rp_launch_options& options) {
+  std::vector<rp_value> plain = unwrap(args);
+  const size_t params = rp_kernel_param_count(kernel.get());
+  std::vector<rp_buffer*> made(params);
+  size_t made_count = 0;
+  for (size_t i = 0; args.size() < params && i < params && i <= plain.size(); ++i) {
+    rp_param_info info = RP_INIT(rp_param_info);
+    check(rp_kernel_param(kernel.get(), i, &info));
+    if (info.kind != RP_PARAM_OUT) continue;
+    plain.insert(plain.begin() + static_cast<ptrdiff_t>(i), rp_value_new(&made[made_count++]));
+  }
+  // Lets the error count the caller's own arguments.
+  if (plain.size() != params) plain = unwrap(args);
+  check(rp_launch(stream, kernel.get(), plain.data(), plain.size(), &options));
+  return {made.begin(), made.begin() + static_cast<ptrdiff_t>(made_count)};
+}
+
+}  // namespace detail
 
 class Event : public detail::Unique<rp_event, rp_event_destroy> {
  public:
@@ -362,25 +398,7 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
                              const std::optional<Size>& width = {}) {
     rp_launch_options options = RP_INIT(rp_launch_options);
     options.width = detail::unwrap(width);
-    return launch_with(kernel, args, options);
-  }
-
-  std::vector<Buffer> launch_with(const Kernel& kernel, const std::vector<Value>& args,
-                                  const rp_launch_options& options) {
-    std::vector<rp_value> plain = detail::unwrap(args);
-    const size_t params = rp_kernel_param_count(kernel.get());
-    std::vector<rp_buffer*> made(params);
-    size_t made_count = 0;
-    for (size_t i = 0; args.size() < params && i < params && i <= plain.size(); ++i) {
-      rp_param_info info = RP_INIT(rp_param_info);
-      check(rp_kernel_param(kernel.get(), i, &info));
-      if (info.kind != RP_PARAM_OUT) continue;
-      plain.insert(plain.begin() + static_cast<ptrdiff_t>(i), rp_value_new(&made[made_count++]));
-    }
-    // Lets the error count the caller's own arguments.
-    if (plain.size() != params) plain = detail::unwrap(args);
-    check(rp_launch(get(), kernel.get(), plain.data(), plain.size(), &options));
-    return {made.begin(), made.begin() + static_cast<ptrdiff_t>(made_count)};
+    return detail::launch(get(), kernel, args, options);
   }
 
   // In the ops below, an empty `out` is allocated. The destination is returned.
@@ -436,6 +454,12 @@ class Stream : public detail::Unique<rp_stream, rp_stream_destroy> {
   Buffer argsort(const Buffer& keys, const SortOptions& options = {}, const Buffer& out = {}) {
     const rp_sort_options plain{sizeof(plain), options.descending};
     return into(out, [&](rp_value to) { return rp_argsort(get(), to, keys.get(), &plain); });
+  }
+
+  Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options = {},
+                const Buffer& out = {}) {
+    const rp_matmul_options plain{sizeof(plain), options.bias.get(), options.tf32, options.openmp};
+    return into(out, [&](rp_value to) { return rp_matmul(get(), to, a.get(), b.get(), &plain); });
   }
 
   Buffer aggregate(size_t bytes, const std::vector<Field>& fields) {

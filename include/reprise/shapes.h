@@ -1,7 +1,7 @@
 /* Shapes and strides. See docs/shapes.md.
  *
  * A buffer has up to RP_MAX_RANK axes, each with an extent and a stride, in elements. Its width is
- * the product of the extents. The buffers that reprise.h creates and wraps have one axis.
+ * the product of the extents. The buffers that buffer.h creates and wraps have one axis.
  *
  * A buffer is *contiguous* if it was made or wrapped with its elements in C order and no gaps, or
  * is a view that keeps that so at every size, as noted below. Any op takes any buffer. Those that
@@ -9,7 +9,7 @@
 #ifndef REPRISE_SHAPES_H_
 #define REPRISE_SHAPES_H_
 
-#include <reprise/reprise.h>
+#include <reprise/buffer.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,7 +38,8 @@ RP_API rp_status rp_buffer_strides(rp_stream* stream, rp_buffer* buffer, rp_size
 RP_API rp_status rp_buffer_reshape(rp_stream* stream, rp_buffer* buffer, const rp_size* extents,
                                    int32_t rank, rp_buffer** result);
 
-/* The rest make views. An axis counts from 0, and an index is not negative. */
+/* The rest make views. An axis counts from 0, or from the end if it is negative. An index is not
+ * negative. */
 
 /* Along `axis`, the `count` elements at start, start + step and so on. `step` is not 0, and `start`
  * may be anything if `count` is 0. Stays contiguous if `axis` is 0 and `step` is the constant 1. */
@@ -49,7 +50,7 @@ RP_API rp_status rp_buffer_slice(rp_stream* stream, rp_buffer* buffer, int32_t a
 RP_API rp_status rp_buffer_select(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp_size index,
                                   rp_buffer** view);
 
-/* The view has a new axis of extent 1 at `axis`. Stays contiguous. */
+/* The view's axis `axis` is new, and has extent 1. Stays contiguous. */
 RP_API rp_status rp_buffer_add_axis(rp_stream* stream, rp_buffer* buffer, int32_t axis,
                                     rp_buffer** view);
 
@@ -61,8 +62,8 @@ RP_API rp_status rp_buffer_permute(rp_stream* stream, rp_buffer* buffer, const i
 /* Element (i, j, ...) of the view is element `offset + i * strides[0] + j * strides[1] + ...` of
  * the buffer in C order, which must exist. It is a view of a copy unless the buffer is contiguous.
  * If its elements may share memory, as with a stride of 0, writing it is refused. */
-RP_API rp_status rp_buffer_as_strided(rp_stream* stream, rp_buffer* buffer, rp_size offset,
-                                      const rp_size* extents, const rp_size* strides, int32_t rank,
+RP_API rp_status rp_buffer_as_strided(rp_stream* stream, rp_buffer* buffer, const rp_size* extents,
+                                      const rp_size* strides, int32_t rank, rp_size offset,
                                       rp_buffer** view);
 
 #ifdef __cplusplus

@@ -120,9 +120,9 @@ inline Buffer as_strided(Stream& stream, const Buffer& buffer, const Sizes& exte
   if (strides.size() != extents.size()) {
     throw Error(RP_ERROR_ARGUMENT, "there must be one stride for each axis");
   }
-  return detail::derive(rp_buffer_as_strided, stream, buffer, offset.get(),
-                        detail::unwrap_sizes(extents).data(), detail::unwrap_sizes(strides).data(),
-                        detail::rank_of(extents));
+  return detail::derive(rp_buffer_as_strided, stream, buffer, detail::unwrap_sizes(extents).data(),
+                        detail::unwrap_sizes(strides).data(), detail::rank_of(extents),
+                        offset.get());
 }
 
 // Stream::launch over a shape.
@@ -132,7 +132,7 @@ inline std::vector<Buffer> launch(Stream& stream, const Kernel& kernel,
   rp_launch_options options = RP_INIT(rp_launch_options);
   options.shape = plain.data();
   options.rank = detail::rank_of(extents);
-  return stream.launch_with(kernel, args, options);
+  return detail::launch(stream.get(), kernel, args, options);
 }
 
 }  // namespace rp

@@ -13,7 +13,7 @@ import numpy as np
 from reprise import _control, _core, _errors, _numbers, _ops
 from reprise._core import Array
 from reprise._errors import ArgumentError, TypeMismatchError, UnavailableError
-from reprise._types import DTYPES, ArrayLike, SizeLike
+from reprise._types import DTYPES, ArrayLike, SizeLike, checked_text
 
 # As rp_access.
 _READ, _WRITE, _UPDATE, _RETURN = range(4)
@@ -46,12 +46,6 @@ class Return(Written):
     """Marks an array that stands for one which the function returns."""
 
     _access = _RETURN
-
-
-def _text(what: str, text: str) -> str:
-    if not isinstance(text, str) or "\0" in text:
-        raise ArgumentError(f"{what} must be a string with no null character, not {text!r}")
-    return text
 
 
 def _version(version: int) -> int:
@@ -87,7 +81,7 @@ def call(
     if not isinstance(attributes, bytes):
         raise TypeMismatchError(f"attributes must be bytes, not {type(attributes).__name__}")
     return _core.call(
-        _text("the name", name),
+        checked_text("the name", name),
         [each.array if isinstance(each, Written) else each for each in args],
         [each._access if isinstance(each, Written) else _READ for each in args],
         _version(version),
@@ -95,7 +89,7 @@ def call(
         scratch_bytes,
         bool(takes_strides),
         bool(may_overlap),
-        _text("needs", needs if isinstance(needs, str) else ", ".join(needs)),
+        checked_text("needs", needs if isinstance(needs, str) else ", ".join(needs)),
         label,
     )
 
@@ -252,7 +246,7 @@ _functions: dict[tuple[str, int, str], _Function] = {}
 
 
 def register_call(
-    name: str, function: Callable[..., Any], *, version: int = 0, device: str = "cpu"
+    name: str, function: Callable[..., Any], *, version: int = 0, platform: str = "cpu"
 ) -> None:
     """Makes a Python function the one that `call` runs, for the life of the process.
 
@@ -265,7 +259,11 @@ def register_call(
     """
     if not callable(function):
         raise TypeMismatchError(f"the function must be callable, not {type(function).__name__}")
-    key = (_text("the name", name), _version(version), str(device).partition(":")[0])
+    key = (
+        checked_text("the name", name),
+        _version(version),
+        checked_text("the platform", platform),
+    )
     known = _functions.get(key)
     wrapper = known if known is not None and known.function == function else _Function(function)
     _core.register_call(*key, wrapper)

@@ -10,7 +10,7 @@ from reprise._errors import ArgumentError, TypeMismatchError
 from reprise._foreign_params import Declaration, Signature
 from reprise._kernel import Launchable
 from reprise._runtime import device_or_default
-from reprise._types import PathLike, SizeLike
+from reprise._types import PathLike, SizeLike, checked_text
 
 # The keywords of a launch itself.
 LAUNCH_OPTIONS = ("width", "grid", "block", "shared_bytes", "label")
@@ -62,8 +62,7 @@ class ForeignKernel(Launchable):
         may_overlap: bool,
         options: list[str] | None,
     ) -> None:
-        if "\0" in name:
-            raise ArgumentError("a kernel's name cannot hold a null character")
+        checked_text("a kernel's name", name)
         handle = _core.Kernel.adopt(device, code, name, signature.specs, bool(may_overlap), options)
         super().__init__(handle, name)
         self._signature = signature
@@ -100,7 +99,7 @@ class CudaKernel(ForeignKernel):
         source: Device code. It may include the toolkit's headers.
         name: The function, which may be qualified or have template arguments.
         params: As for a ForeignKernel.
-        options: NVRTC's, such as "-DTILE=16" and "--use_fast_math".
+        compiler_options: NVRTC's, such as "-DTILE=16" and "--use_fast_math".
         include_dirs: Where the source's own headers are.
         may_overlap: As for a ForeignKernel.
         device: The GPU to compile for. None is the default device, or cuda:0 if that is the CPU.
@@ -115,20 +114,26 @@ class CudaKernel(ForeignKernel):
         name: str,
         params: Sequence[Declaration],
         *,
-        options: Sequence[str] = (),
+        compiler_options: Sequence[str] = (),
         include_dirs: Sequence[PathLike] = (),
         may_overlap: bool = False,
         device: str | None = None,
     ) -> None:
-        if isinstance(options, str) or isinstance(include_dirs, str | bytes | os.PathLike):
-            raise TypeMismatchError("options and include_dirs must each be a list")
-        flags = [*options, *(f"-I{os.fsdecode(os.path.abspath(each))}" for each in include_dirs)]
-        if "\0" in "".join((source, *flags)):
-            raise ArgumentError("a kernel's source and options cannot hold a null character")
+        if isinstance(compiler_options, str) or isinstance(include_dirs, str | bytes | os.PathLike):
+            raise TypeMismatchError("compiler_options and include_dirs must each be a list")
+        includes = [f"-I{os.fsdecode(os.path.abspath(each))}" for each in include_dirs]
+        flags = [checked_text("a compiler option", each) for each in (*compiler_options, *includes)]
+        checked_text("a kernel's source", source)
         device, params = cuda_device(device), list(params)
         self._adopt(device, source.encode(), name, Signature(name, params), may_overlap, flags)
         self._remake = functools.partial(
-            CudaKernel, source, name, params, options=flags, may_overlap=may_overlap, device=device
+            CudaKernel,
+            source,
+            name,
+            params,
+            compiler_options=flags,
+            may_overlap=may_overlap,
+            device=device,
         )
 
 

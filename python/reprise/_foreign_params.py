@@ -11,7 +11,7 @@ from reprise import _core
 from reprise._errors import ArgumentError, LimitError, TypeMismatchError
 from reprise._keywords import bind_arguments
 from reprise._structs import Reader, Watched
-from reprise._types import DTYPES, choice_code, in_range, type_code
+from reprise._types import DTYPES, checked_text, choice_code, in_range, type_code
 from reprise._values import Immutable
 
 if TYPE_CHECKING:
@@ -31,11 +31,6 @@ _MOST_BYTES = 32764
 Declaration: TypeAlias = (
     "ForeignParam | ForeignStruct | tuple[str, DTypeLike] | tuple[str, DTypeLike, str]"
 )
-
-
-def _check_name(name: str) -> None:
-    if not isinstance(name, str) or "\0" in name:
-        raise ArgumentError(f"{name!r} cannot be a parameter's name")
 
 
 def _offset(offset: int | None) -> int | None:
@@ -89,14 +84,13 @@ class ForeignParam(Immutable):
         offset: int | None = None,
     ) -> None:
         choice_code("a parameter's kind", kind, _KINDS)
-        _check_name(name)
         plain = _dtype_of(np.uint8 if kind == "struct" else dtype)
         if plain.shape and kind != "value":
             raise TypeMismatchError(f"only a value has a shape; declare {plain.base} elements")
         vars(self).update(
             kind=kind,
             dtype=plain,
-            name=name,
+            name=checked_text("a parameter's name", name),
             alignment=in_range("alignment", alignment, most=2**32 - 1),
             optional=bool(optional),
             strided=bool(strided),
@@ -130,10 +124,9 @@ class ForeignStruct(Immutable):
         size: int | None = None,
         offset: int | None = None,
     ) -> None:
-        _check_name(name)
         vars(self).update(
             members=tuple(map(_declared, members)),
-            name=name,
+            name=checked_text("a parameter's name", name),
             size=None if size is None else in_range("size", size, 1, _MOST_BYTES),
             offset=_offset(offset),
         )
@@ -159,8 +152,8 @@ class _Spec(NamedTuple):
     bytes: int = 0
     member_count: int = 0
     alignment: int = 0
-    is_optional: bool = False
-    is_strided: bool = False
+    optional: bool = False
+    strided: bool = False
 
 
 class _Node(NamedTuple):
@@ -205,7 +198,7 @@ def _node_of(param: ForeignParam | ForeignStruct) -> _Node:
     is_number = param.kind == "value" or param.kind in _FILLED_IN
     size = param.dtype.itemsize if is_number else _POINTER_BYTES
     spec = _Spec(_KINDS.index(param.kind), type_code(param.dtype), "", 0, 0, 0, param.alignment)
-    spec = spec._replace(is_optional=param.optional, is_strided=param.strided)
+    spec = spec._replace(optional=param.optional, strided=param.strided)
     return _Node(param.kind, param.name, size, size, [spec], [])
 
 

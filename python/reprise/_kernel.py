@@ -9,12 +9,12 @@ import numpy as np
 
 from reprise import _core
 from reprise._arrays import asarray
-from reprise._errors import ArgumentError, Cause, GuardError
+from reprise._errors import Cause, GuardError
 from reprise._keywords import bind_arguments
 from reprise._ops import copy
 from reprise._runtime import device_or_default
 from reprise._structs import Structs
-from reprise._types import DTYPES, ShapeLike, SizeLike
+from reprise._types import DTYPES, ShapeLike, SizeLike, checked_text
 from reprise._values import Immutable
 
 # In the order of rp_param_kind.
@@ -95,8 +95,8 @@ class Kernel(Launchable):
         unchecked: bool = False,
         device: str | None = None,
     ) -> None:
-        if "\0" in source + name:
-            raise ArgumentError("a kernel's source and name cannot hold a null character")
+        checked_text("a kernel's source", source)
+        checked_text("a kernel's name", name)
         handle = _core.Kernel.compile(
             device_or_default(device), source, name, bool(fast_math), bool(unchecked)
         )

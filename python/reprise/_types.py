@@ -89,6 +89,15 @@ def in_range(what: str, number: SupportsIndex, least: int = 0, most: int = 2**64
     return value
 
 
+def checked_text(what: str, text: str) -> str:
+    """For C, which would stop at a null character."""
+    if not isinstance(text, str):
+        raise TypeMismatchError(f"{what} must be a string but is {type(text).__name__}")
+    if "\0" in text:
+        raise ArgumentError(f"{what} cannot hold a null character")
+    return text
+
+
 def encode_path(path: PathLike) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:

@@ -1,6 +1,4 @@
 // Loops and branches of a recording in progress. _trace/control.py gives them their bodies.
-#include <reprise/control.h>
-
 #include <exception>
 #include <vector>
 

@@ -127,8 +127,8 @@ nb::object as_strided(nb::handle self, nb::handle shape, nb::handle strides, nb:
   if (steps.size() != extents.size()) {
     fail(RP_ERROR_ARGUMENT, "there must be one stride for each axis");
   }
-  return view_or_copy(call, self, rp_buffer_as_strided, call.size(offset), extents.data(),
-                      steps.data(), static_cast<int32_t>(extents.size()));
+  return view_or_copy(call, self, rp_buffer_as_strided, extents.data(), steps.data(),
+                      static_cast<int32_t>(extents.size()), call.size(offset));
 }
 
 // A method that is written in _views.py.

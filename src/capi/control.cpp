@@ -1,6 +1,4 @@
 // Loops and branches.
-#include <reprise/control.h>
-
 #include <absl/cleanup/cleanup.h>
 
 #include "capi/handles.h"

@@ -19,8 +19,8 @@ ForeignParam declared_param(const rp_foreign_spec& spec) {
           spec.name != nullptr ? spec.name : "",
           spec.offset,
           spec.alignment,
-          spec.is_optional,
-          spec.is_strided};
+          spec.optional,
+          spec.strided};
 }
 
 ForeignSource declared_source(std::string code, const char* name, const rp_foreign_spec* specs,

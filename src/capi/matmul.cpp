@@ -1,7 +1,5 @@
 #include "graph/ops/matmul.h"
 
-#include <reprise/matmul.h>
-
 #include "capi/handles.h"
 
 using namespace reprise;

@@ -20,9 +20,11 @@ void take_strides(const int64_t* strides, Arrangement<int64_t>& arrangement) {
   }
 }
 
-uint8_t checked_axis(int32_t axis) {
-  if (axis < 0 || axis > RP_MAX_RANK) fail(RP_ERROR_ARGUMENT, "there is no axis ", axis);
-  return static_cast<uint8_t>(axis);
+// A negative one counts back from the buffer's rank, plus the axes that the view adds.
+uint8_t checked_axis(int32_t axis, rp_buffer* buffer, int32_t added = 0) {
+  const auto rank = static_cast<int32_t>(required(buffer, "buffer").rank()) + added;
+  if (axis < -rank || axis > RP_MAX_RANK) fail(RP_ERROR_ARGUMENT, "there is no axis ", axis);
+  return static_cast<uint8_t>(axis < 0 ? axis + rank : axis);
 }
 
 bool is_constant(rp_size size, int64_t value) {
@@ -128,7 +130,7 @@ rp_status rp_buffer_slice(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp
     const bool is_range = is_constant(step, 1);
     const rp_size sizes[] = {start, count, step};
     return self.rearrange(
-        {is_range ? Rearrange::How::kRange : Rearrange::How::kSlice, checked_axis(axis)},
+        {is_range ? Rearrange::How::kRange : Rearrange::How::kSlice, checked_axis(axis, buffer)},
         required(buffer, "buffer"), {sizes, is_range ? 2U : 3U});
   });
 }
@@ -136,14 +138,14 @@ rp_status rp_buffer_slice(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp
 rp_status rp_buffer_select(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp_size index,
                            rp_buffer** view) {
   return return_buffer(stream, view, "view", [&](Stream& self) {
-    return self.rearrange({Rearrange::How::kSelect, checked_axis(axis)}, required(buffer, "buffer"),
-                          {&index, 1});
+    return self.rearrange({Rearrange::How::kSelect, checked_axis(axis, buffer)},
+                          required(buffer, "buffer"), {&index, 1});
   });
 }
 
 rp_status rp_buffer_add_axis(rp_stream* stream, rp_buffer* buffer, int32_t axis, rp_buffer** view) {
   return return_buffer(stream, view, "view", [&](Stream& self) {
-    return self.rearrange({Rearrange::How::kAddAxis, checked_axis(axis)},
+    return self.rearrange({Rearrange::How::kAddAxis, checked_axis(axis, buffer, 1)},
                           required(buffer, "buffer"), {});
   });
 }
@@ -153,14 +155,14 @@ rp_status rp_buffer_permute(rp_stream* stream, rp_buffer* buffer, const int32_t*
   return return_buffer(stream, view, "view", [&](Stream& self) {
     Rearrange change{Rearrange::How::kPermute, 0};
     for (const int32_t axis : required(axes, limits::checked_rank(rank), "axes")) {
-      change.order |= uint32_t{checked_axis(axis)} << 4 * change.axis++;
+      change.order |= uint32_t{checked_axis(axis, buffer)} << 4 * change.axis++;
     }
     return self.rearrange(change, required(buffer, "buffer"), {});
   });
 }
 
-rp_status rp_buffer_as_strided(rp_stream* stream, rp_buffer* buffer, rp_size offset,
-                               const rp_size* extents, const rp_size* strides, int32_t rank,
+rp_status rp_buffer_as_strided(rp_stream* stream, rp_buffer* buffer, const rp_size* extents,
+                               const rp_size* strides, int32_t rank, rp_size offset,
                                rp_buffer** view) {
   return return_buffer(stream, view, "view", [&](Stream& self) {
     absl::InlinedVector<rp_size, 1 + 2 * kMaxRank> sizes{offset};

@@ -5,8 +5,7 @@ add_executable(api_test
   inputs_test.cpp kernel_test.cpp launch_test.cpp layout_test.cpp lifetime_test.cpp limits_test.cpp
   math_test.cpp memory_test.cpp overflow_test.cpp recording_test.cpp reduce_test.cpp replay_test.cpp
   direct_test.cpp language_test.cpp reports_test.cpp scalars_test.cpp shapes_cpp_test.cpp
-  sizes_test.cpp sort_test.cpp updates_test.cpp)
-target_sources(api_test PRIVATE matmul_test.cpp)
+  sizes_test.cpp sort_test.cpp updates_test.cpp matmul_test.cpp)
 reprise_add_suite(api)
 
 add_executable(threads_test cancel_test.cpp threads_test.cpp)

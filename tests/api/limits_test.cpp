@@ -57,7 +57,7 @@ TEST_F(Limits, KernelSourceAndForeignCode) {
   EXPECT_REFUSED(RP_ERROR_LIMIT, "67108864 bytes",
                  foreign_kernel(device(), std::string((64 << 20) + 1, ' '), "f", {}));
   EXPECT_REFUSED(RP_ERROR_LIMIT, "128 parameters",
-                 foreign_kernel(device(), "", "f", std::vector<rp_foreign_param>(129)));
+                 foreign_kernel(device(), "", "f", std::vector<ForeignParam>(129)));
 }
 
 TEST_F(Limits, TheLengthOfAStatement) {

@@ -1,6 +1,5 @@
 // Matrix products from C and C++. tests/python/matmul_support.py has the types, shapes and strides.
 #include <reprise/call.hpp>
-#include <reprise/matmul.hpp>
 #include <reprise/shapes.hpp>
 
 #include "support/fixture.h"
@@ -23,7 +22,7 @@ class Products : public Fixture {
 TEST_F(Products, ReplayAtAnyNumberOfRows) {
   const Buffer x = matrix(1, {1, 2, 3});
   stream.freeze_start({{"x", x}, {"weights", weights}, {"bias", bias}});
-  const Buffer y = matmul(stream, x, permute(stream, weights, {1, 0}), {.bias = bias});
+  const Buffer y = stream.matmul(x, permute(stream, weights, {1, 0}), {.bias = bias});
   const Recording recording = stream.freeze_stop({{"y", y}});
   EXPECT_EQ(stream.read<float>(y), (Reals{17, 19}));
 
@@ -36,7 +35,7 @@ TEST_F(Products, ReplayAtAnyNumberOfRows) {
 
 TEST_F(Products, WriteAGivenDestination) {
   const Buffer out = stream.from_host(Reals(3));
-  matmul(stream, bias, weights, {}, out);
+  stream.matmul(bias, weights, {}, out);
   EXPECT_EQ(stream.read<float>(out), (Reals{10, 20, 0}));
 }
 

@@ -41,6 +41,16 @@ TEST_F(ShapesInCpp, ViewsShareMemory) {
   EXPECT_EQ(stream.read<int32_t>(slice(stream, table, 1, 2, 2, -2)), (Ints{2, 0, 5, 3}));
 }
 
+TEST_F(ShapesInCpp, ANegativeAxisCountsFromTheEnd) {
+  const Buffer table = counting(2, 3);
+  EXPECT_EQ(stream.read<int32_t>(select(stream, table, -1, 1)), (Ints{1, 4}));
+  EXPECT_EQ(stream.read<int32_t>(slice(stream, table, -2, 1, 1)), (Ints{3, 4, 5}));
+  EXPECT_EQ(plain(shape(stream, add_axis(stream, table, -1))), (Extents{2, 3, 1}));
+  EXPECT_EQ(plain(shape(stream, add_axis(stream, table, -3))), (Extents{1, 2, 3}));
+  EXPECT_EQ(plain(shape(stream, permute(stream, table, {-1, 0}))), (Extents{3, 2}));
+  EXPECT_REFUSED(RP_ERROR_ARGUMENT, "no axis -3", select(stream, table, -3, 0));
+}
+
 TEST_F(ShapesInCpp, OneRecordingServesEveryShape) {
   const Kernel sums(stream.device(), R"(
       void sums(rp::Index2 at, rp::View<const int, 2> u, rp::Out<int> v) {

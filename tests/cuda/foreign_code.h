@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include <reprise/foreign.h>
+#include <reprise/foreign.hpp>
 
 #include "foreign_cubin.h"
 #include "foreign_ptx.h"
@@ -14,9 +14,9 @@ namespace rp::test {
 const std::string_view kPtx(reinterpret_cast<const char*>(foreign_ptx), sizeof(foreign_ptx));
 const std::string_view kCubin(reinterpret_cast<const char*>(foreign_cubin), sizeof(foreign_cubin));
 
-const std::vector<rp_foreign_param> kAxpyParams = {{RP_FOREIGN_VALUE, RP_I16},
-                                                   {RP_FOREIGN_IN, RP_I32},
-                                                   {RP_FOREIGN_IN_OUT, RP_I32},
-                                                   {RP_FOREIGN_WIDTH, RP_I32}};
+const std::vector<ForeignParam> kAxpyParams = {{RP_FOREIGN_VALUE, RP_I16},
+                                               {RP_FOREIGN_IN, RP_I32},
+                                               {RP_FOREIGN_IN_OUT, RP_I32},
+                                               {RP_FOREIGN_WIDTH, RP_I32}};
 
 }  // namespace rp::test

@@ -243,7 +243,7 @@ TEST_F(Foreign, MayNeedClusters) {
 }
 
 TEST_F(Foreign, WrongCodeAndDeclarationsAreRefused) {
-  const auto create = [](std::string_view code, const std::vector<rp_foreign_param>& params,
+  const auto create = [](std::string_view code, const std::vector<ForeignParam>& params,
                          const char* name = "axpy") {
     foreign_kernel(device(), code, name, params);
   };
@@ -270,13 +270,13 @@ TEST_F(Foreign, WrongCodeAndDeclarationsAreRefused) {
 }
 
 TEST_F(Foreign, ScalarsOfAnotherKindAreRefused) {
-  const auto create = [](rp_foreign_param a, rp_foreign_param n, rp_foreign_param y,
+  const auto create = [](ForeignParam a, ForeignParam n, ForeignParam y,
                          const char* name = "scale") {
     return foreign_kernel(device(), kPtx, name, {a, {RP_FOREIGN_VALUE, RP_I32}, n, y});
   };
-  const rp_foreign_param a{RP_FOREIGN_VALUE, RP_F32};
-  const rp_foreign_param n{RP_FOREIGN_WIDTH, RP_I64};
-  const rp_foreign_param y{RP_FOREIGN_OUT, RP_F32};
+  const ForeignParam a{RP_FOREIGN_VALUE, RP_F32};
+  const ForeignParam n{RP_FOREIGN_WIDTH, RP_I64};
+  const ForeignParam y{RP_FOREIGN_OUT, RP_F32};
   EXPECT_EQ(stream.read<float>(stream.launch(create(a, n, y), {2.0F, 3}, 1)[0]), std::vector{6.0F});
   EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 0 of scale is f32 but is declared as i32",
                  create({RP_FOREIGN_VALUE, RP_I32}, n, y));
@@ -290,7 +290,7 @@ TEST_F(Foreign, ScalarsOfAnotherKindAreRefused) {
 }
 
 TEST_F(Foreign, TheNameOfACppKernelShowsItsTypesEvenInACubin) {
-  const auto create = [](rp_type a, rp_foreign_param x) {
+  const auto create = [](rp_type a, ForeignParam x) {
     foreign_kernel(device(), kCubin, "_Z5namedfPKf", {{RP_FOREIGN_VALUE, a}, x});
   };
   EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 0...a float", create(RP_I32, {RP_FOREIGN_IN, RP_F32}));

@@ -13,7 +13,7 @@ namespace {
 class Declarations : public Fixture, public testing::WithParamInterface<const char*> {
  protected:
   // Each of those functions takes x, y, and what tells it its elements.
-  static Kernel load(const char* name, rp_foreign_param x, rp_foreign_param y) {
+  static Kernel load(const char* name, ForeignParam x, ForeignParam y) {
     const std::string code = contents_of(fs::path(FOREIGN_DIRECTORY) / GetParam());
     if (!on_cpu()) return foreign_kernel(device(), code, name, {x, y, {RP_FOREIGN_WIDTH, RP_I32}});
     if (!has_ranges())
@@ -25,10 +25,10 @@ class Declarations : public Fixture, public testing::WithParamInterface<const ch
   }
   static bool has_ranges() { return std::string_view(GetParam()).starts_with("ranges"); }
 
-  static rp_foreign_param in(rp_type type) { return {RP_FOREIGN_IN, type}; }
-  static rp_foreign_param out(rp_type type) { return {RP_FOREIGN_OUT, type}; }
-  static rp_foreign_param in_out(rp_type type) { return {RP_FOREIGN_IN_OUT, type}; }
-  static rp_foreign_param span(rp_type type) { return {RP_FOREIGN_SPAN, type}; }
+  static ForeignParam in(rp_type type) { return {RP_FOREIGN_IN, type}; }
+  static ForeignParam out(rp_type type) { return {RP_FOREIGN_OUT, type}; }
+  static ForeignParam in_out(rp_type type) { return {RP_FOREIGN_IN_OUT, type}; }
+  static ForeignParam span(rp_type type) { return {RP_FOREIGN_SPAN, type}; }
 };
 
 std::vector<const char*> compiled_forms() {
@@ -64,8 +64,7 @@ TEST_P(Declarations, ElementsOfAnotherTypeAreRefused) {
 TEST_P(Declarations, AWriteToWhatIsOnlyReadIsRefused) {
   for (const char* name : {"clears_x", "counts_in_x", "clears_x_in_a_call", "clears_either"}) {
     SCOPED_TRACE(name);
-    for (const rp_foreign_param x :
-         {in(RP_I32), span(RP_I32), rp_foreign_param{RP_FOREIGN_STRUCT}}) {
+    for (const ForeignParam x : {in(RP_I32), span(RP_I32), ForeignParam{RP_FOREIGN_STRUCT}}) {
       EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 0...written but is declared as only read",
                      load(name, x, span(RP_I32)));
     }
@@ -88,7 +87,7 @@ TEST_P(Declarations, AnOutputThatIsOnlyUpdatedIsRefused) {
 }
 
 TEST_P(Declarations, RightCodeIsAccepted) {
-  const std::tuple<const char*, rp_foreign_param, rp_foreign_param> cases[] = {
+  const std::tuple<const char*, ForeignParam, ForeignParam> cases[] = {
       {"copies", in(RP_F32), out(RP_F32)},
       {"takes_bits", in(RP_F32), out(RP_U32)},
       {"makes_floats", in(RP_U32), out(RP_F32)},

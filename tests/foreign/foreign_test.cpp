@@ -9,11 +9,11 @@
 namespace rp::test {
 namespace {
 
-using Params = std::vector<rp_foreign_param>;
+using Params = std::vector<ForeignParam>;
 
-constexpr rp_foreign_param kIndex{RP_FOREIGN_INDEX, RP_I64};
-constexpr rp_foreign_param kIn{RP_FOREIGN_IN, RP_I32};
-constexpr rp_foreign_param kOut{RP_FOREIGN_OUT, RP_I32};
+constexpr ForeignParam kIndex{RP_FOREIGN_INDEX, RP_I64};
+constexpr ForeignParam kIn{RP_FOREIGN_IN, RP_I32};
+constexpr ForeignParam kOut{RP_FOREIGN_OUT, RP_I32};
 
 // Each test runs on what clang made of kernels.c: optimised IR, and unoptimised debug bitcode.
 class Foreign : public Fixture, public testing::WithParamInterface<const char*> {
@@ -31,6 +31,17 @@ class Foreign : public Fixture, public testing::WithParamInterface<const char*> 
 };
 
 INSTANTIATE_TEST_SUITE_P(Clang, Foreign, testing::Values("kernels.ll", "kernels.bc"));
+
+TEST_P(Foreign, KindsAndTypesAloneDeclareItInC) {
+  const std::string ir = code();
+  const rp_foreign_param params[] = {{RP_FOREIGN_BEGIN, RP_I32},
+                                     {RP_FOREIGN_END, RP_I32},
+                                     {RP_FOREIGN_IN, RP_I32},
+                                     {RP_FOREIGN_OUT, RP_I32}};
+  rp_kernel* made = nullptr;
+  check(rp_kernel_create_foreign(device().get(), ir.data(), ir.size(), "square", params, 4, &made));
+  EXPECT_EQ(read(stream.launch(Kernel(made), {ints({2, 3})})[0]), (Ints{4, 9}));
+}
 
 TEST_P(Foreign, ReplaysAtNewWidthsAndScalarsWithoutCompiling) {
   const Kernel axpy = load(
@@ -171,8 +182,8 @@ TEST_P(Foreign, ReadsAnAggregateAndIgnoresGeometry) {
 }
 
 TEST_P(Foreign, DeclarationsAreCheckedAgainstTheFunction) {
-  const rp_foreign_param x{RP_FOREIGN_IN, RP_F32};
-  const rp_foreign_param a{RP_FOREIGN_VALUE, RP_F32};
+  const ForeignParam x{RP_FOREIGN_IN, RP_F32};
+  const ForeignParam a{RP_FOREIGN_VALUE, RP_F32};
   EXPECT_REFUSED(RP_ERROR_TYPE, "axpy has 4 parameters but 3 are declared",
                  load("axpy", {kIndex, a, x}));
   EXPECT_REFUSED(RP_ERROR_TYPE, "parameter 1 of axpy is float but is declared as f64",

@@ -40,15 +40,15 @@ rest:
 
 Recording record_structs(Stream& s) {
   const Kernel spread =
-      declare_foreign(s.device(), kSpreadIr, "spread<2>",
-                      {{.kind = RP_FOREIGN_POINTER, .type = RP_I32, .name = "from", .alignment = 8},
-                       {.kind = RP_FOREIGN_BY_VALUE, .bytes = 24, .member_count = 3},
-                       {.kind = RP_FOREIGN_POINTER, .type = RP_I32, .is_strided = true},
-                       {.kind = RP_FOREIGN_VALUE, .type = RP_I64, .offset = 8},
-                       {.kind = RP_FOREIGN_WIDTH, .type = RP_I32, .offset = 16},
-                       {.kind = RP_FOREIGN_IN, .type = RP_I32, .is_optional = true},
-                       {.kind = RP_FOREIGN_INDEX, .type = RP_I64}},
-                      {.may_overlap = true});
+      foreign_kernel(s.device(), kSpreadIr, "spread<2>",
+                     {{.kind = RP_FOREIGN_POINTER, .type = RP_I32, .name = "from", .alignment = 8},
+                      {.kind = RP_FOREIGN_BY_VALUE, .bytes = 24, .member_count = 3},
+                      {.kind = RP_FOREIGN_POINTER, .type = RP_I32, .strided = true},
+                      {.kind = RP_FOREIGN_VALUE, .type = RP_I64, .offset = 8},
+                      {.kind = RP_FOREIGN_WIDTH, .type = RP_I32, .offset = 16},
+                      {.kind = RP_FOREIGN_IN, .type = RP_I32, .optional = true},
+                      {.kind = RP_FOREIGN_INDEX, .type = RP_I64}},
+                     {.may_overlap = true});
   const Buffer x = s.from_host(Ints{1});
   const Buffer y = s.from_host(Ints{2, 3});
   s.freeze_start({{"x", x}, {"y", y}});

@@ -1,5 +1,4 @@
 /* Only compiled, for the warnings that a macro gives where it is used. */
-#include <reprise/control.h>
 #include <reprise/reprise.h>
 
 const rp_kernel_options kDefaults = RP_INIT(rp_kernel_options);

@@ -1,25 +1,24 @@
-"""Checks the Python API and the tool's flags against interface.txt, which lists what is released.
-
-Every line of that file must still hold. New names, optional parameters and flags are fine, and
-running this file adds them.
-"""
+"""Describes the Python API and the tool's flags, as the lines of interface.txt."""
 
 import dataclasses
 import enum
+import importlib
 import inspect
 import re
 from pathlib import Path
 
+import pytest
 from support import BUILD, run
 
 import reprise as rp
 
 BASELINE = Path(__file__).with_name("interface.txt")
 # Only the package makes these, so their constructors are not part of the interface.
-MADE_BY_REPRISE = {"Array", "Context", "Field", "Frozen", "Recording", "Scalar", "Size"}
+MADE_BY_REPRISE = set("Array Context Event Exported Field Frozen Recording Scalar Size".split())
 PROTOCOLS = set(
     """__array__ __bool__ __call__ __dlpack__ __dlpack_device__ __enter__ __exit__ __float__
-    __getitem__ __int__ __len__""".split()
+    __getitem__ __int__ __len__ __matmul__ __rmatmul__ __setitem__ __cuda_array_interface__
+    __cuda_stream__""".split()
 )
 
 
@@ -61,6 +60,8 @@ def members(name, cls):
         yield from (f"{name}.{key} = {each.value}" for key, each in cls.__members__.items())
     elif dataclasses.is_dataclass(cls) and name not in MADE_BY_REPRISE:
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(cls))
+        if not cls.__dataclass_params__.init:
+            yield from parameters(name, cls)
     else:
         if name not in MADE_BY_REPRISE:
             yield from parameters(name, cls)
@@ -82,15 +83,14 @@ def attributes():
         yield from (f"{name}.{key}" for key in sorted(vars(instance)) if not key.startswith("_"))
 
 
-def python_api():
-    for name in rp.__all__:
-        value = getattr(rp, name)
+def names(module):
+    for name in module.__all__:
+        value = getattr(module, name)
         if inspect.isclass(value):
             yield f"class {name}"
             yield from members(name, value)
         else:
             yield from parameters(name, value) if callable(value) else [name]
-    yield from attributes()
 
 
 def commands(*command):
@@ -98,29 +98,34 @@ def commands(*command):
     sections = dict(re.findall(r"^(\w+):\n((?:  .*\n)+)", text, re.MULTILINE))
     entries = sections.get("Positionals", "") + sections["Options"]
     required = []
-    for names, rest in re.findall(r"^  (\S+)((?: \S+)*)", entries, re.MULTILINE):
+    for flags, rest in re.findall(r"^  (\S+)((?: \S+)*)", entries, re.MULTILINE):
         takes_value = rest.split()[:1] not in ([], ["Excludes:"])
         yield from (
             f"{name} {each}{' VALUE' * (takes_value and each[0] == '-')}"
-            for each in names.split(",")
+            for each in flags.split(",")
         )
-        required += [names.split(",")[-1]] * ("REQUIRED" in rest)
+        required += [flags.split(",")[-1]] * ("REQUIRED" in rest)
     yield f"{name} needs ({', '.join(required)})"
     for subcommand in re.findall(r"^  (\w+)", sections.get("Subcommands", ""), re.MULTILINE):
         yield from commands(subcommand)
 
 
-def current():
-    return [*python_api(), *commands()]
+def current(package):
+    """The lines of a package inside `reprise` start with its name."""
+    if package == "reprise":
+        return [*names(rp), *attributes(), *commands()]
+    return [f"{package}: {line}" for line in names(importlib.import_module(package))]
 
 
-def test_nothing_released_has_changed():
-    lines = current()
+def check_interface(package):
+    if not BASELINE.exists():
+        pytest.skip("needs interface.txt, which the GPU bundle lacks")
+    released = [
+        line
+        for line in BASELINE.read_text().splitlines()
+        if (line.partition(": ")[0] if line.startswith("reprise.") else "reprise") == package
+    ]
+    lines = current(package)
     # What had to be a keyword may now also be given by position.
     lines += [re.sub(r"\d+ or ", "", line) for line in lines]
-    assert [line for line in BASELINE.read_text().splitlines() if line not in lines] == []
-
-
-if __name__ == "__main__":
-    test_nothing_released_has_changed()
-    BASELINE.write_text("".join(f"{line}\n" for line in current()))
+    assert released and [line for line in released if line not in lines] == []

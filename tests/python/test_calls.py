@@ -264,7 +264,7 @@ def test_a_name_keeps_its_first_function():
     [
         lambda: rp.register_call("a\0b", print),
         lambda: rp.register_call("f", print, version=-1),
-        lambda: rp.register_call("f", print, device="tpu"),
+        lambda: rp.register_call("f", print, platform="tpu"),
         lambda: rp.register_call("f", 3),
         lambda: rp.call("f", attributes="text"),
         lambda: rp.call("f", rp.Write(1)),

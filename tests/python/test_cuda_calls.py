@@ -13,7 +13,7 @@ LOOKUP = "void f(int i, rp::Span<const int> x, rp::Out<int> y) { y = x[i]; }"
 
 
 def registered(function):
-    rp.register_call(f"test_cuda_calls.{function.__name__}", function, device=GPU)
+    rp.register_call(f"test_cuda_calls.{function.__name__}", function, platform="cuda")
     return lambda *args: rp.call(f"test_cuda_calls.{function.__name__}", *args)
 
 

@@ -256,7 +256,7 @@ def test_a_tiled_product():
       if (row < size.x && column < size.z) c[row * size.z + column] = sum;
     }"""
     params = [OUT, ("span", F32), ("span", F32), ("value", (I32, 3))]
-    product = rp.CudaKernel(source, "MatrixMul<4 * SIDE>", params, options=["-DSIDE=4"])
+    product = rp.CudaKernel(source, "MatrixMul<4 * SIDE>", params, compiler_options=["-DSIDE=4"])
 
     @strictly
     def f(a, b):
@@ -391,7 +391,7 @@ def test_mistakes_in_cuda_source():
         ("#include <vector>\n" + source, "f", [], "vector"),
     ]:
         with pytest.raises(rp.CompileError, match=message):
-            rp.CudaKernel(text, name, [INOUT], options=options)
+            rp.CudaKernel(text, name, [INOUT], compiler_options=options)
     with pytest.raises(rp.TypeMismatchError, match="written but is declared as only read"):
         rp.CudaKernel(source, "f", [IN])
 

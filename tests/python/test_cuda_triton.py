@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from cuda_support import GPU, held_back
+from interface_support import check_interface
 from support import run_example
 
 import reprise as rp
@@ -228,3 +229,7 @@ def test_misuse_is_explained():
         counting(gpu(np.ones(4, bool)))
     with pytest.raises(rp.UnavailableError, match="made from an integer"):
         Kernel(follow)[(1,)](gpu(np.zeros(1, np.int64)))
+
+
+def test_nothing_released_has_changed():
+    check_interface("reprise.triton")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from cuda_support import GPU
 from foreign_support import F32, I32, reloaded, strictly
+from interface_support import check_interface
 from support import run_example
 
 import reprise as rp
@@ -231,3 +232,7 @@ def test_what_cannot_be_passed_is_refused():
         Kernel(len)
     with pytest.raises(rp.ArgumentError, match="run on CUDA"):
         Kernel(saxpy, device="cpu")
+
+
+def test_nothing_released_has_changed():
+    check_interface("reprise.warp")

@@ -12,6 +12,7 @@ import weakref
 
 import numpy as np
 import pytest
+from interface_support import check_interface
 from support import BUILD, ROOT, build_c, run
 
 import reprise as rp
@@ -551,3 +552,7 @@ def test_a_weight_that_is_replaced_during_a_replay_outlives_it():
         result = exported(x)
     assert_close(result, expected)
     assert was_alive == [True] and old() is None
+
+
+def test_nothing_released_has_changed():
+    check_interface("reprise.torch")

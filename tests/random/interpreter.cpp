@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <reprise/control.h>
-
 #include "random/numbers.h"
 
 namespace rp::test {
