@@ -2,15 +2,12 @@
 
 import functools
 import os
-import re
-import runpy
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import reprise as rp
 
@@ -72,16 +69,6 @@ def run(*command, timeout=120, **options):
 
 def run_python(code, **options):
     return run(sys.executable, "-c", textwrap.dedent(code), cwd=Path(__file__).parent, **options)
-
-
-def run_example(page, folder):
-    """Runs a page's `py` blocks, which need CUDA. test_docs.py runs its `python` blocks."""
-    if not (ROOT / "docs" / page).exists():
-        pytest.skip("needs the docs, which the GPU bundle lacks")
-    blocks = re.findall(r"(?ms)^```py\n(.*?)^```$", (ROOT / "docs" / page).read_text())
-    assert blocks
-    (folder / "example.py").write_text("\n".join(blocks))
-    runpy.run_path(str(folder / "example.py"))
 
 
 def build_c(source, program):

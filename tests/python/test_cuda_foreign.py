@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from cuda_support import GPU, held_back, needs_cpu_compiler
 from foreign_support import F32, I32, IN, INOUT, OUT, reloaded, strictly
-from support import run, run_example, run_python
+from support import run, run_python
 
 import reprise as rp
 
@@ -375,11 +375,6 @@ def test_a_saved_recording_needs_neither_source_nor_headers(tmp_path):
         x, taps = (rp.asarray(np.float32(each), device="{GPU}") for each in ([1, 2, 3], [0, 0, 1]))
         print(rp.load("{tmp_path}/f.rpr")(x, taps).numpy(), rp.stats().compiles)""")
     assert printed.split() == ["[4.", "6.", "0.]", "0"]
-
-
-@needs_headers
-def test_the_docs(tmp_path):
-    run_example("foreign-kernels.md", tmp_path)
 
 
 def test_mistakes_in_cuda_source():

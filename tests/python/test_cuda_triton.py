@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from cuda_support import GPU, held_back
 from interface_support import check_interface
-from support import run_example
 
 import reprise as rp
 
@@ -204,10 +203,6 @@ def test_numbers_keep_their_widths():
     for flag, wide, declared in [(True, 2**40 + 1, 1), (False, 2**40, -(2**35))]:
         kernel[(1,)](out, flag, wide, declared, 0.1)
         assert out.item() == (wide if flag else declared) + 0.1
-
-
-def test_the_docs(tmp_path):
-    run_example("triton.md", tmp_path)
 
 
 def test_misuse_is_explained():

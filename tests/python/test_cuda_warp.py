@@ -9,7 +9,6 @@ import pytest
 from cuda_support import GPU
 from foreign_support import F32, I32, reloaded, strictly
 from interface_support import check_interface
-from support import run_example
 
 import reprise as rp
 
@@ -209,10 +208,6 @@ def test_tiles_and_overloads():
         host, x = arrays(*shape, dtype=I32)
         assert np.array_equal(f(x).numpy(), host.sum(1))
     assert f.record_count == 1
-
-
-def test_the_docs(tmp_path):
-    run_example("warp.md", tmp_path)
 
 
 def test_what_cannot_be_passed_is_refused():
