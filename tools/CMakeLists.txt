@@ -5,7 +5,7 @@ find_package(nlohmann_json REQUIRED)
 # These mostly word reports, and the JSON library is slow to optimise. They are linked last, so that
 # the optimised copy of an inline function is the one kept.
 add_library(reprise_tool_reports OBJECT
-  drawing.cpp inspect.cpp op_text.cpp profile.cpp run.cpp session.cpp targets.cpp)
+  doctor.cpp drawing.cpp inspect.cpp op_text.cpp profile.cpp run.cpp session.cpp targets.cpp)
 target_compile_options(reprise_tool_reports PRIVATE -O0)
 target_link_libraries(reprise_tool_reports PRIVATE reprise reprise_files nlohmann_json::nlohmann_json)
 

@@ -50,6 +50,7 @@ Report run(const Options& options);
 Report profile(const Options& options);
 Report compile(const Options& options);
 Report devices(const Options& options);
+Report doctor(const Options& options);
 
 // For a command that threw. `status` is an rp_status_name, or "usage".
 Report error_report(const std::string& status, const std::string& message);

@@ -68,6 +68,11 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
     add_compile();
     add("devices", devices, "List the devices, and why any is not usable",
         "Example:\n  reprise devices --json");
+    add("doctor", doctor, "Check the installation, and say how to fix what is missing",
+        R"(It fails if a small replay does, on the CPU or on a GPU that the driver finds.
+
+Example:
+  reprise doctor --json)");
   }
 
   int main(int argc, char** argv) {
@@ -109,7 +114,9 @@ Exit codes: 0 fine, 1 invalid or failed, 2 usage.)");
     CLI::App& sub = *app_.add_subcommand(name, summary);
     sub.footer(footer);
     sub.callback([this, command] { command_ = command; });
-    if (command != devices) sub.add_option("FILE", options_.file, "A saved recording")->required();
+    if (command != devices && command != doctor) {
+      sub.add_option("FILE", options_.file, "A saved recording")->required();
+    }
     sub.add_flag("--json", options_.json, "Print the report as JSON");
     return sub;
   }

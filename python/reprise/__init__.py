@@ -4,10 +4,6 @@ Write kernels with `Kernel`, combine them with ops such as `reduce` in a functio
 with `freeze`. Its first call records; later calls replay.
 """
 
-from reprise import _libraries
-
-_libraries.load()
-
 from reprise import _ops
 from reprise._aggregate import Field, aggregate
 from reprise._arrays import asarray, constant

@@ -15,16 +15,16 @@ namespace reprise {
 // Stays open for good.
 class SharedLibrary {
  public:
-  // If it does not load, the error ends in `advice`.
+  // If it does not load, or lacks a function, the error ends in `advice`.
   SharedLibrary(const char* file, const char* description, const char* advice = "")
-      : SharedLibrary(dlopen(file, RTLD_LAZY), description) {
+      : SharedLibrary(dlopen(file, RTLD_LAZY), description, advice) {
     if (handle_ == nullptr) {
       fail(RP_ERROR_UNAVAILABLE, "cannot load ", description, ": ", dlerror(), advice);
     }
   }
   // One that does not load has no functions. The flags are dlopen's.
   static SharedLibrary if_present(const char* file, int flags) {
-    return {dlopen(file, flags), "a library"};
+    return {dlopen(file, flags), "a library", ""};
   }
 
   template <class Function>
@@ -35,16 +35,19 @@ class SharedLibrary {
   template <class Function>
   Function find(const char* name) const {
     const auto function = find_optional<Function>(name);
-    if (function == nullptr) fail(RP_ERROR_UNAVAILABLE, description_, " is too old to have ", name);
+    if (function == nullptr) {
+      fail(RP_ERROR_UNAVAILABLE, description_, " is too old to have ", name, advice_);
+    }
     return function;
   }
 
  private:
-  SharedLibrary(void* handle, const char* description)
-      : handle_(handle), description_(description) {}
+  SharedLibrary(void* handle, const char* description, const char* advice)
+      : handle_(handle), description_(description), advice_(advice) {}
 
   void* handle_;
   const char* description_;
+  const char* advice_;
 };
 
 }  // namespace reprise

@@ -17,6 +17,7 @@ target_sources(reprise_core PRIVATE
   replay.cpp
   shapes.cpp
   sizes.cpp
+  system.cpp
   values.cpp)
 target_compile_definitions(reprise_core PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")
 

@@ -6,10 +6,10 @@ import inspect
 import re
 
 import pytest
-from support import BUILD, ROOT, run
+from support import ROOT
 
 import reprise as rp
-from reprise import _core, _libraries
+from reprise import _core
 
 FREEZE = functools.partial(rp.freeze, lambda: None)
 
@@ -40,25 +40,6 @@ def test_every_status_has_an_exception():
     statuses = re.findall(r"(RP_ERROR_\w+) =", (ROOT / "include/reprise/reprise.h").read_text())
     classes = [each for _, each in inspect.getmembers(rp, inspect.isclass)]
     assert {each.status for each in classes if issubclass(each, rp.Error)} == set(statuses)
-
-
-def test_every_needed_system_library_has_advice():
-    always_there = ("libc.", "libm.", "libgcc_s.", "ld-linux", "libreprise.")
-    files = [_core.__file__, BUILD / "lib/libreprise.so", BUILD / "bin/reprise"]
-    needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", *files)))
-    assert "libtbb.so.12" in needed
-    for name in needed:
-        if not name.startswith(always_there):
-            assert "apt install lib" in _libraries.advice(f"{name}: cannot open shared object file")
-
-
-def test_a_missing_library_names_its_package(monkeypatch):
-    def fail(_):
-        raise ImportError("libtbb.so.12: cannot open shared object file: No such file or directory")
-
-    monkeypatch.setattr(_libraries.importlib, "import_module", fail)
-    with pytest.raises(ImportError, match="sudo apt install libtbb12$"):
-        _libraries.load()
 
 
 @pytest.mark.parametrize("value", [-1, 2**64, 1.5, "1"])

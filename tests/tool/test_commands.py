@@ -16,7 +16,7 @@ def edges(tool, file):
 
 def test_help_version_and_usage(tool):
     assert re.fullmatch(r"reprise \d+\.\d+\.\d+\n", tool("--version").stdout)
-    for command in ("validate", "inspect", "run", "profile", "compile", "devices"):
+    for command in ("validate", "inspect", "run", "profile", "compile", "devices", "doctor"):
         assert command in tool("--help").stdout
         assert f"\n  reprise {command} " in tool(command, "--help").stdout
     assert "subcommand" in tool(code=2).stderr

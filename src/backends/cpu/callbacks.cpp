@@ -34,12 +34,20 @@ uint64_t reciprocal(uint64_t divisor) {
                                divisor);
 }
 
+template <class To, class From>
+To converted(From value) {
+  return static_cast<To>(value);
+}
+
 }  // namespace
 
 Callbacks callbacks() {
   return {{{"rp_raise", reinterpret_cast<void*>(&raise_fault)},
            {"rp_print", reinterpret_cast<void*>(&print_text)},
-           {"rp_reciprocal", reinterpret_cast<void*>(&reciprocal)}}};
+           {"rp_reciprocal", reinterpret_cast<void*>(&reciprocal)},
+           {"__extendhfsf2", reinterpret_cast<void*>(&converted<float, _Float16>)},
+           {"__truncsfhf2", reinterpret_cast<void*>(&converted<_Float16, float>)},
+           {"__truncdfhf2", reinterpret_cast<void*>(&converted<_Float16, double>)}}};
 }
 
 KernelFault take_fault(uint32_t code) {

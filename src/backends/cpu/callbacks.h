@@ -11,10 +11,10 @@ struct Callback {
   const char* symbol;
   void* function;
 };
-using Callbacks = std::array<Callback, 3>;
+using Callbacks = std::array<Callback, 6>;
 
 // rp_raise and rp_print, as the kernel prelude declares them, and rp_reciprocal for
-// jit/division.cpp.
+// jit/division.cpp. LLVM calls the others for f16, and a libgcc_s older than GCC 12 lacks them.
 Callbacks callbacks();
 
 // The fault of a call of an Entry on this thread, which returned `code`. The next starts afresh.

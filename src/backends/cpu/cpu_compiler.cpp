@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <mutex>
 
 #include "backends/cache/binary_cache.h"
@@ -15,19 +14,6 @@ namespace reprise::cpu {
 namespace {
 
 constexpr const char* kJitName = "libreprise_llvm.so";
-
-// Resolved while loading, since the program may change its directory later.
-const std::filesystem::path& own_folder() {
-  static const auto& folder = *new std::filesystem::path([] {
-    Dl_info self{};
-    dladdr(reinterpret_cast<void*>(&callbacks), &self);
-    std::error_code ignored;
-    return std::filesystem::absolute(self.dli_fname, ignored).parent_path();
-  }());
-  return folder;
-}
-
-[[gnu::constructor]] void find_own_folder() { own_folder(); }
 
 // Read once, as the host and the target must be those of one level.
 const std::string& chosen_level() {
@@ -54,15 +40,15 @@ Lanes chosen_lanes() {
 // Null if it cannot be loaded.
 void* open_library() {
   // A program that links the core statically finds it through its run path instead.
-  const std::filesystem::path beside = own_folder() / kJitName;
-  return dlopen(std::filesystem::exists(beside) ? beside.c_str() : kJitName, RTLD_LAZY);
+  return dlopen(own_library_or(kJitName, kJitName).c_str(), RTLD_LAZY);
 }
 
 Jit* open_jit(const std::string& level) {
   void* library = open_library();
   if (library == nullptr) {
-    fail(RP_ERROR_UNAVAILABLE, "CPU kernels need LLVM, Clang and SLEEF (on Debian, install ",
-         "libllvm19, libclang-cpp19 and libsleef3): ", dlerror());
+    fail(RP_ERROR_UNAVAILABLE, "cannot load the CPU's compiler: ", dlerror(), ". Keep ", kJitName,
+         " beside libreprise. Unless it is a wheel's, it needs LLVM, Clang and SLEEF ",
+         "(apt install libllvm19 libclang-cpp19 libsleef3)");
   }
   Jit* opened = reinterpret_cast<OpenJit>(dlsym(library, "reprise_open_jit"))(
       callbacks(), level.c_str(), chosen_lanes());
@@ -193,6 +179,13 @@ const char* CpuCode::why_scalar(int64_t width) const {
 Jit& jit() { return own_compiler().jit(); }
 
 Compiler& compiler() { return own_compiler(); }
+
+FoundLibrary find_compiler() {
+  const std::string& version = jit().version();
+  // The last word is the digest of the sources.
+  return {file_that_holds(dlsym(open_library(), "reprise_open_jit")),
+          version.substr(0, version.rfind(' '))};
+}
 
 Compiler& compiler_for_level(const std::string& level) {
   static auto& compilers = *new std::array{CpuCompiler(kLevels[0]), CpuCompiler(kLevels[1]),

@@ -7,6 +7,7 @@
 #include "backends/cpu/entry_source.h"
 #include "backends/cpu/form_choice.h"
 #include "backends/cpu/primitives/parallel.h"
+#include "backends/library_paths.h"
 
 namespace reprise::cpu {
 
@@ -44,5 +45,8 @@ Jit& jit();
 Compiler& compiler();
 // For one of kLevels, which this processor need not have.
 Compiler& compiler_for_level(const std::string& level);
+
+// Loads libreprise_llvm, or throws.
+FoundLibrary find_compiler();
 
 }  // namespace reprise::cpu

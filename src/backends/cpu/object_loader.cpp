@@ -10,6 +10,7 @@
 #include <cstring>
 #include <vector>
 
+#include "backends/library_paths.h"
 #include "graph/error.h"
 
 namespace reprise::cpu {
@@ -51,7 +52,8 @@ void* find_in(void* library, const char* name) {
 // Each library is opened when it is first needed. The program's own symbols play no part.
 void* find_external(const std::string& name) {
   if (name.starts_with("Sleef_")) {
-    static void* const sleef = dlopen("libsleef.so.3", RTLD_LAZY);
+    static void* const sleef =
+        dlopen(own_library_or("libreprise_sleef.so", "libsleef.so.3").c_str(), RTLD_LAZY);
     return find_in(sleef, name.c_str());
   }
   static void* const math_and_c = dlopen(LIBM_SO, RTLD_LAZY);

@@ -5,6 +5,8 @@
 
 #include <cublasLt.h>
 
+#include "backends/cuda/libraries.h"
+
 #define RP_CUBLAS(name, ...) check_cublas(cublas_lt().name(__VA_ARGS__), #name)
 
 namespace reprise::cuda {
@@ -13,17 +15,14 @@ namespace {
 std::string cublas_file() {
   const char* const chosen = secure_getenv("REPRISE_CUBLASLT");
   if (chosen != nullptr && *chosen != '\0') return chosen;
-  // By this name the loader finds a copy that the process has already, such as PyTorch's.
-  std::string name = absl::StrCat("libcublasLt.so.", CUBLAS_VER_MAJOR);
-  if (dlopen(name.c_str(), RTLD_LAZY) != nullptr) return name;
-  const char* const toolkit = secure_getenv("CUDA_HOME");
-  return absl::StrCat(toolkit != nullptr ? toolkit : "/usr/local/cuda", "/lib64/", name);
+  return toolkit_library(absl::StrCat("libcublasLt.so.", CUBLAS_VER_MAJOR));
 }
 
 struct CublasLt {
   SharedLibrary library{
       cublas_file().c_str(), "cuBLASLt",
-      ". Install the CUDA toolkit, or put the library's path in REPRISE_CUBLASLT"};
+      ". Install the CUDA toolkit or NVIDIA's package (pip install 'nvidia-cublas==13.*'), or put "
+      "the library's path in REPRISE_CUBLASLT"};
   RP_IMPORT(cublasLtCreate)
   RP_IMPORT(cublasLtGetStatusName)
   RP_IMPORT(cublasLtMatmul)
@@ -130,6 +129,10 @@ std::span<std::byte> workspace_of(const rp_call_frame& frame) {
 }
 
 }  // namespace
+
+FoundLibrary find_cublas() {
+  return {file_that_holds(reinterpret_cast<void*>(cublas_lt().cublasLtCreate))};
+}
 
 Cublas::Cublas(const Gpu& gpu) {
   static std::mutex mutex;

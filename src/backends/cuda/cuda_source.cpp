@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/cuda/libraries.h"
 #include "backends/cuda/nvrtc.h"
 #include "backends/cuda/statements.h"
 
@@ -103,17 +104,28 @@ constexpr EmbeddedFile kStandardHeaders[] = {
 
 // NVRTC may be one of Python's packages, which come with only some of the headers or with none.
 std::vector<std::filesystem::path> toolkit_include_folders() {
-  const char* const home = std::getenv("CUDA_HOME");
   std::vector<std::filesystem::path> folders;
-  for (const std::filesystem::path& root :
-       {nvrtc_folder().parent_path(),
-        std::filesystem::path(home != nullptr ? home : "/usr/local/cuda")}) {
+  for (const std::filesystem::path& root : {nvrtc_folder().parent_path(), toolkit_folder()}) {
     folders.insert(folders.end(), {root / "include", root / "include" / "cccl"});
   }
   return folders;
 }
 
 }  // namespace
+
+FoundLibrary find_headers() {
+  for (const std::filesystem::path& folder : toolkit_include_folders()) {
+    std::error_code ignored;
+    if (std::filesystem::exists(folder / "cuda_fp16.h", ignored) &&
+        std::filesystem::exists(folder / "cccl/cuda/std/cstdint", ignored)) {
+      return {folder};
+    }
+  }
+  fail(
+      RP_ERROR_UNAVAILABLE, "found none beside NVRTC or in ", toolkit_folder().string(),
+      ". For CUDA C++ that includes them, install the CUDA toolkit or NVIDIA's packages ",
+      "(pip install 'nvidia-cuda-runtime==13.*' 'nvidia-cuda-crt==13.*' 'nvidia-cuda-cccl==13.*')");
+}
 
 std::span<const EmbeddedFile> standard_headers() { return kStandardHeaders; }
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "backends/cancellation.h"
+#include "backends/cuda/libraries.h"
 
 namespace reprise::cuda {
 namespace {
@@ -30,6 +31,27 @@ void poll_until_ready(CUresult (*query)(Handle), Handle handle, const char* name
 const Driver& driver() {
   static const Driver instance;
   return instance;
+}
+
+FoundLibrary find_driver() {
+  RP_CUDA(cuInit, 0);
+  int version = 0;
+  RP_CUDA(cuDriverGetVersion, &version);
+  if (version / 1000 < CUDA_VERSION / 1000) {
+    fail(RP_ERROR_UNAVAILABLE, "the driver is for CUDA ", version / 1000, " but CUDA ",
+         CUDA_VERSION / 1000, " is needed. Install version 580 or later");
+  }
+  return {file_that_holds(reinterpret_cast<void*>(driver().cuInit)),
+          absl::StrCat("CUDA ", version / 1000, ".", version % 1000 / 10)};
+}
+
+int count_gpus() try {
+  find_driver();
+  int count = 0;
+  RP_CUDA(cuDeviceGetCount, &count);
+  return count;
+} catch (const Error&) {
+  return 0;
 }
 
 std::string error_text(CUresult result) {

@@ -18,7 +18,8 @@
 namespace reprise::cuda {
 
 struct Driver {
-  SharedLibrary library{"libcuda.so.1", "the NVIDIA driver"};
+  SharedLibrary library{"libcuda.so.1", "the NVIDIA driver",
+                        ". To use a GPU, install version 580 or later"};
   RP_IMPORT(cuCtxGetId)
   RP_IMPORT(cuCtxPopCurrent)
   RP_IMPORT(cuCtxPushCurrent)

@@ -6,6 +6,7 @@
 #include "backends/cuda/device/abi.h"
 #include "backends/cuda/embedded.h"
 #include "backends/cuda/foreign.h"
+#include "backends/cuda/libraries.h"
 #include "backends/cuda/mechanisms.h"
 #include "backends/cuda/steering.h"
 
@@ -19,13 +20,7 @@ constexpr int kMostLocalBytes = 512 << 10;
 constexpr int kPipelineBlocksPerMultiprocessor = 2;
 
 CUdevice find_device(int ordinal) {
-  RP_CUDA(cuInit, 0);
-  int version = 0;
-  RP_CUDA(cuDriverGetVersion, &version);
-  if (version / 1000 < CUDA_VERSION / 1000) {
-    fail(RP_ERROR_UNAVAILABLE, "the driver is for CUDA ", version / 1000, " but CUDA ",
-         CUDA_VERSION / 1000, " is needed");
-  }
+  find_driver();
   int count = 0;
   RP_CUDA(cuDeviceGetCount, &count);
   if (ordinal >= count) fail(RP_ERROR_UNAVAILABLE, "the number of GPUs is ", count);

@@ -5,6 +5,7 @@
 #include <absl/strings/str_split.h>
 #include <cuda.h>
 
+#include "backends/cuda/libraries.h"
 #include "backends/deep_stack.h"
 #include "backends/shared_library.h"
 
@@ -14,7 +15,22 @@ namespace reprise::cuda {
 namespace {
 
 struct Nvrtc {
-  SharedLibrary library{absl::StrCat("libnvrtc.so.", CUDA_VERSION / 1000).c_str(), "NVRTC"};
+  // NVRTC opens its built-ins by name, which finds nothing in a folder that is off the loader's
+  // path.
+  Nvrtc() {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    version = absl::StrCat(major, ".", minor);
+    file = file_that_holds(reinterpret_cast<void*>(nvrtcVersion));
+    dlopen((file.parent_path() / ("libnvrtc-builtins.so." + version)).c_str(), RTLD_LAZY);
+  }
+
+  std::string version;
+  std::filesystem::path file;
+  SharedLibrary library{
+      toolkit_library(absl::StrCat("libnvrtc.so.", CUDA_VERSION / 1000)).c_str(), "NVRTC",
+      ". Install the CUDA toolkit or NVIDIA's package (pip install 'nvidia-cuda-nvrtc==13.*')"};
   RP_IMPORT(nvrtcAddNameExpression)
   RP_IMPORT(nvrtcCompileProgram)
   RP_IMPORT(nvrtcCreateProgram)
@@ -33,7 +49,7 @@ struct Nvrtc {
 };
 
 const Nvrtc& nvrtc() {
-  static const Nvrtc instance;
+  static const Nvrtc& instance = *new Nvrtc;
   return instance;
 }
 
@@ -60,12 +76,9 @@ std::string with_clang_locations(const std::string& log) {
 
 }  // namespace
 
-std::string nvrtc_version() {
-  int major = 0;
-  int minor = 0;
-  RP_NVRTC(nvrtcVersion, &major, &minor);
-  return absl::StrCat(major, ".", minor);
-}
+FoundLibrary find_nvrtc() { return {nvrtc().file, nvrtc().version}; }
+
+std::string nvrtc_version() { return nvrtc().version; }
 
 std::vector<int> supported_architectures() {
   int count = 0;
@@ -75,12 +88,7 @@ std::vector<int> supported_architectures() {
   return architectures;
 }
 
-std::filesystem::path nvrtc_folder() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(nvrtc().nvrtcVersion), &library);
-  std::error_code ignored;
-  return std::filesystem::canonical(library.dli_fname, ignored).parent_path();
-}
+std::filesystem::path nvrtc_folder() { return nvrtc().file.parent_path(); }
 
 void Compilation::Destroy::operator()(nvrtcProgram program) const {
   nvrtc().nvrtcDestroyProgram(&program);

@@ -1,5 +1,6 @@
 #include "replay/profile/profiler.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -10,6 +11,9 @@
 
 namespace reprise {
 namespace {
+
+// glibc has gettid only from 2.30 on.
+int32_t thread_id() { return static_cast<int32_t>(::syscall(SYS_gettid)); }
 
 using History = std::shared_ptr<const CodeHistory>;
 using Facts = std::shared_ptr<const std::vector<StepFacts>>;
@@ -46,7 +50,7 @@ struct Measured final : StepObserver {
   const Facts facts;
   const int64_t* const frame;
   const uint64_t max_events;
-  const int32_t thread = ::gettid();
+  const int32_t thread = thread_id();
   std::vector<Total> totals = std::vector<Total>(facts->size());
   std::vector<Profile::Event> events;
   uint64_t dropped_events = 0;
@@ -65,7 +69,7 @@ class Session {
 
   void add_code(const History& history) {
     const int64_t index = kernel_index(history);
-    add_event({Profile::Event::Kind::kKernel, ::gettid(), static_cast<uint32_t>(index),
+    add_event({Profile::Event::Kind::kKernel, thread_id(), static_cast<uint32_t>(index),
                history->begin, history->end});
   }
 

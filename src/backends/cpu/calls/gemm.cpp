@@ -7,6 +7,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
+#include "backends/library_paths.h"
+
 namespace reprise::cpu {
 namespace {
 
@@ -29,6 +31,8 @@ class OneDnnGemm final : public Gemm {
     if (status == kOutOfMemory) fail(RP_ERROR_OUT_OF_MEMORY, "oneDNN is out of memory");
     if (status != 0) fail(RP_ERROR_DEVICE, "oneDNN failed with status ", status);
   }
+
+  std::string file() const override { return file_that_holds(reinterpret_cast<void*>(routine_)); }
 
  private:
   Routine routine_;
@@ -60,6 +64,8 @@ class BlasGemm final : public Gemm {
     routine_(&b_order, &a_order, &columns, &rows, &depth, &alpha, call.b.data, &b_step, call.a.data,
              &a_step, &beta, call.sums, &sums_step, 1, 1);
   }
+
+  std::string file() const override { return file_that_holds(reinterpret_cast<void*>(routine_)); }
 
  private:
   Routine routine_;
@@ -97,9 +103,11 @@ std::vector<std::string> library_files(Type type) {
   const char* const chosen = secure_getenv("REPRISE_BLAS");
   if (chosen != nullptr && *chosen != '\0') return absl::StrSplit(chosen, ':', absl::SkipEmpty());
   std::vector<std::string> files;
-  if (type != Type::kF64) files = {"libdnnl.so.3", "libdnnl.so.2"};
+  if (type != Type::kF64) {
+    files = {own_library_or("libreprise_dnnl.so", "libdnnl.so.3"), "libdnnl.so.2"};
+  }
   if (type == Type::kBF16) return files;
-  files.emplace_back("libopenblas.so.0");
+  files.push_back(own_library_or("libreprise_openblas.so", "libopenblas.so.0"));
   files.insert(is_intel() ? files.begin() : files.end() - 1, kTorchFile);
   return files;
 }

@@ -53,6 +53,8 @@ class Gemm {
   static const Gemm& for_type(Type type);
 
   virtual ~Gemm() = default;
+  // Where the routine was loaded from.
+  virtual std::string file() const = 0;
   // The library chooses the threads.
   virtual void run(const GemmCall& call) const = 0;
   // On the calling thread. Only if can_run_alone().
