@@ -10,6 +10,12 @@ if(SKBUILD)
 endif()
 install(TARGETS reprise EXPORT reprise LIBRARY ${links})
 install(TARGETS reprise_llvm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+# What scripts/wheel/set-up has prepared for a manylinux wheel.
+if(REPRISE_BUNDLE)
+  set_property(TARGET reprise_llvm PROPERTY INSTALL_RPATH "$ORIGIN")
+  install(DIRECTORY ${REPRISE_BUNDLE}/lib/ TYPE LIB USE_SOURCE_PERMISSIONS)
+  install(DIRECTORY ${REPRISE_BUNDLE}/licenses/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled)
+endif()
 # The kernel prelude is built into the library.
 install(DIRECTORY include/reprise TYPE INCLUDE PATTERN kernel EXCLUDE)
 

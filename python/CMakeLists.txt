@@ -3,7 +3,7 @@ set(REPRISE_STABLE_ABI_HEADERS "" CACHE PATH
   "The include folder of CPython 3.12 or later, which adds the target reprise_python_stable")
 
 set(Python_EXECUTABLE ${Python3_EXECUTABLE})
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(NOT nanobind_ROOT AND NOT SKBUILD)
@@ -46,7 +46,10 @@ function(reprise_add_extension target package)
     "[torch_dynamo_backends]\nreprise = reprise.torch:backend\n")
 endfunction()
 
-reprise_add_extension(reprise_python ${CMAKE_CURRENT_BINARY_DIR}/reprise)
+if(SKBUILD_SABI_COMPONENT)
+  set(abi STABLE_ABI)
+endif()
+reprise_add_extension(reprise_python ${CMAKE_CURRENT_BINARY_DIR}/reprise ${abi})
 if(SKBUILD)
   install(TARGETS reprise_python LIBRARY DESTINATION .)
 elseif(EXISTS "${REPRISE_STABLE_ABI_HEADERS}/Python.h")
