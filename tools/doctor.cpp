@@ -9,7 +9,6 @@
 #include <reprise/cache.h>
 #include <reprise/system.h>
 
-#include <reprise/matmul.hpp>
 #include <reprise/shapes.hpp>
 
 #include "report.h"
@@ -87,7 +86,7 @@ std::string try_product(rp::Stream& stream) try {
   const rp::Buffer matrix =
       rp::reshape(stream, stream.from_host(std::vector<Real>{1, 2, 3, 4}), {2, 2});
   const char* const type = rp_type_name(matrix.type());
-  if (stream.read<Real>(rp::matmul(stream, matrix, matrix)) != std::vector<Real>{7, 10, 15, 22}) {
+  if (stream.read<Real>(stream.matmul(matrix, matrix)) != std::vector<Real>{7, 10, 15, 22}) {
     fail(RP_ERROR_INTERNAL, "a product of ", type, " is wrong");
   }
   return concat(", an ", type, " product");
