@@ -2,9 +2,9 @@
 
 import operator
 
-from reprise._interpreter import opcodes
 from reprise._interpreter.bytecode import Instruction, handles
 from reprise._interpreter.frame import Frame
+from reprise._interpreter.opcodes import exceptions, operators, patterns
 
 _ARITHMETIC = {
     **{"ADD": "add", "SUBTRACT": "sub", "MULTIPLY": "mul", "MATRIX_MULTIPLY": "matmul"},
@@ -12,8 +12,8 @@ _ARITHMETIC = {
     **{name.upper(): name for name in ("lshift", "rshift", "and", "or", "xor")},
 }
 for _opcode, _name in _ARITHMETIC.items():
-    opcodes.calls(f"BINARY_{_opcode}", getattr(operator, f"__{_name}__"), 2)
-    opcodes.calls(f"INPLACE_{_opcode}", getattr(operator, f"__i{_name}__"), 2)
+    operators.calls(f"BINARY_{_opcode}", getattr(operator, f"__{_name}__"), 2)
+    operators.calls(f"INPLACE_{_opcode}", getattr(operator, f"__i{_name}__"), 2)
 
 _ROTATED = {"ROT_TWO": 2, "ROT_THREE": 3, "ROT_FOUR": 4}
 
@@ -36,7 +36,7 @@ def start_block(frame: Frame, instruction: Instruction) -> None:
 
 @handles("SETUP_WITH")
 def enter(frame: Frame, instruction: Instruction) -> None:
-    opcodes.enter(frame, instruction)
+    exceptions.enter(frame, instruction)
     frame.blocks.append((instruction.value, len(frame.stack) - 1))
 
 
@@ -61,7 +61,7 @@ def match_error(frame: Frame, instruction: Instruction) -> None:
 @handles("MATCH_KEYS", "MATCH_CLASS")
 def match(frame: Frame, instruction: Instruction) -> None:
     is_class = instruction.name == "MATCH_CLASS"
-    (opcodes.match_class if is_class else opcodes.match_keys)(frame, instruction)
+    (patterns.match_class if is_class else patterns.match_keys)(frame, instruction)
     frame.stack.append(frame.stack[-1] is not None)
 
 
