@@ -8,6 +8,8 @@ namespace bench {
 inline constexpr int kChainLength = 100;
 inline constexpr float kScale = 0.999F;
 inline constexpr float kShift = 0.001F;
+// Without these passes, each kernel of a chain is a launch of its own.
+inline constexpr uint32_t kFusion = RP_PASS_FUSE_CHAINS | RP_PASS_MERGE_LAUNCHES;
 
 inline constexpr const char* kChainSource = R"cpp(
   void step(float x, float scale, float shift, rp::Out<float> y) {

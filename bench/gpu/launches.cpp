@@ -3,6 +3,7 @@
 
 #include <reprise/foreign.hpp>
 
+#include "../chains.h"
 #include "graph.h"
 
 namespace gpu_bench {
@@ -12,8 +13,6 @@ constexpr int kKernels = 100;
 constexpr int kShapes = 16;
 constexpr uint32_t kStride = 4096;
 constexpr uint32_t width_of(int shape) { return 1024 + 192 * shape; }
-
-constexpr uint32_t kFusion = RP_PASS_FUSE_CHAINS | RP_PASS_MERGE_LAUNCHES;
 
 // The same kernel as a CUDA programmer would write it.
 constexpr const char* kHandwritten = R"(
@@ -142,14 +141,15 @@ void time_launches(Harness& harness) {
   Chain chain(harness);
   const rp::Kernel kernel = chain.own_kernel();
   const Baseline graph = chain.static_graph();
-  const Timing unfused = chain.time_replay(harness.stream, kernel, kFusion);
+  const Timing unfused = chain.time_replay(harness.stream, kernel, bench::kFusion);
   harness.row("100 kernels, unfused", unfused, graph, 1 / 1.1);
   const Baseline plain = chain.plain_launches();
   harness.row("100 kernels, unfused", unfused, plain, 3);
   harness.row("100 kernels, unfused", unfused, chain.recapture());
   harness.row("100 kernels, fused", chain.time_replay(harness.stream, kernel, 0), graph);
   rp::Stream plain_stream = harness.open_stream(/*plain_launches=*/true);
-  harness.row("100 kernels, no graph", chain.time_replay(plain_stream, kernel, kFusion), plain);
+  harness.row("100 kernels, no graph", chain.time_replay(plain_stream, kernel, bench::kFusion),
+              plain);
 }
 
 void time_foreign_launches(Harness& harness) {

@@ -81,9 +81,7 @@ Call direct_launch(const Inputs& inputs) {
   };
 }
 
-rp::Recording unfused_chain() {
-  return record_chain(stream(), kChainLength, RP_PASS_FUSE_CHAINS | RP_PASS_MERGE_LAUNCHES);
-}
+rp::Recording unfused_chain() { return record_chain(stream(), kChainLength, kFusion); }
 
 rp::Recording unfused_chain_after_profile() {
   rp::check(rp_profile_start(nullptr));
