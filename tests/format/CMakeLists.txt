@@ -10,3 +10,8 @@ reprise_add_suite(format)
 
 add_test(NAME format_threads COMMAND format_test --gtest_brief=1 --gtest_filter=*ManyThreads*)
 set_tests_properties(format_threads PROPERTIES LABELS threads)
+
+add_executable(golden_test golden_test.cpp)
+target_compile_definitions(golden_test PRIVATE GOLDEN_DIR="${PROJECT_SOURCE_DIR}/tests/golden")
+target_link_libraries(golden_test PRIVATE reprise_core GTest::gtest_main)
+add_test(NAME golden COMMAND golden_test --gtest_brief=1)

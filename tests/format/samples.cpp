@@ -346,6 +346,8 @@ const std::vector<Sample>& samples() {
       layouts_sample(),
       shapes_sample(),
       calls_sample(),
+      records_sample(),
+      axes_sample(),
       structs_sample(),
       constants_sample(),
       {"foreign", record_foreign, check_foreign, Sample::Needs::kCpu},

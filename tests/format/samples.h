@@ -1,5 +1,5 @@
-// Small programs that between them use every statement, op and enumerator of the file format. Each
-// is also the golden file tests/golden/NAME.rpr, so a sample never changes: add another.
+// Small programs. Each is also the golden file tests/golden/NAME.rpr, so a sample never changes:
+// add another. With the two files that Python made, they use all that the format can hold.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +29,8 @@ Sample reducers_sample();
 Sample layouts_sample();
 Sample shapes_sample();
 Sample calls_sample();
+Sample records_sample();
+Sample axes_sample();
 Sample structs_sample();
 Sample constants_sample();
 

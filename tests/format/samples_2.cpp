@@ -1,4 +1,5 @@
 // The samples for what version 2 of the format added.
+#include <array>
 #include <cmath>
 
 #include <reprise/call.hpp>
@@ -252,6 +253,74 @@ void check_calls(Stream& s, const Recording& recording) {
   EXPECT_EQ(s.read<int32_t>(out[2]), (Ints{3, 9, 21}));
 }
 
+struct Mote {
+  static rp_type record_type() {
+    const rp_type life = rp::record_type(4, {{"age", 0, RP_I32}});
+    return rp::record_type(12, {{"at", 0, RP_F32, {1, {2}}}, {"life", 8, life}});
+  }
+  friend bool operator==(const Mote&, const Mote&) = default;
+
+  std::array<float, 2> at;
+  int32_t age;
+};
+using Motes = std::vector<Mote>;
+
+constexpr const char* kMotes = R"(
+struct Life { int age; };
+struct Mote { rp::vec2f at; Life life; };
+struct Scene { const Mote* sun; };
+void drift(const Mote& m, rp::vec2f by, const Scene& s, rp::Out<Mote> out) {
+  if (m.life.age < 0) printf("age %d\n", m.life.age);
+  out = {m.at + by + s.sun->at, {m.life.age + s.sun->life.age}};
+}
+)";
+
+Recording record_records(Stream& s) {
+  const Buffer motes = s.from_host(Motes(1));
+  const Buffer by = reshape(s, s.from_host(std::vector<float>(2)), {1, 2});
+  const Buffer sun = s.from_host(Motes{{{100, 200}, 7}});
+  s.freeze_start({{"motes", motes}, {"by", by}});
+  s.freeze_constant(sun);
+  const Buffer scene = s.aggregate(8, {{RP_FIELD_ADDRESS, 0, sun}});
+  const Buffer out = s.create(type_of<Mote>(), s.width(motes));
+  s.launch(Kernel(s.device(), kMotes, "drift"), {motes, by, scene, out});
+  return s.freeze_stop({{"out", out}});
+}
+
+void check_records(Stream& s, const Recording& recording) {
+  const Buffer motes = s.from_host(Motes{{{1, 2}, 3}, {{4, 5}, 6}});
+  const Buffer by = reshape(s, s.from_host(std::vector<float>{10, 20, 30, 40}), {2, 2});
+  EXPECT_EQ(s.read<Mote>(s.replay(recording, {motes, by})[0]),
+            (Motes{{{111, 222}, 10}, {{134, 245}, 13}}));
+}
+
+Recording record_axes(Stream& s) {
+  const Buffer u = reshape(s, s.from_host(count_up(4)), {2, 2});
+  const Value half = s.freeze_start({{"u", u}, {"half", 1.0}})[1];
+  return s.freeze_stop({{"totals", s.reduce(Reducer(RP_ADD, RP_I64).along(-1), u)},
+                        {"products", s.prefix_reduce(Reducer(RP_MUL, RP_I64).along(0), u)},
+                        {"least", s.prefix_reduce(Reducer(RP_MIN).along(1), u)},
+                        {"all", s.prefix_reduce(Reducer(RP_AND).along(1), u)},
+                        {"any", s.prefix_reduce(Reducer(RP_OR).along(-2), u)},
+                        {"sorted", s.sort(u)},
+                        {"order", s.argsort(u, {.descending = true})},
+                        {"half", s.fill(s.create(RP_BF16, 1), s.scalar(half).to(RP_BF16))}});
+}
+
+void check_axes(Stream& s, const Recording& recording) {
+  using Longs = std::vector<int64_t>;
+  const auto out =
+      s.replay(recording, {reshape(s, s.from_host(Ints{6, 3, 5, 1, 7, 3}), {2, 3}), 0.5});
+  EXPECT_EQ(s.read<int64_t>(out[0]), (Longs{14, 11}));
+  EXPECT_EQ(s.read<int64_t>(out[1]), (Longs{6, 3, 5, 6, 21, 15}));
+  EXPECT_EQ(s.read<int32_t>(out[2]), (Ints{6, 3, 3, 1, 1, 1}));
+  EXPECT_EQ(s.read<int32_t>(out[3]), (Ints{6, 2, 0, 1, 1, 1}));
+  EXPECT_EQ(s.read<int32_t>(out[4]), (Ints{6, 3, 5, 7, 7, 7}));
+  EXPECT_EQ(s.read<int32_t>(out[5]), (Ints{1, 3, 3, 5, 6, 7}));
+  EXPECT_EQ(s.read<uint32_t>(out[6]), (std::vector<uint32_t>{4, 0, 2, 1, 5, 3}));
+  EXPECT_EQ(s.read<Bfloat16>(out[7])[0].bits, 0x3f00);
+}
+
 }  // namespace
 
 Sample control_sample() { return {"control", record_control, check_control}; }
@@ -260,5 +329,7 @@ Sample reducers_sample() { return {"reducers", record_reducers, check_reducers};
 Sample layouts_sample() { return {"layouts", record_layouts, check_layouts}; }
 Sample shapes_sample() { return {"shapes", record_shapes, check_shapes}; }
 Sample calls_sample() { return {"calls", record_calls, check_calls, Sample::Needs::kCpu}; }
+Sample records_sample() { return {"records", record_records, check_records}; }
+Sample axes_sample() { return {"axes", record_axes, check_axes}; }
 
 }  // namespace rp::test

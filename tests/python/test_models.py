@@ -478,6 +478,17 @@ def test_an_export_that_cannot_be_recorded_runs_the_model_and_says_why(tmp_path)
         exported.save(tmp_path / "never.rpr")
 
 
+@pytest.mark.skipif(
+    torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="its code needs AVX2"
+)
+def test_the_golden_file_of_a_model_still_replays():
+    taps, mix = torch.tensor([[[1.0, 2, 1]]]), torch.arange(1.0, 9).reshape(4, 2)
+    x = torch.randn(5, 4)
+    mixed = F.conv1d(x[:, None], taps, padding=1)[:, 0].relu() @ mix
+    y = rp.load(ROOT / "tests/golden/model.rpr")(x)
+    assert_close(torch.from_dlpack(y), torch.sort(mixed, dim=0, descending=True).values)
+
+
 def test_code_for_another_processor_is_not_loaded():
     with pytest.raises(rp.UnavailableError, match="a processor with avx9000"):
         rp.call("reprise.object", 1, version=1, attributes=b"avx9000\0\x7fELF")
