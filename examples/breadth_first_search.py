@@ -71,7 +71,7 @@ def search_with_a_queue(edges: list[list[int]], source: int) -> list[int]:
     return [distances.get(node, -1) for node in range(len(edges))]
 
 
-def main(path: str = "bfs.rpr") -> None:
+def main(path: str | None = None) -> None:
     search, rng = make_search(), np.random.default_rng(0)
     graphs = {
         "a ring": [[(node + 1) % 300] for node in range(300)],
@@ -86,8 +86,9 @@ def main(path: str = "bfs.rpr") -> None:
         print(f"{name}: {distances.max()} levels, as a plain queue finds")
 
     (recording,) = search.recordings
-    recording.save(path)
-    print(f"saved the one recording as {path}")
+    if path is not None:
+        recording.save(path)
+        print(f"saved the one recording as {path}")
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def to_csr(matrix: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any], NDA
     return starts.astype(np.int32), columns.astype(np.int32), matrix[rows, columns]
 
 
-def main(path: str = "cg.rpr") -> None:
+def main(path: str | None = None) -> None:
     solve = make_solver()
     for side in (4, 12, 25):
         line = 2 * np.eye(side) - np.eye(side, k=1) - np.eye(side, k=-1)
@@ -95,8 +95,9 @@ def main(path: str = "cg.rpr") -> None:
         print(f"Poisson's equation on {side}x{side} points: within {error:.0e} of NumPy")
 
     (recording,) = solve.recordings
-    recording.save(path)
-    print(f"saved the one recording as {path}")
+    if path is not None:
+        recording.save(path)
+        print(f"saved the one recording as {path}")
 
 
 if __name__ == "__main__":

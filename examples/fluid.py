@@ -1,15 +1,14 @@
 """Hot smoke rises in two dimensions, by Stam's stable fluids. One recording serves every grid.
 
-    python examples/fluid.py [smoke.png [HEIGHT WIDTH [STEPS]]]
+    python examples/fluid.py [build/smoke.png [HEIGHT WIDTH [STEPS]]]
 
 It records on 6x8 cells, replays on the grid given, and draws the result.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
-from pictures import png_of
+from pictures import write_png
 
 import reprise as rp
 
@@ -100,11 +99,13 @@ class Fluid:
         return pixels
 
 
-def main(path: str = "smoke.png", height: int = 384, width: int = 512, steps: int = 160) -> None:
+def main(
+    path: str = "build/smoke.png", height: int = 384, width: int = 512, steps: int = 160
+) -> None:
     fluid = Fluid()
     fluid.picture(6, 8, 1)
     compiles = rp.stats().compiles
-    Path(path).write_bytes(png_of(fluid.picture(height, width, steps).numpy()))
+    write_png(path, fluid.picture(height, width, steps).numpy())
     print(
         f"drew {path}: {height}x{width} cells and {steps} steps, with "
         f"{Fluid.picture.record_count} recording and {rp.stats().compiles - compiles} more compiles"

@@ -1,6 +1,6 @@
 """Two jets of particles meet in the air, and scatter each other. One recording serves any number.
 
-    python examples/particles.py [jets.png [PARTICLES_IN_A_STEP [STEPS]]]
+    python examples/particles.py [build/jets.png [PARTICLES_IN_A_STEP [STEPS]]]
 
 It records with a handful of particles, replays with tens of thousands, and draws the result.
 """
@@ -8,11 +8,10 @@ It records with a handful of particles, replays with tens of thousands, and draw
 import dataclasses
 import math
 import sys
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from pictures import png_of
+from pictures import write_png
 
 import reprise as rp
 
@@ -129,14 +128,14 @@ def jets(count: int, random: np.random.Generator) -> tuple[NDArray[np.float32], 
     return x.astype(np.float32), v.astype(np.float32)
 
 
-def main(path: str = "jets.png", count: int = 60, steps: int = 900) -> None:
+def main(path: str = "build/jets.png", count: int = 60, steps: int = 900) -> None:
     particles, world, random = Particles(), World(), np.random.default_rng(0)
     x, v = particles.step(world, *jets(4, random), *jets(2, random))
     particles.picture(x, v, 3, 4, 0.01)
     compiles = rp.stats().compiles
     for _ in range(steps):
         x, v = particles.step(world, x, v, *jets(count, random))
-    Path(path).write_bytes(png_of(particles.picture(x, v, 384, 512, 2.0).numpy()))
+    write_png(path, particles.picture(x, v, 384, 512, 2.0).numpy())
     print(
         f"drew {path}: {len(x)} particles after {steps} steps, with {Particles.step.record_count} "
         f"recording and {rp.stats().compiles - compiles} more compiles"

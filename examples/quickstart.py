@@ -1,3 +1,7 @@
+"""Records on 4 values and replays on 6. With a path it also saves the recording there."""
+
+import sys
+
 import numpy as np
 
 import reprise as rp
@@ -15,6 +19,7 @@ def f(x: rp.Array) -> rp.Array:
 print(f(np.array([1, 2, 4, 7], np.int32)).numpy())  # Records: [1 3 6]
 print(f(np.array([1, 2, 4, 7, 11, 16], np.int32)).numpy())  # Replays: [ 1  3  6 10 15]
 
-f.recordings[0].save("f.rpr")
-g = rp.load("f.rpr")  # In this process or another, with nothing to compile.
-print(g.dry_run(x=1_000_000).output_widths)  # {'out': 999999}
+recording = f.recordings[0]
+print(recording.dry_run(x=1_000_000).output_widths)  # {'out': 999999}
+if len(sys.argv) > 1:
+    recording.save(sys.argv[1])

@@ -6,6 +6,7 @@ import sys
 import zlib
 
 import numpy as np
+import pages
 import pytest
 from support import BUILD, ROOT, run
 
@@ -26,6 +27,13 @@ def solver(tmp_path_factory):
 @pytest.fixture(scope="module")
 def search(tmp_path_factory):
     return saved_by("breadth_first_search", tmp_path_factory)
+
+
+@pytest.mark.parametrize("example", ["quickstart", "conjugate_gradient", "breadth_first_search"])
+def test_with_no_path_an_example_leaves_no_file(example, tmp_path):
+    script = ROOT / f"examples/{example}.py"
+    pages.check_printed(script.read_text(), run(sys.executable, script, cwd=tmp_path), example)
+    assert list(tmp_path.iterdir()) == []
 
 
 def command(file, folder, **inputs):
@@ -131,6 +139,13 @@ def load(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     return lambda example: runpy.run_path(ROOT / f"examples/{example}.py")
+
+
+@pytest.mark.parametrize("example", ["fluid", "particles"])
+def test_with_no_path_a_picture_goes_under_build(example, load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    load(example)["main"](steps=1)
+    assert [path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.*")] == ["build"]
 
 
 def drawn_by(example, folder, *arguments):
