@@ -8,7 +8,8 @@
 | console | Each `$ command` runs, and prints the lines after it, where `...` is any text. |
 | c or cpp, whose first line is a comment with a file's name | It becomes that file. |
 
-A comment at the end of a line that prints is what it prints.
+A comment at the end of a line that prints is what it prints. No example may warn that it did not
+replay.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ import io
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 FENCED = re.compile(r"^([ >]*)(```|~~~)(.*)\n((?s:.*?))^\1\2$", re.MULTILINE)
@@ -65,8 +67,12 @@ def matches(expected, output):
 def run_python(block, variables):
     # With the page's own line numbers, for tracebacks and for compilers that read the source.
     code = compile("\n" * (block.line - 1) + block.code, block.page, "exec")
-    with contextlib.redirect_stdout(io.StringIO()) as output:
+    output = io.StringIO()
+    with contextlib.redirect_stdout(output), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         exec(code, variables)
+    own = [str(each.message) for each in caught if each.category.__module__.startswith("reprise")]
+    assert not own, f"{block} warns: {own}"
     check_printed(block.code, output.getvalue(), block)
 
 

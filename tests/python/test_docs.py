@@ -18,7 +18,7 @@ HAS_CUDA = (BUILD / "sim/libcuda.so.1").exists()
 
 # The blocks that are no examples of the product, by page and language.
 NOT_EXAMPLES = {
-    ("README.md", "sh"): "the set-up, which .ci/run does",
+    ("README.md", "sh"): "./dev and pip, which build and install",
     ("install.md", "sh"): "the set-up, which tests/install/run does",
     ("install.md", "cmake"): "likewise",
     ("gpu-bundle.md", "sh"): "building and running the bundle, which .ci/run does",
@@ -72,6 +72,8 @@ def test_every_block_is_run():
     left = [each for each in BLOCKS if not is_run(each)]
     assert [str(each) for each in left if (each.page.name, each.language) not in NOT_EXAMPLES] == []
     assert {(each.page.name, each.language) for each in left} == set(NOT_EXAMPLES)
+    with_the_tool = {each.page.name for each in left if re.search(r"(?m)^reprise ", each.code)}
+    assert with_the_tool <= {"install.md"}
 
 
 @pytest.mark.parametrize(
@@ -104,6 +106,7 @@ def test_the_fragments_of_cpp_run(tmp_path):
     "text",
     [
         "```python\nprint(1)  # 2\n```",
+        "```python\nimport reprise as rp\nrp.freeze(lambda: print())()\n```",
         "```console\n$ false\n```",
         "```console\n$ echo 1\n2\n```",
         "```console\n$ echo 'reprise: no'\nreprise: no\n```",
