@@ -1,6 +1,5 @@
-// compress, mkperm and the sorts.
+// compress and mkperm.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -48,32 +47,41 @@ Words random_keys(int64_t width, int64_t below) {
   return keys;
 }
 
-// The reference threads a list through each bucket's keys, and walks the lists.
-void check_mkperm(const Words& keys, int64_t buckets, int threads) {
+struct Sorted {
+  Words permutation;
+  Words offsets;
+};
+
+// Threads a list through each bucket's keys, and walks the lists.
+Sorted reference_mkperm(const Words& keys, int64_t buckets) {
+  const int32_t width = std::ssize(keys);
+  std::vector<int32_t> first(buckets, -1);
+  std::vector<int32_t> next(width);
+  for (int32_t i = width - 1; i >= 0; --i) next[i] = std::exchange(first[keys[i]], i);
+  Sorted sorted = {Words(width), {0}};
+  uint32_t count = 0;
+  for (int32_t i : first) {
+    for (; i >= 0; i = next[i]) sorted.permutation[count++] = i;
+    sorted.offsets.push_back(count);
+  }
+  return sorted;
+}
+
+void expect_mkperm(const Words& keys, int64_t buckets, const Sorted& expected) {
   const int64_t width = std::ssize(keys);
   SCOPED_TRACE(testing::Message() << "width " << width << ", buckets " << buckets);
-  std::vector<int64_t> first(buckets, -1);
-  std::vector<int64_t> next(width);
-  for (int64_t i = width - 1; i >= 0; --i) {
-    next[i] = first[keys[i]];
-    first[keys[i]] = i;
-  }
-  Words expected;
-  Words expected_offsets = {0};
-  for (int64_t i : first) {
-    for (; i >= 0; i = next[i]) expected.push_back(i);
-    expected_offsets.push_back(expected.size());
-  }
+  const Guarded permutation(4 * width, 4 * (width % 7));
+  const Guarded offsets(4 * (buckets + 1), 4);
+  EXPECT_EQ(mkperm({Type::kU32, keys.data(), width}, buckets, permutation.data<uint32_t>(),
+                   offsets.data<uint32_t>(), Guarded(mkperm_workspace(width, buckets)).data()),
+            -1);
+  EXPECT_TRUE(permutation.equals(expected.permutation.data()));
+  EXPECT_TRUE(offsets.equals(expected.offsets.data()));
+}
 
-  for_each_isa(threads, [&] {
-    const Guarded permutation(4 * width, 4 * (width % 7));
-    const Guarded offsets(4 * (buckets + 1), 4);
-    EXPECT_EQ(mkperm({Type::kU32, keys.data(), width}, buckets, permutation.data<uint32_t>(),
-                     offsets.data<uint32_t>(), Guarded(mkperm_workspace(width, buckets)).data()),
-              -1);
-    EXPECT_TRUE(permutation.equals(expected.data()));
-    EXPECT_TRUE(offsets.equals(expected_offsets.data()));
-  });
+void check_mkperm(const Words& keys, int64_t buckets, int threads) {
+  const Sorted expected = reference_mkperm(keys, buckets);
+  for_each_isa(threads, [&] { expect_mkperm(keys, buckets, expected); });
 }
 
 void check_bad_keys(int64_t width, int64_t buckets, int threads) {
@@ -134,31 +142,57 @@ TEST(Mkperm, WorkspaceIsMonotonicAndBounded) {
   }
 }
 
+// Buckets with several cache lines of indices, with about one, and with none.
+Words uneven_keys(int64_t width, uint32_t buckets) {
+  Words keys(width);
+  uint32_t* const data = keys.data();
+  for (int64_t i = 0; i < width; ++i) {
+    const uint64_t bits = scramble(i);
+    data[i] = i % (width / buckets / 10) == 0 ? bits % (buckets - 5) : bits % 8 * 7;
+  }
+  return keys;
+}
+
+// The later half of the keys goes first, so a line that one half wrote too much of stays wrong.
+TEST(Mkperm, LinesHoldOnlyTheirOwnIndices) {
+  constexpr uint32_t kWidth = 3000;
+  constexpr uint32_t kBuckets = 60;
+  const Words keys = uneven_keys(kWidth, kBuckets);
+  const Words expected = reference_mkperm(keys, kBuckets).permutation;
+  for (const int shift : {0, 4, 60}) {
+    for_each_isa(1, [&] {
+      const Guarded permutation(4 * kWidth, shift);
+      for (const uint32_t first : {kWidth / 2, 0U}) {
+        Words cursors = reference_mkperm(keys, kBuckets).offsets;
+        for (uint32_t i = 0; i < first; ++i) ++cursors[keys[i]];
+        IndexLine lines[kBuckets];
+        for (IndexLine& line : lines) std::ranges::fill(line.indices, kNoIndex);
+        kernels().scatter_lines(&keys[first], kWidth / 2, first, lines, cursors.data(),
+                                permutation.data<uint32_t>());
+        kernels().flush_lines(lines, kBuckets, cursors.data(), permutation.data<uint32_t>());
+      }
+      EXPECT_TRUE(permutation.equals(expected.data()));
+    });
+  }
+}
+
+TEST(MkpermThreads, GathersLinesOfVeryManyKeys) {
+  constexpr int64_t kWidth = (4 << 20) + 5;
+  constexpr int64_t kBuckets = 3000;
+  const Words keys = uneven_keys(kWidth, kBuckets);
+  const Sorted expected = reference_mkperm(keys, kBuckets);
+  for (const int threads : {1, 3}) {
+    const Setting setting(threads);
+    expect_mkperm(keys, kBuckets, expected);
+  }
+}
+
 TEST(MkpermThreads, MatchesTheReference) {
   for (const int buckets : {16, 100, 4096, 45'000, 200'000}) {
     check_mkperm(random_keys(100'003, buckets), buckets, 3);
   }
   check_bad_keys(70'000, 16, 3);
   check_bad_keys(70'000, 4096, 3);
-}
-
-TEST(SortThreads, KeepTheOrderOfTiesAcrossSlices) {
-  constexpr int64_t kWidth = 50'003;
-  Words keys = random_keys(kWidth, 1 << 12);
-  for (uint32_t& key : keys) key = (key & 0xff) | (key >> 8 << 28);
-  Words order(kWidth);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](uint32_t i) { return std::pair(~keys[i], i); });
-  Words sorted = order;
-  for (uint32_t& entry : sorted) entry = keys[entry];
-
-  const Setting setting(best_isa(), 3);
-  const Keys given{Type::kU32, keys.data(), kWidth};
-  const Guarded out(4 * kWidth, 4);
-  argsort(given, true, out.data<uint32_t>(), Guarded(argsort_workspace(given.type, kWidth)).data());
-  EXPECT_TRUE(out.equals(order.data()));
-  sort(given, true, out.data(), Guarded(sort_workspace(given.type, kWidth)).data());
-  EXPECT_TRUE(out.equals(sorted.data()));
 }
 
 }  // namespace

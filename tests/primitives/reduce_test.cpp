@@ -393,6 +393,43 @@ TEST(ReduceThreads, LargeInputsMatchTheReference) {
   }
 }
 
+// Results are streamed only if the end where the scan starts is aligned.
+TEST(Reduce, StreamedChunksMatchTheReference) {
+  int turn = 0;
+  for (const TypeCase& type : every_type()) {
+    for (const Operator op : type.operators) {
+      const Reduction r = {type.type, op, 1100, 0, op == kMin || op == kMax};
+      const Bytes input = type.input(r);
+      for (const ScanMode mode : kModes) {
+        const Bytes expected = type.expect(r, mode, input).scan;
+        const int64_t bytes = std::ssize(input);
+        const int64_t shift = (mode.reverse ? -bytes & 63 : 0) + (++turn % 9 == 0 ? 8 : 0);
+        for_each_isa(1, [&] {
+          const OperatorKernels& loops = kernels(r.type, op, r.ignores_nan);
+          const Guarded out(bytes, shift);
+          loops.scan_chunk(input.data(), r.width, mode, Stores::kStreamed, loops.identity,
+                           out.data());
+          EXPECT_TRUE(out.equals(expected.data())) << describe(r);
+        });
+      }
+    }
+  }
+}
+
+TEST(ReduceThreads, ScansMoreThanTheCachesHold) {
+  constexpr int64_t kWidth = (4 << 20) + 3;
+  const Guarded in(8 * kWidth);
+  const Guarded out(8 * kWidth);
+  fill(in.data(), kWidth, 8, 3);
+  const Setting setting(3);
+  prefix_reduce({Type::kU64, kAdd, kWidth, 0}, true, false, in.data(), out.data(),
+                Guarded(prefix_reduce_workspace(kWidth)).data());
+  const auto* const sums = out.data<int64_t>();
+  int64_t right = 0;
+  while (right < kWidth && sums[right] == 3 * right) ++right;
+  EXPECT_EQ(right, kWidth);
+}
+
 TEST(ReduceThreads, ProducedInputGivesTheSameBits) {
   const Setting setting(2);
   const std::vector<double> values = inexact_values<double>(50'000);

@@ -2,7 +2,7 @@ find_package(TBB REQUIRED)
 
 add_library(reprise_cpu_primitives STATIC
   chain.cpp columns.cpp compress.cpp convert.cpp kernels.cpp memory.cpp mkperm.cpp overflow.cpp
-  parallel.cpp prefix_reduce.cpp reduce.cpp sort.cpp)
+  parallel.cpp prefix_reduce.cpp quicksort.cpp reduce.cpp sort.cpp)
 target_link_libraries(reprise_cpu_primitives PUBLIC reprise_internal PRIVATE TBB::tbb)
 
 # simd/table.cpp is compiled once for each instruction set, into a namespace of that name.

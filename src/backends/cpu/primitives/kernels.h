@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "backends/key_order.h"
 #include "graph/type.h"
 
 namespace reprise::cpu {
@@ -19,6 +20,9 @@ struct ScanMode {
   bool exclusive;
   bool reverse;
 };
+
+// A hint. Streamed results go past the caches, which saves reading the lines that they replace.
+enum class Stores : bool { kCached, kStreamed };
 
 // `count` rows of `width` elements, which start `stride` elements apart.
 struct Rows {
@@ -43,7 +47,8 @@ struct OperatorKernels {
   // Needs 0 < block, and no block longer than a chunk. Returns Scanned::may_have_wrapped.
   bool (*scan_blocks)(const void* in, int64_t width, int64_t block, ScanMode mode, void* out);
   // Scans at most one chunk on top of `carry`, and returns the chunk's own total.
-  Scanned (*scan_chunk)(const void* in, int64_t width, ScanMode mode, uint64_t carry, void* out);
+  Scanned (*scan_chunk)(const void* in, int64_t width, ScanMode mode, Stores stores, uint64_t carry,
+                        void* out);
   // Only where the order does not matter: the same total, without the scan.
   uint64_t (*chunk_total)(const void* in, int64_t width);
   // Only where it does: turns a chunk scanned on top of the identity into one on top of `carry`.
@@ -62,6 +67,31 @@ struct OperatorTable {
   OperatorKernels by_operator[kOperatorCount];
   // Min and max, of floats only.
   OperatorKernels ignoring_nan[2];
+};
+
+inline constexpr int64_t kFewKeysBytes = 1024;
+
+// The loops of a quicksort of keys of one size.
+struct SortKernels {
+  // Puts the keys' codes up to `pivot` in `lows` and the others in `highs`, and counts the latter.
+  // Each has room for `width` keys, and may overlap `in` if it starts no later.
+  int64_t (*split)(const void* in, int64_t width, const KeyOrder<uint64_t>& order, uint64_t pivot,
+                   void* lows, void* highs);
+  // Encodes at most `few` keys with `from`, sorts the codes, and decodes them with `to`. `out` may
+  // be `in`, and has kFewKeysBytes.
+  void (*sort_few)(const void* in, int64_t width, const KeyOrder<uint64_t>& from,
+                   const KeyOrder<uint64_t>& to, void* out);
+  // Zero if the instruction set has no such loops.
+  int64_t few;
+};
+
+// In a bucket's line, a place that another bucket or thread will write.
+inline constexpr uint32_t kNoIndex = UINT32_MAX;
+
+// The indices that a bucket has gathered for one cache line of a permutation.
+struct alignas(64) IndexLine {
+  static constexpr int kWidth = 16;
+  uint32_t indices[kWidth];
 };
 
 // As convert().
@@ -84,6 +114,14 @@ struct Kernels {
   // Writes each index, from `first` on, at its key's cursor, which moves on. `uncached` is a hint.
   void (*scatter_keys)(const uint32_t* keys, int64_t width, uint32_t first, uint32_t buckets,
                        bool uncached, uint32_t* cursors, uint32_t* permutation);
+  // Likewise, but through a line for each bucket, which starts as kNoIndex and is written past the
+  // caches whenever it is full. Each bucket's last indices stay there until `flush_lines`.
+  void (*scatter_lines)(const uint32_t* keys, int64_t width, uint32_t first, IndexLine* lines,
+                        uint32_t* cursors, uint32_t* permutation);
+  void (*flush_lines)(const IndexLine* lines, uint32_t buckets, const uint32_t* cursors,
+                      uint32_t* permutation);
+  SortKernels sort_32;
+  SortKernels sort_64;
   // `pattern` is one element repeated, and `to` is aligned to that element.
   void (*fill)(void* to, int64_t bytes, uint64_t pattern);
 };

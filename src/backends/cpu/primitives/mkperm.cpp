@@ -15,6 +15,11 @@ constexpr int64_t kMinSlice = 16384;
 constexpr int64_t kMaxSlices = 64;
 // From here on, the keys and the permutation are unlikely to stay in a core's own cache.
 constexpr int64_t kUncachedWidth = 256 << 10;
+// From here on, each bucket gathers whole cache lines of the permutation. Fewer buckets are quicker
+// without, and the lines of more would stay in no cache themselves.
+constexpr int64_t kLinedWidth = 4 << 20;
+constexpr int64_t kLeastLinedBuckets = 2048;
+constexpr int64_t kMostLinedBuckets = 65536;
 
 // Keeps each thread's counts out of the others' cache lines.
 int64_t row_width(int64_t buckets) { return divide_up(buckets, 32) * 32; }
@@ -55,6 +60,8 @@ struct CountingSort {
   int64_t buckets;
   uint32_t* permutation;
   uint32_t* offsets;
+  // Null, or a line for each bucket of each slice.
+  IndexLine* lines;
 
   // False if a key is bad, or the call is cancelled.
   bool count(int64_t begin, int64_t end, uint32_t* counts) const {
@@ -68,7 +75,16 @@ struct CountingSort {
     return in_slices(0, buckets, kSlice, clear) && in_words(keys, begin, end, add) && valid;
   }
 
-  void scatter(int64_t begin, int64_t end, uint32_t* cursors) const {
+  void scatter_by_lines(int64_t begin, int64_t end, uint32_t* cursors, IndexLine* own) const {
+    kernels().fill(own, buckets * sizeof(IndexLine), uint64_t{kNoIndex} << 32 | kNoIndex);
+    in_words(keys, begin, end, [&](const uint32_t* words, int64_t first, int64_t width) {
+      kernels().scatter_lines(words, width, first, own, cursors, permutation);
+    });
+    kernels().flush_lines(own, buckets, cursors, permutation);
+  }
+
+  void scatter(int64_t slice, int64_t begin, int64_t end, uint32_t* cursors) const {
+    if (lines != nullptr) return scatter_by_lines(begin, end, cursors, lines + slice * buckets);
     in_words(keys, begin, end, [&](const uint32_t* words, int64_t first, int64_t width) {
       kernels().scatter_keys(words, width, first, buckets, keys.width >= kUncachedWidth, cursors,
                              permutation);
@@ -81,10 +97,11 @@ struct CountingSort {
     const OperatorKernels& sums = kernels(Type::kU32, Operator::kAdd);
     uint64_t total = 0;
     const auto scan = [&](int64_t first, int64_t last) {
-      total +=
-          sums.scan_chunk(row + first, last - first, {.exclusive = true}, total, row + first).total;
+      total += sums.scan_chunk(row + first, last - first, {.exclusive = true}, Stores::kCached,
+                               total, row + first)
+                   .total;
     };
-    if (in_slices(0, buckets, kScanChunk, scan)) scatter(0, keys.width, row);
+    if (in_slices(0, buckets, kScanChunk, scan)) scatter(0, 0, keys.width, row);
     return true;
   }
 
@@ -95,12 +112,12 @@ struct CountingSort {
     const auto for_each_slice = [&](const auto& visit) {
       parallel_for(slices, [&](int64_t first, int64_t last) {
         for (int64_t s = first; s < last; ++s)
-          visit(keys.width * s / slices, keys.width * (s + 1) / slices, rows[s]);
+          visit(s, keys.width * s / slices, keys.width * (s + 1) / slices, rows[s]);
       });
     };
 
     std::atomic<bool> valid = true;
-    for_each_slice([&](int64_t begin, int64_t end, uint32_t* row) {
+    for_each_slice([&](int64_t, int64_t begin, int64_t end, uint32_t* row) {
       if (!count(begin, end, row)) valid = false;
     });
     if (!valid) return false;
@@ -111,7 +128,9 @@ struct CountingSort {
       }
     };
     if (!in_slices(0, buckets, kSlice, scan)) return true;
-    for_each_slice([&](int64_t begin, int64_t end, uint32_t* row) { scatter(begin, end, row); });
+    for_each_slice([&](int64_t slice, int64_t begin, int64_t end, uint32_t* row) {
+      scatter(slice, begin, end, row);
+    });
     return true;
   }
 };
@@ -123,19 +142,32 @@ int64_t slice_count(int64_t width, int64_t buckets) {
       {width / std::max(row_width(buckets), kMinSlice), kMaxSlices, int64_t{thread_count()}});
 }
 
+// They come after the slices' rows in the workspace, if they pay and it has room for them.
+IndexLine* lines_in(void* workspace, int64_t width, int64_t buckets, int64_t slices) {
+  if (width < kLinedWidth || buckets < kLeastLinedBuckets || buckets > kMostLinedBuckets)
+    return nullptr;
+  const int64_t rows_bytes = slices * row_width(buckets) * sizeof(uint32_t);
+  const int64_t lines_bytes = slices * buckets * sizeof(IndexLine);
+  if (rows_bytes + lines_bytes > mkperm_workspace(width, buckets)) return nullptr;
+  return static_cast<IndexLine*>(advance(workspace, rows_bytes));
+}
+
 }  // namespace
 
 int64_t mkperm_workspace(int64_t width, int64_t buckets) {
   if (width < 2 * kMinSlice) return 0;
-  return std::min(width, kMaxSlices * row_width(buckets)) * sizeof(uint32_t);
+  const int64_t lines = width < kLinedWidth ? 0 : std::min(buckets, kMostLinedBuckets);
+  return std::min(width, kMaxSlices * (row_width(buckets) + lines * IndexLine::kWidth)) *
+         sizeof(uint32_t);
 }
 
 int64_t mkperm(const Keys& keys, int64_t buckets, uint32_t* permutation, uint32_t* offsets,
                void* workspace) {
   offsets[0] = 0;
   if (buckets == 0) return keys.width == 0 ? -1 : 0;
-  const CountingSort sort = {keys, buckets, permutation, offsets};
-  const int64_t slices = slice_count(keys.width, buckets);
+  const int64_t slices = std::max<int64_t>(slice_count(keys.width, buckets), 1);
+  const CountingSort sort = {keys, buckets, permutation, offsets,
+                             lines_in(workspace, keys.width, buckets, slices)};
   if (slices > 1 ? sort.run_in_slices(slices, static_cast<uint32_t*>(workspace))
                  : sort.run_serially())
     return -1;

@@ -7,6 +7,9 @@
 namespace reprise::cpu {
 namespace {
 
+// Results of this size have left the shared cache by the time that anything reads them.
+constexpr int64_t kUncachedScanBytes = 32 << 20;
+
 class Scanner {
  public:
   Scanner(const Reduction& reduction, ScanMode mode, const void* in, void* out)
@@ -14,7 +17,9 @@ class Scanner {
         size_(size_of(reduction.type)),
         mode_(mode),
         in_(in),
-        out_(out) {}
+        out_(out),
+        stores_(in != out && reduction.width * size_ >= kUncachedScanBytes ? Stores::kStreamed
+                                                                           : Stores::kCached) {}
 
   bool fits() const { return fits_.load(std::memory_order_relaxed); }
 
@@ -59,6 +64,8 @@ class Scanner {
           },
           [&](const ChainStep& step) { scan(step.chunk, step.carry); });
     }
+    // The carry is mostly added afterwards.
+    stores_ = Stores::kCached;
     run_chain(
         chain, workspace, [&](const ChainStep& step) { return scan(step.chunk, step.early_carry); },
         [&](const ChainStep& step) {
@@ -85,7 +92,7 @@ class Scanner {
 
   uint64_t chunk(Range range, uint64_t carry, bool ends_block) {
     const Scanned scanned =
-        loops_.scan_chunk(input(range), range.width, mode_, carry, output(range));
+        loops_.scan_chunk(input(range), range.width, mode_, stores_, carry, output(range));
     if (scanned.may_have_wrapped) [[unlikely]]
       check_chunk(range, carry, scanned.total, ends_block);
     return scanned.total;
@@ -109,6 +116,7 @@ class Scanner {
   const ScanMode mode_;
   const void* const in_;
   void* const out_;
+  Stores stores_;
   std::atomic<bool> fits_ = true;
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/cpu/primitives/primitives.h"
+#include "backends/cpu/primitives/quicksort.h"
 #include "backends/cpu/primitives/split.h"
 #include "backends/key_order.h"
 
@@ -229,10 +230,12 @@ int64_t indexed_bytes(Type type, int64_t width) {
 }  // namespace
 
 int64_t sort_workspace(Type type, int64_t width) {
-  return counts_bytes(type, width) + width * size_of(type);
+  return std::max(counts_bytes(type, width) + width * size_of(type),
+                  quicksort_workspace(type, width));
 }
 
 void sort(const Keys& keys, bool descending, void* out, void* workspace) {
+  if (has_quicksort(keys.type)) return quicksort(keys, descending, out, workspace);
   void* const items = advance(workspace, counts_bytes(keys.type, keys.width));
   const auto run = [&](const auto& kind) {
     RadixSort(kind, keys.width, workspace, items, out).run(keys.data, out);

@@ -31,7 +31,7 @@ void reduce_rows(const void* input, Rows rows, bool is_fresh, void* output) {
 #pragma GCC unroll 1
       for (int64_t row = 0; row < count; ++row) {
         const Element* const from = in + row * rows.stride + at;
-        prefetch<Cache::kSecondLevel>(from, ahead);
+        prefetch(from, ahead);
         group.take_in(G::read(from));
       }
 #pragma GCC unroll 4

@@ -47,6 +47,8 @@ struct BitLists {
   }
 };
 
+alignas(64) inline constexpr BitLists kBitLists;
+
 // Appends `base` plus the position of each set bit, and returns the new end. Reads the low
 // kListStep bits and may write as many entries.
 #if defined(__AVX512VL__)
@@ -62,10 +64,9 @@ inline constexpr int kListStep = 8;
 
 inline uint32_t* list_bits(uint8_t bits, uint32_t base, uint32_t* out) {
   using V = Vector<uint32_t>;
-  alignas(64) static constexpr BitLists kLists;
   for (int i = 0; i < 8; i += kLanesOf<V>)
-    store(load<V>(kLists.positions[bits] + i) + base, out + i);
-  return out + kLists.counts[bits];
+    store(load<V>(kBitLists.positions[bits] + i) + base, out + i);
+  return out + kBitLists.counts[bits];
 }
 #endif
 

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "backends/cpu/primitives/kernels.h"
 #include "backends/cpu/primitives/simd/vector.h"
 
 #if defined(__AVX2__) && !defined(__AVX512VL__)
@@ -172,6 +173,7 @@ inline bool count_keys(const uint32_t* __restrict keys, int64_t width, uint32_t 
     return true;
   };
   for (; i + 8 <= width; i += 8) {
+    prefetch<Cache::kSecondLevel>(keys + i, 2 * kStreamAhead);
 #pragma GCC unroll 8
     for (int k = 0; k < 8; ++k) {
       if (!count(keys[i + k])) return false;
@@ -212,6 +214,56 @@ inline void scatter_keys(const uint32_t* __restrict keys, int64_t width, uint32_
   }
 #pragma GCC unroll 8
   for (; i < width; ++i) permutation[cursors[keys[i]]++] = first + i;
+}
+
+inline uint64_t place_in_line(const uint32_t* at) {
+  return reinterpret_cast<uintptr_t>(at) / sizeof(*at) % IndexLine::kWidth;
+}
+
+// Writes those of the line's first `count` indices that are the bucket's own, up to `end`.
+[[gnu::noinline]] inline void write_part(const IndexLine& line, uint64_t count, uint32_t* end) {
+  while (count > 0 && line.indices[--count] != kNoIndex) *--end = line.indices[count];
+}
+
+// `to` is the index's place in the permutation.
+[[gnu::always_inline]] inline void add_to_line(IndexLine& line, uint32_t index, uint32_t* to) {
+  using V = Vector<uint32_t>;
+  constexpr int kLast = IndexLine::kWidth - 1;
+  const uint64_t place = place_in_line(to);
+  line.indices[place] = index;
+  if (place != kLast) [[likely]]
+    return;
+  if (line.indices[0] == kNoIndex) [[unlikely]]
+    return write_part(line, IndexLine::kWidth, to + 1);
+#pragma GCC unroll 4
+  for (int at = 0; at < IndexLine::kWidth; at += kLanesOf<V>)
+    stream(load<V>(line.indices + at), to - kLast + at);
+}
+
+inline void scatter_lines(const uint32_t* __restrict keys, int64_t width, uint32_t first,
+                          IndexLine* __restrict lines, uint32_t* __restrict cursors,
+                          uint32_t* __restrict permutation) {
+  constexpr int kKeysAhead = 16;
+  int64_t i = 0;
+  for (; i + 8 + kKeysAhead <= width; i += 8) {
+    prefetch(keys + i, kStreamAhead);
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) {
+      prefetch(lines + keys[i + k + kKeysAhead], 0);
+      const uint32_t key = keys[i + k];
+      add_to_line(lines[key], first + i + k, permutation + cursors[key]++);
+    }
+  }
+  for (; i < width; ++i) add_to_line(lines[keys[i]], first + i, permutation + cursors[keys[i]]++);
+}
+
+inline void flush_lines(const IndexLine* lines, uint32_t buckets, const uint32_t* cursors,
+                        uint32_t* permutation) {
+  for (uint32_t bucket = 0; bucket < buckets; ++bucket) {
+    uint32_t* const end = permutation + cursors[bucket];
+    write_part(lines[bucket], place_in_line(end), end);
+  }
+  end_streaming();
 }
 
 }  // namespace reprise::cpu::REPRISE_ISA

@@ -10,7 +10,8 @@
 
 namespace reprise::cpu::REPRISE_ISA {
 
-// The encoded total, in every lane.
+// The encoded total, in every lane. `has_next` is a hint that as many elements after these are
+// next.
 template <class Op>
 [[gnu::noinline]] typename Group<Op>::V total_of(const void* input, int64_t width,
                                                  bool has_next = false) {
@@ -20,15 +21,14 @@ template <class Op>
   if (width >= 4 * G::kWidth) {
     G second = sum, third = sum, fourth = sum;
     const auto* quarter = in;
+    const int64_t quarter_bytes = width / 4 * sizeof(*in);
     for (; width >= 4 * G::kWidth; width -= 4 * G::kWidth, in += 4 * G::kWidth) {
       if (has_next) {
-        // The next tile's four pages arrive sooner side by side than one after another.
-        for (int g = 0; g < 4; ++g) prefetch(quarter, (4 + g) * kReduceTileBytes / 4);
+        // Their four quarters arrive sooner side by side than one after another.
+        for (int g = 0; g < 4; ++g) prefetch(quarter, (4 + g) * quarter_bytes);
         quarter += G::kWidth;
       } else {
-        for (int g = 0; g < 4; ++g) {
-          prefetch<Cache::kSecondLevel>(in + g * G::kWidth, 2 * kStreamAhead);
-        }
+        for (int g = 0; g < 4; ++g) prefetch(in + g * G::kWidth, 2 * kStreamAhead);
       }
       sum.take_in(G::read(in));
       second.take_in(G::read(in + G::kWidth));
@@ -90,6 +90,39 @@ void reduce_tile(const void* input, int64_t width, bool has_next, void* output) 
   *static_cast<typename Op::Element*>(output) = Op::decode(total_of<Op>(input, width, has_next))[0];
 }
 
+template <int kFirst>
+struct EverySecond {
+  static constexpr int source(int i, int) { return 2 * i + kFirst; }
+};
+
+// The totals of a vector of blocks, each as a balanced tree.
+template <class Op, int kBlock>
+[[gnu::always_inline]] inline typename Group<Op>::V tree_totals(const typename Op::Element* in) {
+  using G = Group<Op>;
+  if constexpr (kBlock == 1) {
+    return Op::encode(load<typename G::V>(in));
+  } else {
+    const auto a = tree_totals<Op, kBlock / 2>(in);
+    const auto b = tree_totals<Op, kBlock / 2>(in + kBlock / 2 * G::kLanes);
+    return Op::combine(shuffle<EverySecond<0>>(a, b), shuffle<EverySecond<1>>(a, b));
+  }
+}
+
+// Takes fewer shuffles than a Packing. Returns how many blocks it reduced.
+template <class Op, int kBlock>
+int64_t reduce_trees(const typename Op::Element* in, int64_t width, typename Op::Element* out) {
+  using G = Group<Op>;
+  int64_t done = 0;
+  for (; (done + G::kLanes) * kBlock <= width; done += G::kLanes) {
+    const auto* const from = in + done * kBlock;
+#pragma GCC unroll 4
+    for (int at = 0; at < kBlock * kVectorBytes; at += 64) prefetch(from, kStreamAhead + at);
+    prefetch(out + done, kStreamAhead / 2);
+    store(Op::decode(Op::combine(G::kIdentity, tree_totals<Op, kBlock>(from))), out + done);
+  }
+  return done;
+}
+
 template <class Op>
 void reduce_blocks(const void* input, int64_t width, int64_t block, void* output) {
   using V = typename Group<Op>::V;
@@ -97,17 +130,21 @@ void reduce_blocks(const void* input, int64_t width, int64_t block, void* output
   const auto* in = static_cast<const typename Op::Element*>(input);
   auto* out = static_cast<typename Op::Element*>(output);
   int64_t i = 0;
-  if (Packed::pays(width, block)) {
+  if (block == 2 || block == 4) {
+    const int64_t done = (block == 2 ? reduce_trees<Op, 2> : reduce_trees<Op, 4>)(in, width, out);
+    i = done * block;
+    out += done;
+  } else if (Packed::pays(width, block)) {
     const Packed packing(block, false);
     // Whole vectors are stored, so stop while a vector of results is still to come.
     for (; i + Packed::kLanes * block <= width; i += packing.width, out += packing.blocks) {
+      prefetch(in + i, kStreamAhead);
       const V sums = packing.template scan<Op>(Op::encode(load<V>(in + i)));
       store(Op::decode(permute(sums, packing.ends)), out);
     }
   }
-  for (; i < width; i += block) {
-    reduce_tile<Op>(in + i, lesser(block, width - i), /*has_next=*/false, out++);
-  }
+  const bool has_next = block * int64_t{sizeof(*in)} >= 2 * kStreamAhead;
+  for (; i < width; i += block) reduce_tile<Op>(in + i, lesser(block, width - i), has_next, out++);
 }
 
 }  // namespace reprise::cpu::REPRISE_ISA

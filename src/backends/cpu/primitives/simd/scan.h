@@ -40,7 +40,7 @@ struct Scan {
   }
 
   [[gnu::noinline]] static Scanned chunk(const void* input, int64_t width, ScanMode mode,
-                                         uint64_t carry, void* output) {
+                                         Stores stores, uint64_t carry, void* output) {
     const auto* in = static_cast<const Element*>(input);
     auto* out = static_cast<Element*>(output);
     const V chunks = from_carry(carry);
@@ -48,23 +48,26 @@ struct Scan {
     sums.watch.note(chunks);
     const int64_t whole = width & -G::kWidth;
     const int rest = width - whole;
+    const bool streams = stores == Stores::kStreamed &&
+                         reinterpret_cast<uintptr_t>(mode.reverse ? out + width : out) % 64 == 0;
     if (mode.reverse) {
-      whole_groups<true>(sums, in + width, whole, mode.exclusive, out + width);
+      whole_groups<true>(sums, streams, in + width, whole, mode.exclusive, out + width);
     } else if constexpr (!kOrderMatters && G::kParts == 2) {
-      mode.exclusive ? whole_halves<true>(sums, in, whole, out)
-                     : whole_halves<false>(sums, in, whole, out);
+      mode.exclusive ? whole_halves<true>(sums, streams, in, whole, out)
+                     : whole_halves<false>(sums, streams, in, whole, out);
     } else if constexpr (!kOrderMatters) {
-      mode.exclusive ? whole_windows<true>(sums, in, whole, out)
-                     : whole_windows<false>(sums, in, whole, out);
+      mode.exclusive ? whole_windows<true>(sums, streams, in, whole, out)
+                     : whole_windows<false>(sums, streams, in, whole, out);
     } else {
       int64_t done = 0;
       if constexpr (kIsFloatSum) {
         done = width & -kScanRun;
-        mode.exclusive ? whole_runs<true>(sums, in, done, out)
-                       : whole_runs<false>(sums, in, done, out);
+        mode.exclusive ? whole_runs<true>(sums, streams, in, done, out)
+                       : whole_runs<false>(sums, streams, in, done, out);
       }
-      whole_groups<false>(sums, in + done, whole - done, mode.exclusive, out + done);
+      whole_groups<false>(sums, streams, in + done, whole - done, mode.exclusive, out + done);
     }
+    if (streams) end_streaming();
     const int64_t at = mode.reverse ? 0 : whole;
     if (rest > 0) partial_group(sums, in + at, rest, mode, out + at);
     const V total = Op::combine(sums.runs, sums.groups);
@@ -100,7 +103,8 @@ struct Scan {
     for (; begin < width; begin += block) {
       const int64_t length = lesser(block, width - begin);
       may_have_wrapped |=
-          chunk(in + begin, length, mode, to_carry(Op::kIdentity), out + begin).may_have_wrapped;
+          chunk(in + begin, length, mode, Stores::kCached, to_carry(Op::kIdentity), out + begin)
+              .may_have_wrapped;
     }
     return may_have_wrapped;
   }
@@ -146,13 +150,17 @@ struct Scan {
     [[gnu::always_inline]] void add_earlier(G& group, V total, bool exclusive) {
 #pragma GCC unroll 4
       for (V& part : group.parts) {
-        const V inclusive = Op::combine(chunks, Op::combine(runs, Op::combine(groups, part)));
-        part = exclusive ? shuffle<ShiftedIn<1>>(previous, inclusive) : inclusive;
-        if constexpr (!kIsFloatSum) part = Op::decode(part);
-        previous = inclusive;
-        watch.note(inclusive);
+        part = result(Op::combine(chunks, Op::combine(runs, Op::combine(groups, part))), exclusive);
       }
       groups = Op::combine(groups, total);
+    }
+
+    // What to store for the next vector, given its inclusive scan.
+    [[gnu::always_inline]] V result(V inclusive, bool exclusive) {
+      const V chosen = exclusive ? shuffle<ShiftedIn<1>>(previous, inclusive) : inclusive;
+      previous = inclusive;
+      watch.note(inclusive);
+      return kIsFloatSum ? chosen : Op::decode(chosen);
     }
 
     void end_run() {
@@ -161,20 +169,35 @@ struct Scan {
     }
   };
 
+  template <bool kReverse = false>
+  [[gnu::always_inline]] static G read(const Element* from) {
+    prefetch(from, kReverse ? -kStreamAhead : kStreamAhead);
+    return G::read(from);
+  }
+
+  template <bool kReverse = false>
+  [[gnu::always_inline]] static void write(const G& group, bool streams, Element* to) {
+    if (streams) [[unlikely]] {
+#pragma GCC unroll 4
+      for (int p = 0; p < G::kParts; ++p) stream(group.parts[p], to + p * kLanes);
+      return;
+    }
+    prefetch(to, kReverse ? -kStreamAhead : kStreamAhead);
+#pragma GCC unroll 4
+    for (int p = 0; p < G::kParts; ++p) store(group.parts[p], to + p * kLanes);
+  }
+
   // In reverse, `in` and `out` point at the end.
   template <bool kReverse>
-  [[gnu::always_inline]] static void whole_groups(Sums& sums, const Element* in, int64_t width,
-                                                  bool exclusive, Element* out) {
+  [[gnu::always_inline]] static void whole_groups(Sums& sums, bool streams, const Element* in,
+                                                  int64_t width, bool exclusive, Element* out) {
     for (int64_t done = 0; done < width;) {
       const int64_t at = kReverse ? -done - G::kWidth : done;
-      prefetch(in + at, kReverse ? -kStreamAhead : kStreamAhead);
-      prefetch(out + at, kReverse ? -kStreamAhead : kStreamAhead);
-      G group = G::read(in + at);
+      G group = read<kReverse>(in + at);
       if constexpr (kReverse) group = mirrored(group);
       sums.advance(group, exclusive);
       if constexpr (kReverse) group = mirrored(group);
-#pragma GCC unroll 4
-      for (int p = 0; p < G::kParts; ++p) store(group.parts[p], out + at + p * kLanes);
+      write<kReverse>(group, streams, out + at);
       done += G::kWidth;
       if (done % kScanRun == 0) [[unlikely]]
         sums.end_run();
@@ -184,11 +207,11 @@ struct Scan {
   // A group's additions form a longer chain than the processor can look past. So each trip takes
   // three groups through a third of it, and the last two trips read the last group again.
   template <bool kExclusive>
-  [[gnu::always_inline]] static void whole_runs(Sums& sums, const Element* in, int64_t width,
-                                                Element* out) {
+  [[gnu::always_inline]] static void whole_runs(Sums& sums, bool streams, const Element* in,
+                                                int64_t width, Element* out) {
     if (width == 0) return;
     const auto begin = [=](int64_t at) {
-      G group = G::read(in + lesser(at, width - G::kWidth));
+      G group = read(in + lesser(at, width - G::kWidth));
       group.scan_quarters();
       return group;
     };
@@ -198,11 +221,8 @@ struct Scan {
     for (int64_t run = 0; run < width; run += kScanRun) {
 #pragma GCC unroll 2
       for (int64_t at = run; at < run + kScanRun; at += G::kWidth) {
-        prefetch(in + at, kStreamAhead);
-        prefetch(out + at, kStreamAhead);
         sums.add_earlier(scanned, total, kExclusive);
-#pragma GCC unroll 4
-        for (int p = 0; p < G::kParts; ++p) store(scanned.parts[p], out + at + p * kLanes);
+        write(scanned, streams, out + at);
         scanned = begun;
         total = scanned.join_quarters();
         begun = begin(at + 2 * G::kWidth);
@@ -225,20 +245,18 @@ struct Scan {
   // Takes fewer instructions where the order does not matter: a result is the one a vector earlier
   // plus the window of elements in between.
   template <bool kExclusive>
-  [[gnu::always_inline]] static void whole_windows(Sums& sums, const Element* in, int64_t width,
-                                                   Element* out) {
+  [[gnu::always_inline]] static void whole_windows(Sums& sums, bool streams, const Element* in,
+                                                   int64_t width, Element* out) {
     V earlier[] = {G::kIdentity, G::kIdentity, G::kIdentity, G::kIdentity};
     V own = G::kIdentity;
-#pragma GCC unroll 2
-    for (int64_t at = 0; at < width; at += kLanes) {
-      prefetch(in + at, kStreamAhead);
-      prefetch(out + at, kStreamAhead);
-      own = Op::combine(own, widen(Op::encode(load<V>(in + at)), earlier));
-      const V inclusive = Op::combine(sums.chunks, own);
-      store(Op::decode(kExclusive ? shuffle<ShiftedIn<1>>(sums.previous, inclusive) : inclusive),
-            out + at);
-      sums.previous = inclusive;
-      sums.watch.note(inclusive);
+    for (int64_t at = 0; at < width; at += G::kWidth) {
+      G group = read(in + at);
+#pragma GCC unroll 4
+      for (V& part : group.parts) {
+        own = Op::combine(own, widen(part, earlier));
+        part = sums.result(Op::combine(sums.chunks, own), kExclusive);
+      }
+      write(group, streams, out + at);
     }
     sums.groups = G::last(own);
   }
@@ -246,28 +264,23 @@ struct Scan {
   // The same for AVX2, where few shuffles can cross the middle of a register. Each half is scanned
   // by itself, and its base is the one a vector earlier plus the two halves in between.
   template <bool kExclusive>
-  [[gnu::always_inline]] static void whole_halves(Sums& sums, const Element* in, int64_t width,
-                                                  Element* out) {
+  [[gnu::always_inline]] static void whole_halves(Sums& sums, bool streams, const Element* in,
+                                                  int64_t width, Element* out) {
     constexpr int kHalf = kLanes / 2;
     V bases = G::kIdentity;
     V earlier = G::kIdentity;
     for (int64_t at = 0; at < width; at += G::kWidth) {
-      prefetch(in + at, kStreamAhead);
-      prefetch(out + at, kStreamAhead);
-      const G group = G::read(in + at);
+      G group = read(in + at);
 #pragma GCC unroll 2
-      for (int p = 0; p < G::kParts; ++p) {
-        const V halves = G::template scan_part<1, kHalf>(group.parts[p]);
+      for (V& part : group.parts) {
+        const V halves = G::template scan_part<1, kHalf>(part);
         const V totals = shuffle<EndOfEach<kHalf>>(halves, halves);
         bases =
             Op::combine(bases, Op::combine(earlier, shuffle<ShiftedIn<kHalf>>(earlier, totals)));
         earlier = totals;
-        const V inclusive = Op::combine(sums.chunks, Op::combine(bases, halves));
-        store(Op::decode(kExclusive ? shuffle<ShiftedIn<1>>(sums.previous, inclusive) : inclusive),
-              out + at + p * kLanes);
-        sums.previous = inclusive;
-        sums.watch.note(inclusive);
+        part = sums.result(Op::combine(sums.chunks, Op::combine(bases, halves)), kExclusive);
       }
+      write(group, streams, out + at);
     }
     sums.groups = G::last(Op::combine(bases, earlier));
   }

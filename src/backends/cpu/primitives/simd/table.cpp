@@ -8,6 +8,7 @@
 #include "backends/cpu/primitives/simd/operators.h"
 #include "backends/cpu/primitives/simd/reduce.h"
 #include "backends/cpu/primitives/simd/scan.h"
+#include "backends/cpu/primitives/simd/sort.h"
 
 namespace reprise::cpu::REPRISE_ISA {
 namespace {
@@ -46,6 +47,10 @@ consteval Kernels make_kernels() {
                    .list_true = list_true,
                    .count_keys = count_keys,
                    .scatter_keys = scatter_keys,
+                   .scatter_lines = scatter_lines,
+                   .flush_lines = flush_lines,
+                   .sort_32 = sort_kernels<uint32_t>(),
+                   .sort_64 = sort_kernels<uint64_t>(),
                    .fill = fill};
   table.by_type[static_cast<int>(Type::kBool)] = kBools;
   table.by_type[static_cast<int>(Type::kI32)] = kIntegers<int32_t, uint32_t, SignedAdd>;

@@ -137,6 +137,30 @@ void store(V v, T* to) {
   __builtin_memcpy(to, &elements, sizeof(elements));
 }
 
+// Writes past the caches, which saves reading the line first. `to` is aligned to the vector, and
+// end_streaming() must follow. Clang would merge the intrinsic with a plain store in another
+// branch.
+template <class V, class T>
+void stream(V v, T* to) {
+#ifdef __x86_64__
+  if constexpr (sizeof(T) == sizeof(LaneOf<V>)) {
+    if constexpr (kVectorBytes > 16)
+      asm("vmovntps %1, %0" : "=m"(*reinterpret_cast<V*>(to)) : "v"(v));
+    else
+      asm("movntps %1, %0" : "=m"(*reinterpret_cast<V*>(to)) : "x"(v));
+    return;
+  }
+#endif
+  store(v, to);
+}
+
+// Orders those writes before the ones that tell other threads about them.
+inline void end_streaming() {
+#ifdef __x86_64__
+  asm volatile("sfence" ::: "memory");
+#endif
+}
+
 // Touches only the first `count` <= lanes elements. The other lanes are zero.
 template <class V, class T>
 V load_first(const T* from, int count) {
