@@ -28,7 +28,7 @@ def sums(name: str, axis: int) -> Row:
     )
     title = f"Sum along axis {axis}, f32, {name}"
     rivals = [Rival([*peers, *numba(f"sum_axis_{axis}", problem)])]
-    return Row(f"axis-{axis}-{name}", title, ours, rivals, rounds=7)
+    return Row(f"axis-{axis}-{name}", title, ours, rivals)
 
 
 ROWS = [sums(name, axis) for name in SHAPES for axis in (0, 1)]

@@ -28,7 +28,7 @@ def row(name: str, title: str, case: str, shapes: list[dict[str, tuple[int, ...]
     problem = Problem(make, check)
     theirs = Warm("PyTorch", WORKER, f"torch_{case}", problem)
     ours = Warm("Reprise Python", WORKER, case, problem)
-    return Row(f"matmul-{name}", title, ours, [Rival([theirs], within=1.1)], rounds=7)
+    return Row(f"matmul-{name}", title, ours, [Rival([theirs], within=1.1)])
 
 
 def square(size: int) -> Row:

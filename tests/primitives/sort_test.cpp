@@ -86,8 +86,8 @@ TEST(Sort, TakesKeysThatSpoilEveryPivot) {
   constexpr uint32_t kWidth = 4000;
   std::vector<uint32_t> keys(kWidth);
   for (uint32_t i = 0; i < kWidth; ++i) keys[i] = scramble(i) | 1U << 20;
-  std::vector<uint32_t*> left;
-  for (uint32_t& key : keys) left.push_back(&key);
+  std::vector<uint32_t*> left(kWidth);
+  std::iota(left.begin(), left.end(), keys.data());
   for (uint32_t least = 0; least < 100; ++least) {
     const size_t step = left.size() / 8;
     for (int i = 0; i < 8; ++i) *left[i * step + step / 2] = least;

@@ -65,7 +65,7 @@ class Quicksort {
 
  private:
   static constexpr int64_t kLeastSharedWidth = 32768;
-  static constexpr int kPartsPerThread = 4;
+  static constexpr int kPartsPerThread = 2;
   static constexpr int kMostParts = 128;
   static constexpr int64_t kFew = kFewKeysBytes / sizeof(Word);
 

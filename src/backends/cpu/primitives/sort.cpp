@@ -1,5 +1,6 @@
-// A radix sort from the lowest byte up. The keys become items, each pass moves the items between
-// two arrays, and the result is read off them. A byte in which all keys agree takes no pass.
+// A radix sort from the lowest byte up, for what has no quicksort. The keys become items, each pass
+// moves the items between two arrays, and the result is read off them. A byte in which all keys
+// agree takes no pass.
 //
 // Each thread counts one slice of the items, and later scatters it from cursors that start where
 // the earlier slices end, which keeps the sort stable.

@@ -222,7 +222,8 @@ inline uint64_t place_in_line(const uint32_t* at) {
 
 // Writes those of the line's first `count` indices that are the bucket's own, up to `end`.
 [[gnu::noinline]] inline void write_part(const IndexLine& line, uint64_t count, uint32_t* end) {
-  while (count > 0 && line.indices[--count] != kNoIndex) *--end = line.indices[count];
+  for (; count > 0 && line.indices[count - 1] != kNoIndex; --count)
+    *--end = line.indices[count - 1];
 }
 
 // `to` is the index's place in the permutation.

@@ -143,7 +143,7 @@ void reduce_blocks(const void* input, int64_t width, int64_t block, void* output
       store(Op::decode(permute(sums, packing.ends)), out);
     }
   }
-  const bool has_next = block * int64_t{sizeof(*in)} >= 2 * kStreamAhead;
+  const bool has_next = block >= 2 * kStreamAhead / int64_t{sizeof(*in)};
   for (; i < width; i += block) reduce_tile<Op>(in + i, lesser(block, width - i), has_next, out++);
 }
 
