@@ -14,6 +14,7 @@ MISSING: Any = object()
 LAZY_IMPORT = getattr(types, "LazyImportType", None)
 
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
+_OWN_PACKAGES = (__package__, f"{__package__}.opcodes")
 _RAISE = compile("raise __error__", "", "exec")
 
 
@@ -282,7 +283,7 @@ class Frame:
     def _add_to_traceback(self, error: BaseException) -> None:
         """Puts this frame's line in the place of the interpreter's own."""
         kept = error.__traceback__
-        while kept is not None and kept.tb_frame.f_globals.get("__package__") == __package__:
+        while kept is not None and kept.tb_frame.f_globals.get("__package__") in _OWN_PACKAGES:
             kept = kept.tb_next
         if self.instructions[self.next - 1].name != "RERAISE":
             kept = self.traceback(kept)
