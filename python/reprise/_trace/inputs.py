@@ -57,7 +57,11 @@ class Journal:
     def before_write(self, whole: Array, part: Array) -> None:
         """`part` is a view of `whole`."""
         _core.announce_write(whole)
-        if self._saved is None or whole.read_only or self.allowance.get(whole, 0) < 0:
+        if self._saved is None or self.allowance.get(whole, 0) < 0:
+            return
+        if whole.read_only:
+            # There is nothing to save, but a replay's array may be one that the write reaches.
+            self.allowance[whole] = -1
             return
         with paused():
             try:
@@ -162,7 +166,8 @@ class Inputs:
             memory = _Memory(outer, array, array[...], *layout, has_axes)
         if memory.begin < memory.end:
             # Such as a parameter and what its `detach()` gives.
-            same = self._by_layout.setdefault((*layout, array.dtype, array.read_only), memory)
+            traits = array.dtype, array.read_only, _core.is_contiguous(array)
+            same = self._by_layout.setdefault((*layout, *traits), memory)
             if same is not memory:
                 return dataclasses.replace(same, has_axes=has_axes)
         _core.mark_constant(memory.view, False)
