@@ -457,8 +457,9 @@ class Branch(nn.Module):
         return x.sort(descending=bool(x.shape[0] == 1))[0]
 
 
-def test_an_export_is_right_where_the_model_treats_one_apart():
-    exported = reprise.torch.export(Branch(), (torch.randn(5, 3),), dynamic_shapes=[{0: Dim("n")}])
+@pytest.mark.parametrize("example", [torch.randn, torch.zeros])
+def test_an_export_is_right_where_the_model_treats_one_apart(example):
+    exported = reprise.torch.export(Branch(), (example(5, 3),), dynamic_shapes=[{0: Dim("n")}])
     x = torch.randn(1, 3)
     with pytest.warns(FallbackWarning, match=">= 2"):
         assert_close(exported(x), Branch()(x))

@@ -71,7 +71,11 @@ class Trial:
         shape, strides = (
             [int(value(n)) for n in each] for each in (example.shape, example.stride())
         )
-        return arg.new_empty_strided(shape, strides).copy_(arg[tuple(map(slice, shape))])
+        part = arg[tuple(map(slice, shape))]
+        # On a dummy example, such as zeros, two different computations may agree.
+        if part.is_floating_point() and part.unique().numel() == 1:
+            part = torch.rand(shape, generator=torch.Generator().manual_seed(0), device="cpu")
+        return arg.new_empty_strided(shape, strides).copy_(part)
 
     def _has_traced_shapes(self, args: list[Any], value: Callable[[Any], Any]) -> bool:
         module = self._lifted.module
