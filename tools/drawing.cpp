@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <absl/strings/str_replace.h>
+
 #include "op_text.h"
 
 namespace tool {
@@ -9,11 +11,8 @@ namespace {
 
 // Graphviz gives backslashes and entities a meaning, even within quotes.
 std::string dot_label(const std::vector<std::string>& lines) {
-  std::string label;
-  for (const char c : join(lines, "\n")) {
-    if (c == '"' || c == '\\' || c == '\n') label += '\\';
-    label += c == '\n' ? "n" : c == '&' ? "&amp;" : std::string(1, c);
-  }
+  const std::string label = absl::StrReplaceAll(
+      join(lines, "\n"), {{"\"", "\\\""}, {"\\", "\\\\"}, {"\n", "\\n"}, {"&", "&amp;"}});
   return "label=\"" + label + "\"";
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <reprise/shapes.hpp>
 
 #include "errors.h"
@@ -21,11 +22,11 @@ using Names = std::map<std::string, size_t, std::less<>>;
 bool is_float(rp_type type) { return rp_type_category_of(type) >= RP_CATEGORY_FLOAT; }
 
 std::string list_names(const std::vector<Argument>& arguments, auto is_listed) {
-  std::string list;
+  std::vector<std::string> names;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (is_listed(i)) list += (list.empty() ? "" : ", ") + arguments[i].name;
+    if (is_listed(i)) names.push_back(arguments[i].name);
   }
-  return list.empty() ? "none" : list;
+  return names.empty() ? "none" : absl::StrJoin(names, ", ");
 }
 
 // A name may itself hold "=", and so may a path.
@@ -123,6 +124,8 @@ auto with_file(const Argument& argument, auto read) try {
 }
 
 std::vector<int64_t> shape_for(const Argument& argument, const NpyHeader& header) {
+  // Python records an array of no axes as one element.
+  if (header.shape.empty() && argument.rank == 1) return {1};
   check_rank(argument, header.shape.size(), "it", "reshape the array before saving it");
   return header.shape.size() <= RP_MAX_RANK ? header.shape : std::vector{header.width};
 }

@@ -4,11 +4,12 @@
 #include <charconv>
 #include <cstring>
 #include <deque>
-#include <iomanip>
 #include <optional>
 #include <span>
 #include <string_view>
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 #include <reprise/shapes.hpp>
 
 #include "errors.h"
@@ -61,17 +62,14 @@ int64_t bytes_of(const rp_record_field& field) {
 // The next three give Python's literals.
 
 std::string tuple_of(std::span<const int64_t> numbers) {
-  std::string text;
-  for (const int64_t number : numbers) text += concat(text.empty() ? "" : ", ", number);
-  return concat("(", text, numbers.size() == 1 ? ",)" : ")");
+  return concat("(", absl::StrJoin(numbers, ", "), numbers.size() == 1 ? ",)" : ")");
 }
 
 std::string string_of(std::string_view text) {
   std::string escaped;
   for (const char c : text) {
     const bool is_plain = c != '\'' && c != '\\' && std::iscntrl(uint8_t(c)) == 0;
-    escaped += is_plain ? std::string(1, c)
-                        : concat("\\x", std::hex, std::setw(2), std::setfill('0'), int{c});
+    escaped += is_plain ? std::string(1, c) : absl::StrCat("\\x", absl::Hex(c, absl::kZeroPad2));
   }
   return "'" + escaped + "'";
 }

@@ -5,6 +5,9 @@
 #include <cstdio>
 #include <iomanip>
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
 namespace tool {
 namespace {
 
@@ -50,7 +53,7 @@ std::string printable(std::string_view text, std::string_view kept) {
     if (std::iscntrl(static_cast<unsigned char>(c)) == 0 || kept.find(c) != std::string::npos) {
       out += c;
     } else {
-      out += concat("\\x", std::hex, std::setw(2), std::setfill('0'), int{c});
+      out += absl::StrCat("\\x", absl::Hex(c, absl::kZeroPad2));
     }
   }
   return out;
@@ -61,9 +64,7 @@ std::string text_of(const Json& value) {
 }
 
 std::string join(const std::vector<std::string>& parts, const char* separator) {
-  std::string out;
-  for (size_t i = 0; i < parts.size(); ++i) out.append(i == 0 ? "" : separator).append(parts[i]);
-  return out;
+  return absl::StrJoin(parts, separator);
 }
 
 std::string counted(uint64_t count, const char* noun) {

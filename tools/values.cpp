@@ -31,14 +31,17 @@ std::optional<rp_value> parse_as(std::string_view text) {
   return number ? std::optional(rp::Value(*number).get()) : std::nullopt;
 }
 
-std::optional<rp_value> parse_16_bit_float(std::string_view text, rp_type type) {
-  const std::optional<double> number = parse_number<double>(text, type);
-  if (!number) return std::nullopt;
+rp_value converted(rp_value number, rp_type type, const auto& shown) {
   rp_value value;
-  if (rp_scalar_convert(nullptr, rp_value_f64(*number), type, nullptr, &value) != RP_OK) {
-    misuse(text, " does not fit in ", rp_type_name(type));
+  if (rp_scalar_convert(nullptr, number, type, nullptr, &value) != RP_OK) {
+    misuse(shown, " does not fit in ", rp_type_name(type));
   }
   return value;
+}
+
+std::optional<rp_value> parse_16_bit_float(std::string_view text, rp_type type) {
+  const std::optional<double> number = parse_number<double>(text, type);
+  return number ? std::optional(converted(rp_value_f64(*number), type, text)) : std::nullopt;
 }
 
 }  // namespace
@@ -75,13 +78,8 @@ std::optional<std::vector<Range>> parse_shape(std::string_view text) {
 }
 
 rp_value integer_scalar(int64_t number, rp_type type) {
-  const bool is_signed = rp_type_category_of(type) == RP_CATEGORY_SIGNED;
-  const size_t bits = type == RP_BOOL ? 1 : 8 * rp_type_size(type) - (is_signed ? 1 : 0);
-  const int64_t most = bits >= 63 ? INT64_MAX : (int64_t{1} << bits) - 1;
-  if (number > most || number < (is_signed ? -most - 1 : 0)) {
-    misuse(number, " does not fit in ", rp_type_name(type));
-  }
-  return rp_value_scalar(type, &number);
+  if (type == RP_BOOL && (number == 0 || number == 1)) return rp_value_bool(number == 1);
+  return converted(rp_value_i64(number), type, number);
 }
 
 std::optional<rp_value> parse_scalar(std::string_view text, rp_type type) {

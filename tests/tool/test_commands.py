@@ -167,7 +167,7 @@ def test_run_compiles_nothing_and_reports_bad_data(tool, gather_file):
     file = gather_file("y")
     assert tool.json("run", file, "-o", "out", inputs=GATHER)["compiles"] == 0
     assert "out of range" in tool.error(
-        "run", file, "-o", "out", inputs=GATHER | {"x": np.int32([1])}
+        "run", file, "-o", "out", inputs=GATHER | {"x": np.int32(1)}
     )
     assert np.load("out/y.npy").tolist() == [8, 8, 7]
 
