@@ -18,6 +18,10 @@ extern "C" {
 /* Stands for a buffer in a dry run. It points at `shape`, which must outlive it. */
 RP_API rp_value rp_value_shape(const rp_shape* shape);
 
+/* As rp_buffer_create. The buffer is contiguous. */
+RP_API rp_status rp_buffer_create_shaped(rp_stream* stream, rp_type type, const rp_size* extents,
+                                         int32_t rank, rp_buffer** buffer);
+
 /* As rp_buffer_wrap. `data` is the element at index 0 of every axis. NULL `strides` means C order;
  * they may be negative or 0. A buffer whose elements may share memory is read-only. */
 RP_API rp_status rp_buffer_wrap_strided(rp_device* device, rp_type type, void* data,

@@ -88,13 +88,10 @@ inline Buffer reshape(Stream& stream, const Buffer& buffer, const Sizes& extents
 }
 
 inline Buffer create(Stream& stream, rp_type type, const Sizes& extents) {
-  Size width = 1;
-  for (const Size& extent : extents) {
-    // A reshape would take -1 for what is left.
-    stream.require(RP_GE, extent, 0);
-    width = width * extent;
-  }
-  return reshape(stream, stream.create(type, width), extents);
+  rp_buffer* buffer = nullptr;
+  check(rp_buffer_create_shaped(stream.get(), type, detail::unwrap_sizes(extents).data(),
+                                detail::rank_of(extents), &buffer));
+  return Buffer(buffer);
 }
 
 inline Buffer slice(Stream& stream, const Buffer& buffer, int32_t axis, Size start, Size count,

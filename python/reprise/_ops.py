@@ -52,7 +52,13 @@ NanPolicy: TypeAlias = Literal["propagate", "ignore"]
 
 
 def empty(width: ShapeLike, dtype: "DTypeLike", device: str | None = None) -> Array:
-    """An array of that width or shape, whose contents are unspecified until an op writes them."""
+    """An array of that width or shape, whose contents are unspecified until an op writes them.
+
+    A dtype that has a shape, as a vector's `Param.element` does, adds those axes, as in NumPy.
+    """
+    if isinstance(dtype, np.dtype) and dtype.subdtype is not None:
+        extents = width if isinstance(width, tuple | list) else (width,)
+        width, dtype = (*extents, *dtype.shape), dtype.base
     return _core.empty(width, type_code(dtype), None if device is None else str(device))
 
 

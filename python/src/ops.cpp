@@ -13,24 +13,6 @@ using Text = std::optional<std::string>;
 
 const char* c_text(const Text& text) { return text ? text->c_str() : nullptr; }
 
-rp_status create(rp_stream* stream, rp_type type, const Small<rp_size>& shape, rp_buffer** made) {
-  if (shape.size() == 1) return rp_buffer_create(stream, type, shape[0], made);
-  rp_size width = rp_size_constant(1);
-  for (const rp_size extent : shape) {
-    // A reshape would take -1 for what is left.
-    rp_status status = rp_size_require(stream, RP_GE, extent, rp_size_constant(0));
-    if (status == RP_OK) status = rp_size_apply(stream, RP_SIZE_MUL, width, extent, &width);
-    if (status != RP_OK) return status;
-  }
-  rp_buffer* elements = nullptr;
-  rp_status status = rp_buffer_create(stream, type, width, &elements);
-  if (status != RP_OK) return status;
-  status =
-      rp_buffer_reshape(stream, elements, shape.data(), static_cast<int32_t>(shape.size()), made);
-  rp_buffer_release(elements);
-  return status;
-}
-
 nb::object empty(nb::handle shape, rp_type type, const Text& device) {
   Call call(device ? find_device(*device) : nullptr);
   if (device && call.stream().device() != find_device(*device)) {
@@ -39,7 +21,10 @@ nb::object empty(nb::handle shape, rp_type type, const Text& device) {
   }
   const Small<rp_size> extents = call.shape(shape);
   rp_buffer* made = nullptr;
-  call.run_briefly([&](rp_stream* stream) { return create(stream, type, extents, &made); });
+  call.run_briefly([&](rp_stream* stream) {
+    return rp_buffer_create_shaped(stream, type, extents.data(),
+                                   static_cast<int32_t>(extents.size()), &made);
+  });
   return call.result(made);
 }
 

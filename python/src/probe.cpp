@@ -254,10 +254,13 @@ void bind_probe(nb::module_& module) {
   module.def("is_any_array", is_any_array, any);
   module.def("has_buffer",
              [](nb::handle object) { return PyObject_CheckBuffer(object.ptr()) != 0; });
-  module.def("kind_of", [](nb::handle number) {
-    const rp_value value = number_value(number).value_or(rp_value{});
-    return nb::make_tuple(value.kind, value.kind == RP_KIND_SIZE ? RP_I64 : value.type);
-  });
+  module.def(
+      "kind_of",
+      [](nb::handle number) {
+        const rp_value value = number_value(number).value_or(rp_value{});
+        return nb::make_tuple(value.kind, value.kind == RP_KIND_SIZE ? RP_I64 : value.type);
+      },
+      any);
   module.def("are_distinct", are_distinct);
   module.def("overlaps", overlaps);
   // Neither runs any code of the object's class.

@@ -58,6 +58,21 @@ void check_wrapped(Device& owner, Type element, void* data, int64_t offset, int6
 
 rp_value rp_value_shape(const rp_shape* shape) { return {RP_KIND_SHAPE, 0, {.shape = shape}}; }
 
+rp_status rp_buffer_create_shaped(rp_stream* stream, rp_type type, const rp_size* extents,
+                                  int32_t rank, rp_buffer** buffer) {
+  return return_buffer(stream, buffer, "buffer", [&](Stream& self) {
+    const std::span sizes = required(extents, limits::checked_rank(rank), "extents");
+    rp_size width = sizes.empty() ? rp_size_constant(1) : sizes[0];
+    for (size_t k = 1; k < sizes.size(); ++k) {
+      const rp_value factors[] = {rp_value_size(width), rp_value_size(sizes[k])};
+      width = self.compute({SizeOp::kMul}, factors).as.size;
+    }
+    BufferRef flat = self.create(checked_element_type(type), width);
+    if (sizes.size() == 1) return flat;
+    return self.rearrange({Rearrange::How::kReshape}, *flat, sizes);
+  });
+}
+
 rp_status rp_buffer_wrap(rp_device* device, rp_type type, void* data, int64_t width,
                          const rp_wrap_options* options, rp_buffer** buffer) {
   clear(buffer);

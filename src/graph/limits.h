@@ -1,4 +1,4 @@
-// Input past these limits is refused with RP_ERROR_LIMIT. docs/c-api.md lists them.
+// Input past these limits is refused with RP_ERROR_LIMIT. docs/errors.md lists them.
 #pragma once
 
 #include <cstddef>

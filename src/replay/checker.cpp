@@ -168,10 +168,13 @@ void Checker::bound_sizes() {
 }
 
 [[gnu::hot]] inline int64_t Checker::bytes(const Plan::Extent& extent) const {
-  if (width(extent) > limits::kBufferBytes && !recording_.regions.empty() &&
-      extent.width >= plan_.program->first_counted_cell) [[unlikely]] {
+  if (width(extent) > limits::kBufferBytes && extent.width >= plan_.program->first_counted_cell)
+      [[unlikely]] {
     fail(RP_ERROR_OVERFLOW, "a buffer's width may be as much as ", width(extent),
-         "; if it comes of a size that a loop carries, give that entry a bound in `bounds`");
+         "; clamp its size with a minimum",
+         recording_.regions.empty()
+             ? ""
+             : " or, if a loop carries it, give that entry a bound in `bounds`");
   }
   return checked_bytes(extent.type, width(extent));
 }

@@ -328,5 +328,17 @@ TEST_F(Counts, AnOutputOfUnknownWidthFeedsTheNextCallAtOnce) {
   EXPECT_EQ(read(stream.prefix_reduce(RP_ADD, rest)), (Ints{3, 7}));
 }
 
+TEST_F(Counts, ASizeWithNoBoundIsRefusedWithTheCure) {
+  const Buffer x = ints({2});
+  const auto sized_by = [&](auto clamp) {
+    return record({{"x", x}}, [&] {
+      const Size count = stream.size_from_element(x, 0, 10);
+      return stream.fill(stream.create(RP_I32, clamp(floor(count * 1.5))), 7);
+    });
+  };
+  EXPECT_REFUSED(RP_ERROR_OVERFLOW, "clamp its size", replay(sized_by(std::identity()), {x}));
+  EXPECT_EQ(replay(sized_by([](Size n) { return min(n, 15); }), {x}), (Ints{7, 7, 7}));
+}
+
 }  // namespace
 }  // namespace rp::test

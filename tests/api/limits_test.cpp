@@ -1,4 +1,4 @@
-// The limits in docs/c-api.md, at their edges. Those on ops and statements are tested with files.
+// The limits in docs/errors.md, at their edges. Those on ops and statements are tested with files.
 #include <reprise/foreign.hpp>
 
 #include "support/fixture.h"

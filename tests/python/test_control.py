@@ -179,6 +179,7 @@ def test_a_loop_that_does_not_end_is_stopped():
         (lambda y, i: (y, i / 2), "entry 1 of the state is a"),
         (lambda y, i: (above(y, 0), i), "entry 0 of the state is a"),
         (lambda y, i: (y, "text"), "must be an array or a number, not str"),
+        (lambda y, i: (y, None), "must be an array or a number, not NoneType"),
     ],
 )
 def test_state_that_changes_is_refused(body, message):

@@ -104,6 +104,13 @@ def test_new_arrays_take_shapes():
     same(rp.zeros((2, 3), bool), np.zeros((2, 3), bool))
     same(rp.full([2, 0], 1.5, np.float32), np.full((2, 0), 1.5, np.float32))
     same(rp.zeros((), np.float64), np.zeros(()))
+    vector = np.dtype((np.float32, 3))
+    for zeros in (lambda n: rp.zeros(n, vector), rp.freeze(lambda n: rp.zeros(n, vector))):
+        for shape in (2, 5, (4, 1)):
+            same(zeros(shape), np.zeros(shape, vector))
+    for shape in ((2, -1), (-2, -3), (0, -1)):
+        with pytest.raises(rp.GuardError, match="cannot be negative"):
+            rp.zeros(shape, np.float32)
     same(rp.constant([[1], [2]]), np.array([[1], [2]]))
     same(rp.constant(counting(2, 3).T), counting(2, 3).T)
 
@@ -261,6 +268,24 @@ def test_a_write_through_a_reshape_is_as_in_the_plain_call():
             f(rp.asarray(host := counting(2, 3)).T)
             assert host.tolist() == counting(2, 3).tolist()
     assert f.record_count == 1
+
+
+def test_a_write_through_a_reshape_is_not_lost_after_a_call_on_a_read_only_array():
+    f = rp.freeze(lambda u: kernel("increment")(u.T.ravel()))
+    with pytest.warns(rp.RecordingWarning, match="which an op writes"):
+        f(np.broadcast_to(counting(3), (2, 3)))  # NumPy copies this one.
+    f((host := counting(2, 3)).T)
+    assert host.tolist() == (counting(2, 3) + 1).tolist()
+
+
+def test_a_transpose_of_one_element_is_not_taken_for_its_array():
+    def bump(u, turned):
+        kernel("increment")(turned.ravel())  # A copy.
+        return add(u, 0)
+
+    x = rp.asarray(counting(1, 1))
+    with pytest.warns(rp.RecordingWarning):
+        assert rp.freeze(bump)(x, x.T).item() == bump(x, x.T).item() == counting(1, 1).item()
 
 
 def test_a_reshape_that_may_or_may_not_copy_is_refused():

@@ -1,4 +1,4 @@
-// The CUDA back end. docs/cuda.md describes how it works.
+// The CUDA back end. docs/architecture.md describes how it works.
 #pragma once
 
 #include "backends/backend.h"
