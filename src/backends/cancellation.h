@@ -8,14 +8,15 @@
 
 namespace reprise {
 
-// Once made, a request stands until the call is over. Compiled kernels read it as one byte.
+// Once made, a request stands until the call is over. It then holds its own address,
+// which compiled kernels test with one instruction and no further register.
 class alignas(64) Cancellation {
  public:
   // Safe on any thread, and in a signal handler.
-  void request() noexcept { is_requested_.store(true, std::memory_order_relaxed); }
-  void forget() noexcept { is_requested_.store(false, std::memory_order_relaxed); }
+  void request() noexcept { mark_.store(this, std::memory_order_relaxed); }
+  void forget() noexcept { mark_.store(nullptr, std::memory_order_relaxed); }
 
-  bool is_requested() const { return is_requested_.load(std::memory_order_relaxed); }
+  bool is_requested() const { return mark_.load(std::memory_order_relaxed) != nullptr; }
   void check() const {
     if (is_requested()) [[unlikely]] {
       fail(RP_ERROR_CANCELLED, "the call was cancelled");
@@ -43,8 +44,8 @@ class alignas(64) Cancellation {
   static const Cancellation kNever;
   static inline constinit thread_local const Cancellation* current_ = &kNever;
 
-  static_assert(std::atomic<bool>::is_always_lock_free);
-  std::atomic<bool> is_requested_{false};
+  static_assert(std::atomic<const void*>::is_always_lock_free);
+  std::atomic<const void*> mark_{nullptr};
 };
 
 inline constinit const Cancellation Cancellation::kNever;

@@ -69,6 +69,8 @@ struct Step {
 
   // It could do harm if it ran after a fault, and so follows every earlier step that can have one.
   bool needs_success = false;
+  // The replay has made all that it writes, so no other stream can reach that yet.
+  bool writes_only_own_memory = true;
   // The steps this one must follow, ascending. Any order that respects them is correct.
   Numbers after;
   // The recording's ops that this step carries out, in order.

@@ -32,6 +32,14 @@ bool Draft::writes_input(const Node& node) const {
   });
 }
 
+bool Draft::writes_only_temporaries(const Node& node) const {
+  return std::ranges::all_of(node.operands, [&](const Operand& operand) {
+    // A struct's references may lead anywhere.
+    return !operand.is_buffer() || (!slot(operand).read_as_struct &&
+                                    (!writes(operand.access) || is_temporary[operand.slot]));
+  });
+}
+
 std::vector<Mentions> find_mentions(const Draft& draft) {
   std::vector<Mentions> all(draft.recording.slots.size());
   for (uint32_t i = 0; i < draft.nodes.size(); ++i) {

@@ -45,6 +45,7 @@ struct Draft {
   // On data: by itself, or by a guard on the count that it makes.
   bool can_fail(const Node& node) const { return op(node).can_fault || op(node).count != kNone; }
   bool writes_input(const Node& node) const;
+  bool writes_only_temporaries(const Node& node) const;
   // It must not run if an earlier op fails: it writes an input, or indexes memory with no check.
   bool needs_success(const Node& node) const { return op(node).is_unchecked || writes_input(node); }
 

@@ -142,7 +142,10 @@ class Lowering {
       Step& step = program_->steps.emplace_back(Step{last.kind, last});
       StepOperands& operands = operands_.emplace_back();
       step.first_failure = static_cast<uint32_t>(program_->failures.size());
-      for (const Node& node : group.nodes) step.ops.push_back(node.op);
+      for (const Node& node : group.nodes) {
+        step.ops.push_back(node.op);
+        step.writes_only_own_memory &= draft_.writes_only_temporaries(node);
+      }
       step.flow = last.region;
       if (last.count != kNone) step.count = layout_.cell(last.count);
       if (last.fusion != Traits::Fusion::kElements && !last.is_control)

@@ -63,6 +63,14 @@ CORNERS = (
     # Lanes run backwards, and only a loop's last trips are out of bounds.
     """v1 = table[table.size() - 1 - i];
     for (int t = 0; t < n; ++t) v3 += table[3 * i + 22 + t];""",
+    # Lanes count down from their own starts: to one end, through zero, and to ends that differ.
+    """struct Tape { int count; int16_t mark; double at[8]; } tape{0, int16_t(x)};
+    while (tape.count < (x & 7)) { tape.at[tape.count & 7] = f * tape.count; ++tape.count; }
+    for (int t = tape.count - 1; t >= 0; --t) d = d * 0.5 + tape.at[t] + tape.mark;
+    for (int t = 0; t < (x & 3); ++t) stack.push(f + t);
+    while (stack.size() > 0) f1 = f1 * 0.5f + stack.pop().primal;
+    for (int t = x % 9; t > -n; --t) { v3 = v3 * 3 + table[t + 8]; v1 = t; }
+    for (int t = x; (t & 7) != 0; --t) v2 = v2 * 5 + t;""",
 )
 
 # The little of the prelude that these kernels use, for an ordinary compiler.

@@ -16,7 +16,7 @@ class Stack {
   RP_INLINE Stack() {}
 
   RP_INLINE int size() const { return size_; }
-  RP_INLINE bool empty() const { return size_ == 0; }
+  RP_INLINE bool empty() const { return size_ <= 0; }
 
   RP_INLINE void push(T primal, T adjoint = T()) {
     if (size_ == kCapacity) return detail::raise(detail::kStackOverflow);
@@ -24,14 +24,14 @@ class Stack {
   }
 
   RP_INLINE Entry& top() {
-    if (size_ > 0) return entries_[uint32_t(size_ - 1)];
+    if (!empty()) return entries_[uint32_t(size_ - 1)];
     detail::raise(detail::kStackUnderflow);
     return entries_[0] = Entry();
   }
 
   RP_INLINE Entry pop() {
     const Entry entry = top();
-    if (size_ > 0) --size_;
+    if (!empty()) --size_;
     return entry;
   }
 

@@ -69,7 +69,8 @@ KernelForm form_named(const Module& module, const std::string& prefix, const Cos
   const auto entry = [&](const char* name) {
     return reinterpret_cast<Entry>(module.symbol((prefix + name).c_str()));
   };
-  return {entry("entry"), entry(cost.shared_updates == 0 ? "entry" : "shared_entry"),
+  const bool has_two = cost.shared_updates != 0 || cost.has_atomics != 0;
+  return {entry("entry"), entry(has_two ? "shared_entry" : "entry"),
           is_in_lanes ? cost.lanes_nanoseconds : cost.nanoseconds, is_in_lanes ? cost.lanes : 1};
 }
 

@@ -50,7 +50,8 @@ BoundPipeline::BoundPipeline(const Program& program, const Step& step, const Cpu
     : step_(step),
       code_(code),
       ports_(step.args.data()),
-      sharing_nanoseconds_(kNanosecondsPerUpdate * code.cost.shared_updates),
+      needs_locks_(code.cost.has_atomics != 0 && !step.writes_only_own_memory),
+      sharing_nanoseconds_(needs_locks_ ? 0 : kNanosecondsPerUpdate * code.cost.shared_updates),
       is_open_ended_(code.cost.is_open_ended != 0) {
   if (step.pipeline != kNone) {
     const Pipeline& pipeline = program.pipelines[step.pipeline];
@@ -118,7 +119,7 @@ void BoundPipeline::zero_outputs(const int64_t* frame) const {
 float BoundPipeline::run_timed(const KernelForm& form, const int64_t* frame, int64_t begin,
                                int64_t end, KernelFault& fault) const {
   const auto start = std::chrono::steady_clock::now();
-  fault = std::min(fault, run_range(form.entry, frame, begin, end));
+  fault = std::min(fault, run_range(lone_entry(form), frame, begin, end));
   const std::chrono::duration<float, std::nano> time = std::chrono::steady_clock::now() - start;
   return time.count() / float(end - begin);
 }
@@ -158,7 +159,7 @@ KernelFault BoundPipeline::run(const int64_t* frame) const {
     }
   }
   return std::min(fault, is_shared ? run_parallel(form, frame, begin, end)
-                                   : run_range(form.entry, frame, begin, end));
+                                   : run_range(lone_entry(form), frame, begin, end));
 }
 
 KernelFault BoundPipeline::reduce(const int64_t* frame) const {
@@ -172,7 +173,8 @@ KernelFault BoundPipeline::reduce(const int64_t* frame) const {
   const bool fits = reduce_produced(
       reduction_of(step_, reducer, frame),
       [&](int64_t begin, int64_t end, void* tile) {
-        fault.add(run_range(is_shared ? form.shared_entry : form.entry, frame, begin, end, tile));
+        fault.add(
+            run_range(is_shared ? form.shared_entry : lone_entry(form), frame, begin, end, tile));
       },
       is_shared, out, reinterpret_cast<void*>(frame[step_.workspace]));
   if (!fits) fault.add(KernelFault::of_code(step_.op_failure - step_.first_failure));

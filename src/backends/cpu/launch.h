@@ -15,7 +15,7 @@ class BoundPipeline {
  public:
   BoundPipeline(const Program& program, const Step& step, const CpuCode& code);
 
-  Entry entry() const { return code_.first.entry; }
+  Entry entry() const { return lone_entry(code_.first); }
   const Arg* ports() const { return ports_; }
   // Up to this width, one call of entry() is all that run() does.
   int64_t plain_width() const;
@@ -39,6 +39,10 @@ class BoundPipeline {
     bool is_covered;
   };
 
+  // For a launch on one thread.
+  Entry lone_entry(const KernelForm& form) const {
+    return needs_locks_ ? form.shared_entry : form.entry;
+  }
   void zero_outputs(const int64_t* frame) const;
   float element_nanoseconds(const KernelForm& form) const {
     return std::max(form.nanoseconds, memory_nanoseconds_);
@@ -57,6 +61,8 @@ class BoundPipeline {
   const Arg* ports_;
   // For each element.
   float memory_nanoseconds_ = 0;
+  // Its atomics may meet those of another stream.
+  bool needs_locks_;
   // What atomic updates add to an element's time when threads share a launch.
   float sharing_nanoseconds_;
   int64_t serial_width_;

@@ -15,12 +15,13 @@ add_library(reprise_llvm MODULE
   struct_layouts.cpp syntax_tree.cpp)
 # These need no header of Clang's, and are compiled apart from those that do.
 set(transforms
-  arithmetic.cpp bfloat16.cpp check_hoisting.cpp checks.cpp collisions.cpp cost.cpp division.cpp
-  dummy_element.cpp element_loop.cpp forms.cpp interruption.cpp passes.cpp small_vectors.cpp updates.cpp
-  vector_math.cpp)
+  arithmetic.cpp bfloat16.cpp check_hoisting.cpp checks.cpp collisions.cpp common_path.cpp cost.cpp
+  division.cpp dummy_element.cpp element_loop.cpp forms.cpp interruption.cpp passes.cpp small_vectors.cpp
+  updates.cpp vector_math.cpp)
 set(lanes
-  access_groups.cpp accesses.cpp exchanges.cpp lane_builder.cpp lane_cost.cpp lane_form.cpp lane_loop.cpp
-  locals.cpp obstacles.cpp runs.cpp selection.cpp strides.cpp structure.cpp variance.cpp wide_values.cpp widener.cpp)
+  access_groups.cpp accesses.cpp countdowns.cpp exchanges.cpp gathers.cpp lane_builder.cpp
+  lane_cost.cpp lane_form.cpp lane_loop.cpp locals.cpp obstacles.cpp runs.cpp selection.cpp
+  strides.cpp structure.cpp variance.cpp wide_values.cpp widener.cpp)
 list(TRANSFORM lanes PREPEND lanes/)
 get_target_property(frontend reprise_llvm SOURCES)
 target_sources(reprise_llvm PRIVATE ${transforms} ${lanes})

@@ -171,6 +171,8 @@ void hide_stores(const llvm::AllocaInst& local, const ValueSet& revealing, Value
       const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
       if (llvm::isa<llvm::GetElementPtrInst>(user)) {
         addresses.push_back(user);
+      } else if (store != nullptr && store->getValueOperand()->getType()->isIntegerTy()) {
+        continue;
       } else if (store != nullptr && is_element(store->getValueOperand()->getType())) {
         stores.push_back(store);
       } else if (llvm::isa<llvm::LoadInst>(user) && is_element(user->getType())) {

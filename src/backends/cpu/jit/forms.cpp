@@ -1,10 +1,8 @@
 #include "backends/cpu/jit/forms.h"
 
 #include <llvm/IR/DebugInfo.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
-#include <llvm/Transforms/Utils/LowerAtomic.h>
 
 #include "backends/cpu/jit/arithmetic.h"
 #include "backends/cpu/jit/check_hoisting.h"
@@ -35,6 +33,16 @@ constexpr float kSurelySlowerWithLoops = 3;
 // Until they are timed, lanes must promise this much.
 constexpr float kLikelyFaster = 0.7F;
 
+// They are the weakness of the form in lanes, which this one is to make up for.
+void avoid_gathers(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    const llvm::StringRef features = function.getFnAttribute("target-features").getValueAsString();
+    if (!function.isDeclaration() && !features.empty())
+      function.addFnAttr("target-features",
+                         (features + ",+prefer-no-gather,+prefer-no-scatter").str());
+  }
+}
+
 class FormBuilder {
  public:
   FormBuilder(bool fast_math, const Host& host, Passes& passes)
@@ -54,17 +62,25 @@ class FormBuilder {
       simplify(*atomic);
       finish_body(*atomic);
     }
+    llvm::Function& body = *plain->getFunction(kBody);
+    const bool has_own_atomics = has_atomics(body);
+    if (has_own_atomics) {
+      if (atomic == nullptr) atomic = llvm::CloneModule(*plain);
+      make_atomics_plain(body);
+      passes_.run(body, "gvn,instcombine<no-verify-fixpoint>,jump-threading,simplifycfg");
+    }
 
     LaneForm lanes(llvm::CloneModule(atomic != nullptr ? *atomic : *plain), passes_, host_);
     forms_.remark = host_.lanes == Lanes::kNever ? "REPRISE_CPU_LANES is never" : lanes.remark();
-    const auto [has_scalar, has_lanes] = forms_for(lanes, atomic != nullptr);
+    const auto [has_scalar, has_lanes] = forms_for(lanes, shared_updates != 0);
     const bool is_shared = atomic != nullptr;
     Cost& cost = forms_.cost = {kNanosecondsPerWeight * lanes.weight(), lanes.has_loops()};
     if (has_scalar) {
-      cost = add_scalar(std::move(plain), "rp_entry", is_shared);
+      cost = add_scalar(std::move(plain), "rp_entry", shared_updates != 0);
       if (is_shared) add_scalar(std::move(atomic), "rp_shared_entry", false);
     }
     cost.shared_updates = shared_updates;
+    cost.has_atomics = has_own_atomics ? 1 : 0;
     if (!has_lanes) return std::move(forms_);
 
     cost.lanes = lanes.lanes();
@@ -82,8 +98,9 @@ class FormBuilder {
   std::pair<bool, bool> forms_for(const LaneForm& lanes, bool is_shared) const {
     if (!lanes.is_possible() || host_.lanes == Lanes::kNever) return {true, false};
     if (host_.lanes == Lanes::kAlways) return {false, true};
-    if (lanes.has_loops()) return {true, lanes.ratio() < kSurelySlowerWithLoops};
-    return {is_shared || lanes.ratio() > kSurelyFaster, lanes.ratio() < kSurelySlower};
+    if (lanes.has_open_loops()) return {true, lanes.ratio() < kSurelySlowerWithLoops};
+    return {is_shared || lanes.ratio() > kSurelyFaster,
+            lanes.ratio() < (lanes.has_loops() ? kSurelySlowerWithLoops : kSurelySlower)};
   }
 
   void simplify(llvm::Module& module) {
@@ -116,6 +133,7 @@ class FormBuilder {
     if (!hoist_checks(body, passes_).empty()) passes_.run(body, "instsimplify,simplifycfg");
     remove_passed_checks(body);
     multiply_to_divide(body, /*in_lanes=*/false);
+    avoid_gathers(*module);
     inline_scalar_loop(*module, passes_, may_reduce && host_.lanes != Lanes::kNever);
     passes_.finish(*module);
     const Cost cost = estimate_cost(*module->getFunction("rp_entry"));
@@ -124,25 +142,19 @@ class FormBuilder {
     return cost;
   }
 
-  // One thread's lanes take turns at an update too, but need no lock.
+  // One thread's lanes take turns at an update or an atomic too, but need no lock.
   void add_lanes(LaneForm lanes, const std::string& prefix, bool is_shared) {
     const bool has_loops = lanes.has_loops();
     const unsigned lane_bits = lanes.lane_bits();
     OwnedModule module = std::move(lanes).build();
-    passes_.finish(*module);
+    passes_.finish(*module, /*packs_scalars=*/false);
     llvm::Function& entry = finish_entry(*module, has_loops);
     prepare_for_selection(entry, lane_bits, host_);
     entry.setName(prefix + "entry");
     if (is_shared) {
       llvm::ValueToValueMapTy copies;
       llvm::CloneFunction(&entry, copies)->setName(prefix + "shared_entry");
-      for (llvm::Instruction& each : llvm::make_early_inc_range(llvm::instructions(entry))) {
-        if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&each)) {
-          llvm::lowerAtomicRMWInst(update);
-        } else if (auto* exchange = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&each)) {
-          llvm::lowerAtomicCmpXchgInst(exchange);
-        }
-      }
+      make_atomics_plain(entry);
     }
     link(std::move(module));
   }

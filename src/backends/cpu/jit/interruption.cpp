@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
+#include "backends/cpu/jit/element_loop.h"
 #include "backends/cpu/jit/evolution.h"
 #include "backends/pipeline.h"
 
@@ -16,10 +17,17 @@ using Blocks = llvm::SmallVector<llvm::BasicBlock*>;
 // Looking would slow a tight loop down, so short ones do not.
 constexpr uint64_t kMostUnwatchedTrips = 1024;
 
+bool calls_own_function(const llvm::BasicBlock* block) {
+  return llvm::any_of(*block, [](const llvm::Instruction& each) {
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(&each);
+    return call != nullptr &&
+           (call->getCalledFunction() == nullptr || !call->getCalledFunction()->isDeclaration());
+  });
+}
+
 // Adds the latches of the loops that must look, and returns the most trips that go by unwatched.
 uint64_t find_long_loops(const llvm::Loop& loop, llvm::ScalarEvolution& evolution,
                          Blocks& latches) {
-  if (llvm::getBooleanLoopAttribute(&loop, "llvm.loop.isvectorized")) return 1;
   uint64_t inner = 1;
   for (const llvm::Loop* child : loop) {
     inner = std::max(inner, find_long_loops(*child, evolution, latches));
@@ -27,6 +35,13 @@ uint64_t find_long_loops(const llvm::Loop& loop, llvm::ScalarEvolution& evolutio
   // It is 0 if there is no known bound.
   const uint64_t trips = inner * evolution.getSmallConstantMaxTripCount(&loop);
   if (trips != 0 && trips <= kMostUnwatchedTrips) return trips;
+  // It is left to the loop around it.
+  if (llvm::getBooleanLoopAttribute(&loop, "llvm.loop.isvectorized"))
+    return kMostUnwatchedTrips + 1;
+  // A launch runs in slices, which are short if its elements are.
+  if (is_element_loop(&loop) && inner <= kMostUnwatchedTrips &&
+      llvm::none_of(loop.blocks(), calls_own_function))
+    return 1;
   loop.getLoopLatches(latches);
   return 1;
 }
@@ -55,9 +70,9 @@ void make_interruptible(llvm::Function& entry) {
     llvm::BasicBlock* const rest = latch->splitBasicBlock(latch->getTerminator());
     latch->getTerminator()->eraseFromParent();
     builder.SetInsertPoint(latch);
-    llvm::Value* const flag =
-        builder.CreateLoad(builder.getInt8Ty(), cancellation, /*isVolatile=*/true);
-    builder.CreateCondBr(builder.CreateIsNotNull(flag), stop, rest,
+    llvm::Value* const mark =
+        builder.CreateLoad(builder.getPtrTy(), cancellation, /*isVolatile=*/true);
+    builder.CreateCondBr(builder.CreateICmpEQ(cancellation, mark), stop, rest,
                          llvm::MDBuilder(context).createUnlikelyBranchWeights());
   }
 }

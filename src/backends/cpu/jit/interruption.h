@@ -6,7 +6,7 @@
 namespace reprise::cpu {
 
 // After optimisation, which this would hinder: makes each scalar loop of the entry that may be long
-// return if the byte that its last parameter points to is set.
+// return once the `Cancellation` that is its last parameter has been requested.
 void make_interruptible(llvm::Function& entry);
 
 }  // namespace reprise::cpu

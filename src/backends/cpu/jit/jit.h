@@ -28,9 +28,11 @@ struct Cost {
   float nanoseconds;
   // Whether the kernel has loops or calls, so that the time may be far longer.
   uint32_t is_open_ended;
-  // Roughly how many places an element updates that others may update too. Unless this is 0,
-  // rp_entry is for one thread alone, and threads run rp_shared_entry, whose updates are atomic.
+  // Roughly how many places an element updates that others may update too.
   float shared_updates;
+  // Whether it calls atomics. Unless both are 0, rp_entry takes no lock and so is for one thread
+  // alone, and threads run rp_shared_entry.
+  uint32_t has_atomics;
   // How many elements its form in vector lanes runs at once, or 0 if it has none, and their time
   // each.
   uint32_t lanes;

@@ -10,6 +10,7 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 
 #include "backends/cpu/jit/checks.h"
+#include "backends/cpu/jit/common_path.h"
 #include "backends/cpu/jit/element_loop.h"
 #include "backends/cpu/jit/forms.h"
 #include "backends/cpu/jit/vector_math.h"
@@ -121,6 +122,7 @@ std::string build_object(std::unique_ptr<llvm::Module>& module, bool fast_math, 
   add_constant(*module, "rp_remark", forms.remark);
   extend_math_ranges(*module);
   keep_selects(*module);
+  shorten_common_path(*module);
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);

@@ -46,9 +46,9 @@ void Passes::prepare(llvm::Module& module, bool is_foreign) {
 }
 
 template <class Unit>
-void Passes::run_built(Unit& unit, auto build) {
+void Passes::run_built(Unit& unit, auto build, bool packs_scalars) {
   llvm::PipelineTuningOptions tuning;
-  tuning.SLPVectorization = true;
+  tuning.SLPVectorization = packs_scalars;
   tuning.InlinerThreshold = kInlineThreshold;
   llvm::PassBuilder builder(&machine_, tuning);
   builder.registerPeepholeEPCallback(
@@ -75,11 +75,14 @@ void Passes::simplify(llvm::Module& module) {
   });
 }
 
-void Passes::finish(llvm::Module& module) {
-  run_built(module, [](llvm::PassBuilder& builder) {
-    return builder.buildModuleOptimizationPipeline(llvm::OptimizationLevel::O2,
-                                                   llvm::ThinOrFullLTOPhase::None);
-  });
+void Passes::finish(llvm::Module& module, bool packs_scalars) {
+  run_built(
+      module,
+      [](llvm::PassBuilder& builder) {
+        return builder.buildModuleOptimizationPipeline(llvm::OptimizationLevel::O2,
+                                                       llvm::ThinOrFullLTOPhase::None);
+      },
+      packs_scalars);
 }
 
 void Passes::scalarise(llvm::Function& function) {

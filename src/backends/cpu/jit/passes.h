@@ -15,9 +15,10 @@ class Passes {
 
   // Comes first. It gives all arithmetic its value, and binds the math functions and the checks.
   void prepare(llvm::Module& module, bool is_foreign);
-  // The first half of -O2, which inlines, and the second, which vectorises inner loops.
+  // The first half of -O2, which inlines, and the second, which vectorises inner loops and may
+  // pack a block's like instructions into vectors.
   void simplify(llvm::Module& module);
-  void finish(llvm::Module& module);
+  void finish(llvm::Module& module, bool packs_scalars = true);
   // Takes vectors apart.
   void scalarise(llvm::Function& function);
   // In the syntax of `opt -passes`.
@@ -25,7 +26,7 @@ class Passes {
 
  private:
   template <class Unit>
-  void run_built(Unit& unit, auto build);
+  void run_built(Unit& unit, auto build, bool packs_scalars = false);
 
   const Host& host_;
   llvm::TargetMachine& machine_;

@@ -7,6 +7,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include "backends/cpu/jit/lanes/obstacles.h"
@@ -189,6 +190,23 @@ void remove_update_markers(llvm::Module& module) {
   if (marker == nullptr) return;
   while (!marker->use_empty()) llvm::cast<Instruction>(marker->user_back())->eraseFromParent();
   marker->eraseFromParent();
+}
+
+bool has_atomics(const llvm::Function& function) {
+  return llvm::any_of(llvm::instructions(function),
+                      llvm::IsaPred<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>);
+}
+
+void make_atomics_plain(llvm::Function& function) {
+  for (Instruction& each : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&each)) {
+      llvm::lowerAtomicRMWInst(update);
+    } else if (auto* exchange = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&each)) {
+      llvm::lowerAtomicCmpXchgInst(exchange);
+    } else if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&each)) {
+      load->setAtomic(llvm::AtomicOrdering::NotAtomic);
+    }
+  }
 }
 
 }  // namespace reprise::cpu

@@ -19,4 +19,9 @@ inline llvm::Function* update_marker(const llvm::Module& module) {
 
 void remove_update_markers(llvm::Module& module);
 
+// Whether the function itself has an atomic that writes.
+bool has_atomics(const llvm::Function& function);
+// For code whose memory no other thread can reach.
+void make_atomics_plain(llvm::Function& function);
+
 }  // namespace reprise::cpu

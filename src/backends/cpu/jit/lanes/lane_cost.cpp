@@ -58,10 +58,9 @@ unsigned natural_lanes(const LaneAnalysis& body, bool has_loops, const Host& hos
   return register_bits(host) / widest;
 }
 
-unsigned interleave_of(const LaneAnalysis& body, bool has_loops, const Host& host) {
+unsigned interleave_of(const LaneAnalysis& body, bool has_loops) {
   unsigned size = 0;
   unsigned carried = 0;
-  bool gathers = false;
   for (unsigned block = 0; block < body.structure.size(); ++block) {
     for (const Instruction& instruction : *body.structure[block].block) {
       if (!body.variance[&instruction].is_varying) continue;
@@ -73,7 +72,6 @@ unsigned interleave_of(const LaneAnalysis& body, bool has_loops, const Host& hos
       if (body.structure[block].loop == nullptr) continue;
       ++size;
       carried += body.structure[block].is_header() && llvm::isa<llvm::PHINode>(instruction) ? 1 : 0;
-      gathers |= is_scattered(body, instruction);
     }
   }
   if (!has_loops) {
@@ -82,8 +80,7 @@ unsigned interleave_of(const LaneAnalysis& body, bool has_loops, const Host& hos
                : 1;
   }
   if (size > kMostLoopSize) return 1;
-  // Without mask registers a gather takes three vector registers.
-  return carried <= 1 && (!gathers || host.vector_bits == 512) ? 4 : 2;
+  return carried <= 1 ? 4 : 2;
 }
 
 }  // namespace
@@ -105,7 +102,7 @@ LaneCost estimate_lanes(const LaneAnalysis& body, const Host& host) {
   LaneCost cost{.has_loops =
                     llvm::any_of(body.structure, std::mem_fn(&Structure::Node::is_header))};
   cost.lanes = natural_lanes(body, cost.has_loops, host);
-  cost.interleave = std::min(interleave_of(body, cost.has_loops, host), kMostLanes / cost.lanes);
+  cost.interleave = std::min(interleave_of(body, cost.has_loops), kMostLanes / cost.lanes);
   float alone = 0;
   float together = 0;
   float highest = -1;

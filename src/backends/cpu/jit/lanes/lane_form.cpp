@@ -9,6 +9,7 @@
 #include "backends/cpu/jit/checks.h"
 #include "backends/cpu/jit/division.h"
 #include "backends/cpu/jit/element_loop.h"
+#include "backends/cpu/jit/lanes/countdowns.h"
 #include "backends/cpu/jit/lanes/exchanges.h"
 #include "backends/cpu/jit/lanes/lane_cost.h"
 #include "backends/cpu/jit/lanes/lane_loop.h"
@@ -37,9 +38,23 @@ void drop_hints(llvm::Function& body) {
   }
 }
 
+bool has_open_loop(llvm::Function& body) {
+  Evolution evolution(body);
+  return llvm::any_of(evolution.loops.getLoopsInPreorder(), [&](const llvm::Loop* loop) {
+    return evolution->getSmallConstantTripCount(loop) == 0;
+  });
+}
+
 llvm::Function& copy_of(llvm::Function& function) {
   llvm::ValueToValueMapTy copies;
   return *llvm::CloneFunction(&function, copies);
+}
+
+llvm::Function& copy_for_lanes(llvm::Function& body, unsigned lanes) {
+  llvm::Function& copy = copy_of(body);
+  spread_locals(copy, lanes);
+  align_countdowns(copy);
+  return copy;
 }
 
 }  // namespace
@@ -71,8 +86,7 @@ LaneForm::LaneForm(std::unique_ptr<llvm::Module> module, Passes& passes, const H
   }
   finish_scalar_code(body_);
 
-  llvm::Function& trial = copy_of(*run_body_);
-  spread_locals(trial, 16);
+  llvm::Function& trial = copy_for_lanes(*run_body_, 16);
   const LaneCost cost = estimate_lanes(LaneAnalysis(trial), host);
   const uint64_t bytes = local_bytes(body_) * cost.lanes;
   if (bytes > kMostLocalBytes) {
@@ -83,6 +97,7 @@ LaneForm::LaneForm(std::unique_ptr<llvm::Module> module, Passes& passes, const H
   lanes_ = cost.lanes;
   interleave_ = bytes * cost.interleave <= kMostInterleavedBytes ? cost.interleave : 1;
   has_loops_ = cost.has_loops;
+  has_open_loops_ = has_loops_ && has_open_loop(trial);
   weight_ = cost.weight;
   ratio_ = cost.ratio;
   trial.eraseFromParent();
@@ -96,8 +111,7 @@ void LaneForm::finish_scalar_code(llvm::Function& body) {
 }
 
 llvm::Function& LaneForm::widen(llvm::Function& body, unsigned lanes, bool is_masked) {
-  llvm::Function& spread = copy_of(body);
-  spread_locals(spread, lanes);
+  llvm::Function& spread = copy_for_lanes(body, lanes);
   llvm::Function& wide = widen_function(LaneAnalysis(spread), lanes, is_masked, host_);
   spread.eraseFromParent();
   passes_.run(wide, "mem2reg,instsimplify,simplifycfg,early-cse");

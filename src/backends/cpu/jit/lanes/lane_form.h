@@ -22,6 +22,8 @@ class LaneForm {
   // Of a register, for each lane.
   unsigned lane_bits() const { return std::max(host_.vector_bits, 128U) / lanes_; }
   bool has_loops() const { return has_loops_; }
+  // Whether one of them has no constant number of trips.
+  bool has_open_loops() const { return has_open_loops_; }
   // Guesses: for one element, and over the time without lanes.
   float weight() const { return weight_; }
   float ratio() const { return ratio_; }
@@ -43,6 +45,7 @@ class LaneForm {
   unsigned lanes_ = 0;
   unsigned interleave_ = 1;
   bool has_loops_ = false;
+  bool has_open_loops_ = false;
   float weight_ = 0;
   float ratio_ = 0;
   std::string remark_;

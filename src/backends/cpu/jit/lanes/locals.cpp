@@ -35,11 +35,21 @@ struct LocalUses {
   // The variable, and the addresses that are made from it.
   llvm::SetVector<Value*> addresses;
   std::vector<Instruction*> accesses;
-  // The largest size that divides every access's size and offset.
+  // The largest size that divides every access's size and offset, but those of lone members.
   uint64_t unit = 8;
   // There is no other use, and the addresses can point nowhere else.
   bool is_closed = true;
 };
+
+// The offset of an access that is always at one aligned place, such as a count beside an array.
+std::optional<uint64_t> member_offset(const Instruction& access) {
+  int64_t offset = 0;
+  const Value* base = llvm::GetPointerBaseWithConstantOffset(
+      llvm::getLoadStorePointerOperand(&access), offset, access.getDataLayout());
+  const bool is_member =
+      llvm::isa<AllocaInst>(base) && offset >= 0 && offset % bytes_of_access(access) == 0;
+  return is_member ? std::optional<uint64_t>(offset) : std::nullopt;
+}
 
 LocalUses uses_of(AllocaInst& local) {
   LocalUses uses;
@@ -53,8 +63,6 @@ LocalUses uses_of(AllocaInst& local) {
         if (!llvm::isa<llvm::ICmpInst>(uses.addresses[i])) uses.addresses.insert(user);
       } else if (is_plain_access(*user) && use.getOperandNo() == user->getNumOperands() - 1) {
         uses.accesses.push_back(user);
-        uses.unit = std::min<uint64_t>(
-            {uses.unit, bytes_of_access(*user), llvm::getLoadStoreAlignment(user).value()});
       } else if (!llvm::isa<llvm::ICmpInst>(uses.addresses[i])) {
         uses.is_closed = false;
       }
@@ -64,6 +72,13 @@ LocalUses uses_of(AllocaInst& local) {
     for (Value* operand : llvm::cast<Instruction>(address)->operands()) {
       uses.is_closed &= !operand->getType()->isPointerTy() || uses.addresses.contains(operand);
     }
+  }
+  const auto is_member = [](const Instruction* each) { return member_offset(*each).has_value(); };
+  const bool has_elements = !llvm::all_of(uses.accesses, is_member);
+  for (Instruction* access : uses.accesses) {
+    if (has_elements && is_member(access)) continue;
+    uses.unit = std::min<uint64_t>(
+        {uses.unit, bytes_of_access(*access), llvm::getLoadStoreAlignment(access).value()});
   }
   uses.unit = std::min(uses.unit, local.getAlign().value());
   return uses;
@@ -108,7 +123,8 @@ class Interleaving {
       : uses_(uses), rows_(rows), lane_(lane), lanes_(lanes), builder_(rows.getContext()) {}
 
   void run() {
-    for (Instruction* access : uses_.accesses) rewrite(*access);
+    for (Instruction* access : uses_.accesses)
+      bytes_of_access(*access) < uses_.unit ? move_within_unit(*access) : rewrite(*access);
     for (Value* address : uses_.addresses) {
       auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(address);
       for (unsigned i = 0; comparison != nullptr && i < 2; ++i) {
@@ -147,6 +163,19 @@ class Interleaving {
           builder.CreateAdd(from, llvm::emitGEPOffset(&builder, step->getDataLayout(), step, true));
     }
     return offsets_[address] = made;
+  }
+
+  void move_within_unit(Instruction& access) {
+    const uint64_t unit = uses_.unit;
+    const uint64_t offset = *member_offset(access);
+    builder_.SetInsertPoint(&access);
+    Value* row = builder_.CreatePtrAdd(
+        &rows_, builder_.getInt64((offset - offset % unit) * lanes_ + offset % unit));
+    access.setOperand(access.getNumOperands() - 1,
+                      builder_.CreateGEP(builder_.getIntNTy(8 * unit), row, lane_));
+    const llvm::Align alignment(bytes_of_access(access));
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&access)) return load->setAlignment(alignment);
+    llvm::cast<llvm::StoreInst>(access).setAlignment(alignment);
   }
 
   void rewrite(Instruction& access) {

@@ -6,6 +6,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "backends/cpu/jit/lanes/gathers.h"
+
 namespace reprise::cpu {
 namespace {
 
@@ -113,6 +115,7 @@ class MaskWidener {
 }  // namespace
 
 void prepare_for_selection(llvm::Function& function, unsigned lane_bits, const Host& host) {
+  if (host.vector_bits == 256) replace_full_gathers(function);
   for (Instruction& instruction : llvm::instructions(function)) {
     const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
     const llvm::Intrinsic::ID id = call != nullptr ? call->getIntrinsicID() : 0;

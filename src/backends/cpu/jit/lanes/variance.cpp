@@ -8,6 +8,7 @@ namespace reprise::cpu {
 namespace {
 
 constexpr Shape kVarying{.is_varying = true};
+constexpr const char* kHighestPrefix = "rp_highest_";
 
 Shape either_shape(const Shape& a, const Shape& b) {
   if (a.is_varying || b.is_varying || a.stride != b.stride) return kVarying;
@@ -26,6 +27,18 @@ bool is_repeatable(const llvm::Instruction& instruction) {
 bool is_lane_number(const llvm::Value& value) {
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&value);
   return call != nullptr && call->getCalledOperand()->getName() == kLaneNumber;
+}
+
+llvm::Value* call_highest_of_lanes(llvm::IRBuilderBase& builder, llvm::Value* number) {
+  llvm::Type* type = number->getType();
+  const std::string name = kHighestPrefix + std::to_string(type->getIntegerBitWidth());
+  return builder.CreateCall(
+      builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, type, type), number);
+}
+
+bool is_highest_of_lanes(const llvm::Value& value) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&value);
+  return call != nullptr && call->getCalledOperand()->getName().starts_with(kHighestPrefix);
 }
 
 // It starts from the best case, which what comes round a loop can only make worse.
@@ -69,6 +82,7 @@ Shape Variance::shape_of(llvm::PHINode& phi, unsigned block) const {
 
 Shape Variance::shape_of(llvm::Instruction& instruction) const {
   if (is_lane_number(instruction)) return {.stride = 1};
+  if (is_highest_of_lanes(instruction)) return {};
   if (!is_repeatable(instruction)) return kVarying;
   Shape all;
   for (const llvm::Value* operand : instruction.operands()) {

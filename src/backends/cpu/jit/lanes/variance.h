@@ -1,6 +1,8 @@
 // Finds how values and paths differ between the lanes of a vector.
 #pragma once
 
+#include <llvm/IR/IRBuilder.h>
+
 #include "backends/cpu/jit/lanes/strides.h"
 #include "backends/cpu/jit/lanes/structure.h"
 
@@ -20,6 +22,10 @@ struct Shape {
 // A call of this gives the number of the lane.
 inline constexpr const char* kLaneNumber = "rp_lane";
 bool is_lane_number(const llvm::Value& value);
+
+// A call that gives the highest of an unsigned number among the lanes that run.
+llvm::Value* call_highest_of_lanes(llvm::IRBuilderBase& builder, llvm::Value* number);
+bool is_highest_of_lanes(const llvm::Value& value);
 
 // The function's first parameter counts the elements, and the rest are the same for all.
 class Variance {

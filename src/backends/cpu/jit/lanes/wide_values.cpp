@@ -35,6 +35,10 @@ void WideValues::widen(Instruction& instruction, const Mask& mask) {
   Parts parts;
   if (is_lane_number(instruction)) {
     parts.base = builder_.getInt64(0);
+  } else if (is_highest_of_lanes(instruction)) {
+    Value* numbers = vector(instruction.getOperand(0));
+    parts.base = builder_.CreateIntMaxReduce(builder_.CreateSelect(
+        builder_.bits_of(mask), numbers, llvm::Constant::getNullValue(numbers->getType())));
   } else if (!shape.is_varying) {
     parts.base = llvm::all_of(instruction.operands(), is_uniform)
                      ? copy_uniform(instruction)
