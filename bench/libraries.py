@@ -41,3 +41,8 @@ def numba(case: str, problem: Problem, label: str = "Numba", prange: bool = True
     worker = python_worker("numba_python")
     parallel = Warm(f"{label}, prange", worker, f"{case}:prange", problem, threads=(2,))
     return [Warm(label, worker, case, problem), *[parallel] * prange]
+
+
+def bare_checked(case: str, problem: Problem, prange: bool = True) -> list[Warm]:
+    """Numba's loops, with the fewest checks that make them safe."""
+    return numba(f"{case}:checked", problem, "A bare checked loop", prange)

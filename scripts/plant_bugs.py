@@ -72,6 +72,22 @@ LANE_BUGS = [
     ("lanes/strides.cpp", "!CmpInst::isTrueWhenEqual(predicate)", "false"),
     ("lanes/runs.cpp", "is_rest ? dividend->stride : 0", "dividend->stride"),
     ("lanes/locals.cpp", "k * unit", "0 * unit"),
+    ("lanes/locals.cpp", "offset - offset % unit", "offset"),
+    (
+        "lanes/countdowns.cpp",
+        "builder.CreateICmpEQ(loop.last, last)",
+        "builder.CreateICmpULE(loop.last, last)",
+    ),
+    (
+        "lanes/countdowns.cpp",
+        "builder.CreateICmpULE(left, loop.returns)",
+        "builder.CreateICmpULE(left, most)",
+    ),
+    (
+        "lanes/gathers.cpp",
+        "builder.CreateBitCast(mask, builder.getIntNTy(lanes))",
+        "builder.CreateNot(builder.getIntN(lanes, 0))",
+    ),
     ("check_hoisting.cpp", "is_below ? high : range.low", "range.low"),
     ("division.cpp", "builder.CreateXor(a, b)", "a"),
 ]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import problems
 from harness import Inputs, Problem, Rival, Row, Warm, python_worker
-from libraries import drjit_python, numba, reprise_python
+from libraries import bare_checked, drjit_python, numba, reprise_python
 from numpy.testing import assert_allclose
 from problems import Random
 
@@ -130,9 +130,9 @@ ROWS = [
             unchecked("sparse", SPARSE),
             within=1.3,
             peer=False,
-            floor=numba("sparse_checked", SPARSE, "A bare checked loop"),
+            floor=bare_checked("sparse", SPARSE),
             at_v3=True,
         ),
-        Rival(numba("sparse", SPARSE)),
+        Rival(numba("sparse", SPARSE), floor=bare_checked("sparse", SPARSE)),
     ),
 ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import problems
 from harness import BIN, Fresh, Problem, Rival, Row, output_of
-from libraries import numba, reprise, reprise_python, warp
+from libraries import bare_checked, numba, reprise, reprise_python, warp
 
 CHAIN = problems.chain([16])
 
@@ -40,7 +40,7 @@ def solve(side: int) -> Row:
         f"Conjugate gradient, {side}x{side}, from Python",
         reprise_python("solve", problem),
         [
-            Rival(numba("solve", problem), at_v3=True),
+            Rival(numba("solve", problem), floor=bare_checked("solve", problem), at_v3=True),
             Rival([replace(each, threads=[1]) for each in warps]),
         ],
     )
@@ -53,7 +53,11 @@ def search(name: str, title: str, problem: Problem) -> Row:
         f"Breadth-first search, {title}, from Python",
         reprise_python("search", problem),
         [
-            Rival(numba("search", problem, prange=False), at_v3=True),
+            Rival(
+                numba("search", problem, prange=False),
+                floor=bare_checked("search", problem, prange=False),
+                at_v3=True,
+            ),
             Rival([warp("search", problem)]),
         ],
     )

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba_kernels import row_product
-from numba_settings import BLOCKS, Array, block, compiled, inlined, prange
+from numba_kernels import checked_row_product, row_product
+from numba_settings import BLOCKS, IS_CHECKED, Array, block, compiled, inlined, prange
 
 F32, U32, U64 = np.float32, np.uint32, np.uint64
 
@@ -19,7 +19,10 @@ def conjugate_gradient(
     while rr > enough:
         pq = 0.0
         for row in prange(b.size):
-            total = row_product(starts[row], starts[row + 1], columns, values, p)
+            if IS_CHECKED:
+                total = checked_row_product(starts[row], starts[row + 1], columns, values, p)
+            else:
+                total = row_product(starts[row], starts[row + 1], columns, values, p)
             q[row] = total
             pq += p[row] * total
         alpha, next_rr = rr / pq, 0.0
@@ -43,8 +46,12 @@ def breadth_first(starts: Array, columns: Array) -> Array:
         node = queue[taken]
         taken += one
         level = distances[node] + 1
+        if IS_CHECKED and starts[node + one] > columns.size:
+            return distances[:0]
         for k in range(starts[node], starts[node + one]):
             target = columns[k]
+            if IS_CHECKED and target >= distances.size:
+                return distances[:0]
             if distances[target] < 0:
                 distances[target], queue[added] = level, target
                 added += one

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba_settings import (
     BLOCKS,
+    IS_CHECKED,
     Array,
     block,
     compiled,
@@ -125,28 +126,26 @@ def row_product(first: int, end: int, columns: Array, values: Array, x: Array) -
     return total
 
 
+@inlined_in_order
+def checked_row_product(first: int, end: int, columns: Array, values: Array, x: Array) -> float:
+    """With the fewest checks that are safe: one for the row, and one for each of its columns."""
+    if end > min(columns.size, values.size):
+        return np.nan
+    total = 0.0
+    for k in range(first, end):
+        if columns[k] >= x.size:
+            return np.nan
+        total += values[k] * x[columns[k]]
+    return total
+
+
 @contracted
 def sparse(starts: Array, columns: Array, values: Array, x: Array, out: Array) -> Array:
     for row in prange(out.size):
-        out[row] = row_product(starts[row], starts[row + 1], columns, values, x)
-    return out
-
-
-@compiled
-def sparse_checked(starts: Array, columns: Array, values: Array, x: Array, out: Array) -> Array:
-    """With the fewest checks that are safe: one for a row, and one for each of its columns."""
-    entries = min(columns.size, values.size)
-    for row in prange(out.size):
-        total = 0.0
-        if starts[row + 1] > entries:
-            total = -1.0
+        if IS_CHECKED:
+            out[row] = checked_row_product(starts[row], starts[row + 1], columns, values, x)
         else:
-            for k in range(starts[row], starts[row + 1]):
-                if columns[k] >= x.size:
-                    total = -1.0
-                    break
-                total += values[k] * x[columns[k]]
-        out[row] = total
+            out[row] = row_product(starts[row], starts[row + 1], columns, values, x)
     return out
 
 

@@ -44,9 +44,9 @@ def solve(inputs: Inputs) -> Call:
     return partial(examples.conjugate_gradient, *matrix(inputs), inputs.scalar("tolerance", F64))
 
 
-def sparse(function: Function, inputs: Inputs) -> Call:
+def sparse(inputs: Inputs) -> Call:
     given = matrix(inputs)
-    return partial(function, *given, output(given[-1].size, F64))
+    return partial(kernels.sparse, *given, output(given[-1].size, F64))
 
 
 def search(inputs: Inputs) -> Call:
@@ -138,8 +138,7 @@ CASES: dict[str, Any] = {
     "mkperm": mkperm,
     "laplacian": laplacian,
     "filter": correlate,
-    "sparse": partial(sparse, kernels.sparse),
-    "sparse_checked": partial(sparse, kernels.sparse_checked),
+    "sparse": sparse,
     "solve": solve,
     "search": search,
     "project": partial(project, False),
@@ -156,4 +155,4 @@ CASES: dict[str, Any] = {
 if __name__ == "__main__":
     case = sys.argv[1]
     set_threads: Any = numba.set_num_threads if case.endswith(":prange") else lambda count: None
-    serve({case: each(CASES[case.removesuffix(":prange")])}, set_threads, np.ndarray.tobytes)
+    serve({case: each(CASES[case.partition(":")[0]])}, set_threads, np.ndarray.tobytes)

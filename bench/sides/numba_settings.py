@@ -1,6 +1,7 @@
-"""How Numba compiles its side: with fast math and no checks, and in parallel if the case says so.
+"""How Numba compiles its side: with fast math and no checks, unless the case says otherwise.
 
-A case is named "name" or "name:prange". Indices are unsigned where that saves a test for wrapping.
+A case's name may have the suffixes ":checked" and ":prange". Indices are unsigned where that saves
+a test for wrapping.
 """
 
 import sys
@@ -13,7 +14,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Function = Callable[..., Any]
 
-IS_PARALLEL = sys.argv[1].endswith(":prange")
+IS_PARALLEL = ":prange" in sys.argv[1]
+# Whether indices that come from the data are checked by hand. Numba compiles it in.
+IS_CHECKED = ":checked" in sys.argv[1]
 # The parts of a loop whose threads each need memory or a sum of their own.
 BLOCKS = 2 if IS_PARALLEL else 1
 prange: Any = numba.prange
@@ -23,7 +26,7 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ign
 
 def compiled(function: Function, fastmath: Any = True) -> Function:
     # The cache tells functions apart by name, and not by their options.
-    function.__qualname__ += "_prange" * IS_PARALLEL
+    function.__qualname__ += "_prange" * IS_PARALLEL + "_checked" * IS_CHECKED
     options = {"fastmath": fastmath, "error_model": "numpy", "parallel": IS_PARALLEL, "cache": True}
     jitted: Function = numba.njit(**options)(function)
     return jitted

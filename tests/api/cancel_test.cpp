@@ -22,6 +22,9 @@ void churn(int64_t trips, uint64_t& x) {
 void wave(rp::Index i, rp::Span<float> found) {
   if (sin(float(i)) > 2) found[0] = 1;
 }
+void add_all(rp::Span<const int> x, int& sum) {
+  for (int64_t k = 0; k < x.size(); ++k) sum += x[k];
+}
 void produce(rp::Index i, rp::Out<float> out) { out = sin(float(i)); }
 )";
 
@@ -58,6 +61,12 @@ TEST_F(Cancel, StopsAKernelInsideOneElement) {
     const Buffer x = stream.fill(stream.create(RP_U64, width), 1);
     expect_stops([&] { stream.launch(slow("churn"), {INT64_MAX, x}); });
   }
+}
+
+TEST_F(Cancel, StopsBetweenElementsWhoseOwnLoopIsVectorised) {
+  const Buffer x = stream.fill(stream.create(RP_I32, 1 << 24), 1);
+  const Buffer sums = stream.fill(stream.create(RP_I32, 1 << 20), 0);
+  expect_stops([&] { stream.launch(slow("add_all"), {x, sums}); });
 }
 
 TEST_F(Cancel, StopsAWideLaunch) {

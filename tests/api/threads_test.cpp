@@ -51,6 +51,33 @@ class Threads : public Fixture {
   }
 };
 
+// One thread needs no lock for an atomic on what its replay has made, but it does for an input.
+TEST_F(Threads, StreamsShareABufferThroughAtomics) {
+  const Kernel& tally = kernel(R"(
+      void tally(int key, rp::Span<int> all, rp::Span<int> own) {
+        all.atomic_add(key, 1);
+        own[key] += 1;
+      })",
+                               "tally");
+  const ThreadCount one(1);
+  const Buffer keys = ints(Ints(1000, 0));
+  const Buffer all = ints({0});
+  const Recording f = record({{"keys", keys}, {"all", all}}, [&] {
+    const Buffer own = stream.fill(stream.create(RP_I32, 1), 0);
+    stream.launch(tally, {keys, all, own});
+    return Buffer(own);
+  });
+  stream.wait();
+  const int rounds = scaled(500, 2);
+  together(
+      [&](int, Stream& own) {
+        for (int i = 0; i < rounds; ++i)
+          EXPECT_EQ(own.read<int32_t>(own.replay(f, {keys, all})[0]), Ints{1000});
+      },
+      4);
+  EXPECT_EQ(read(all), Ints{1000 * (1 + 4 * rounds)});
+}
+
 TEST_F(Threads, ClearingCachesBesideReplays) {
   const Recording f = record_ranks(stream);
   together(

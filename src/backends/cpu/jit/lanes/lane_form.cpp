@@ -45,6 +45,15 @@ bool has_open_loop(llvm::Function& body) {
   });
 }
 
+// For code that runs too seldom to repay the time that copies take to compile.
+void keep_loops_rolled(llvm::Function& function) {
+  const llvm::DominatorTree dominators(function);
+  const llvm::LoopInfo loops(dominators);
+  for (const llvm::Loop* loop : loops.getLoopsInPreorder()) {
+    if (loop->getLoopLatch() != nullptr) keep_loop_as_it_is(*loop->getLoopLatch()->getTerminator());
+  }
+}
+
 llvm::Function& copy_of(llvm::Function& function) {
   llvm::ValueToValueMapTy copies;
   return *llvm::CloneFunction(&function, copies);
@@ -126,6 +135,7 @@ std::unique_ptr<llvm::Module> LaneForm::build() && {
       body_.getInstructionCount() <= kMostUnmaskedSize) {
     loop.whole_lanes = lanes();
     loop.whole = &widen(*run_body_, lanes(), false);
+    keep_loops_rolled(*loop.masked);
   }
   if (run_body_ != &body_) run_body_->eraseFromParent();
   body_.eraseFromParent();
