@@ -37,7 +37,7 @@ def test_the_stub_lists_what_the_extension_has():
 
 
 def test_every_status_has_an_exception():
-    statuses = re.findall(r"(RP_ERROR_\w+) =", (ROOT / "include/reprise/reprise.h").read_text())
+    statuses = re.findall(r"(RP_ERROR_\w+) =", (ROOT / "include/reprise/base.h").read_text())
     classes = [each for _, each in inspect.getmembers(rp, inspect.isclass)]
     assert {each.status for each in classes if issubclass(each, rp.Error)} == set(statuses)
 
