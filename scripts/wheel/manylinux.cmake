@@ -14,8 +14,8 @@ foreach(language C CXX)
 --sysroot=${toolchain}/${triple}/sysroot -isystem ${toolchain}/include -pthread")
 endforeach()
 
-set(link "-fuse-ld=lld -nostdlib++ -Wl,--exclude-libs,ALL,--gc-sections,--as-needed")
-set(CMAKE_EXE_LINKER_FLAGS_INIT ${link})
+set(link "-fuse-ld=lld -nostdlib++ -Wl,--gc-sections,--as-needed")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "${link} -Wl,--exclude-libs,ALL")
 set(CMAKE_SHARED_LINKER_FLAGS_INIT "${link} -Wl,-z,defs")
 set(CMAKE_MODULE_LINKER_FLAGS_INIT
   "${link} -Wl,--undefined-version,--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map")
