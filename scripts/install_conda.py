@@ -6,6 +6,7 @@ a glibc as old as the wheels'.
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 import rattler
@@ -30,6 +31,8 @@ def main() -> None:
     parser.add_argument("specs", nargs="+", metavar="PACKAGE", help="such as python=3.12")
     args = parser.parse_args()
     asyncio.run(install(args.specs, args.folder.resolve()))
+    # A thread of rattler's that is still leaving Python can abort an ordinary exit.
+    os._exit(0)
 
 
 if __name__ == "__main__":
