@@ -37,7 +37,7 @@ target_link_options(reprise_llvm PRIVATE LINKER:--no-as-needed)
 
 # The time is spent inside LLVM, so this code is compiled for a quick build. It also shares inline
 # functions with an LLVM that has no sanitizer, and must agree with it on what they do.
-target_compile_options(reprise_llvm PRIVATE -O1 -fno-sanitize=all)
+target_compile_options(reprise_llvm PRIVATE $<$<NOT:$<CONFIG:Demo>>:-O1> -fno-sanitize=all)
 target_compile_definitions(reprise_llvm PRIVATE NDEBUG)
 
 # Cached and saved code is reused only by a compiler built from the same sources.
