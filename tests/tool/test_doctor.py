@@ -96,7 +96,9 @@ def test_it_replays_on_each_gpu(tool):
 def test_a_gpu_works_without_cublas(tool):
     found = checks(tool, **simulated(REPRISE_SIM_DEVICES="1", REPRISE_CUBLASLT="libabsent.so"))
     assert found["cuda:0"] == ("ok", "sm_75, ran a replay")
-    assert found["cuBLASLt"][0] == "missing" and "pip install 'nvidia-cublas" in found["cuBLASLt"][1]
+    assert (
+        found["cuBLASLt"][0] == "missing" and "pip install 'nvidia-cublas" in found["cuBLASLt"][1]
+    )
 
 
 @needs_simulator
