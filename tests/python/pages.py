@@ -61,6 +61,8 @@ def check_printed(code, output, place):
 
 
 def matches(expected, output):
+    # A line of dots stands for any number of lines, none included.
+    expected = re.sub(r"(?m)^\.\.\.\n", "...", expected)
     return doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS)
 
 
