@@ -190,7 +190,7 @@ def sort(
     out: ArrayLike | None = None,
     label: str | None = None,
 ) -> Array:
-    """All the elements of `keys` in order, along one axis. `out` may be `keys`.
+    """All the elements of `keys` in order, as a flat array. `out` may be `keys`.
 
     Keys that tie keep their order in both directions. The two zeros tie, and so do all NaNs, which
     come last in both.
