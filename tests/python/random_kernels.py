@@ -63,6 +63,10 @@ CORNERS = (
     # Lanes run backwards, and only a loop's last trips are out of bounds.
     """v1 = table[table.size() - 1 - i];
     for (int t = 0; t < n; ++t) v3 += table[3 * i + 22 + t];""",
+    # A gather's index has an odd number of bits.
+    """struct __attribute__((packed)) Odd { uint64_t at : 40; } odd[8] = {};
+    for (int t = 0; t < (x & 7); ++t) odd[t].at = (x + t) & 15;
+    v3 = table[odd[x >> 3 & 7].at];""",
     # Lanes count down from their own starts: to one end, through zero, and to ends that differ.
     """struct Tape { int count; int16_t mark; double at[8]; } tape{0, int16_t(x)};
     while (tape.count < (x & 7)) { tape.at[tape.count & 7] = f * tape.count; ++tape.count; }

@@ -156,6 +156,23 @@ ValueSet revealing_users(llvm::Function& function, const ValueSet& hidden) {
   return revealing;
 }
 
+// As an rp::Stack has one: an integer at the start of a variable, whose other parts all lie past
+// it.
+bool sets_leading_count(const llvm::StoreInst& store, const llvm::AllocaInst& local) {
+  const llvm::Type* type = store.getValueOperand()->getType();
+  if (store.getPointerOperand() != &local || !type->isIntegerTy()) return false;
+  return llvm::all_of(local.users(), [&](const llvm::User* user) {
+    llvm::APInt offset(64, 0);
+    if (const auto* part = llvm::dyn_cast<llvm::GetElementPtrInst>(user)) {
+      return part->accumulateConstantOffset(local.getDataLayout(), offset) &&
+             offset.getSExtValue() * 8 >= type->getIntegerBitWidth();
+    }
+    const auto* other = llvm::dyn_cast<llvm::StoreInst>(user);
+    return other != nullptr ? other->getValueOperand()->getType() == type
+                            : llvm::isa<llvm::MemSetInst, llvm::LifetimeIntrinsic>(user);
+  });
+}
+
 // Adds the stores to a local array to `hidden`, if all that is loaded from it goes into arithmetic.
 void hide_stores(const llvm::AllocaInst& local, const ValueSet& revealing, ValueSet& hidden) {
   std::vector<const Value*> stores;
@@ -171,7 +188,7 @@ void hide_stores(const llvm::AllocaInst& local, const ValueSet& revealing, Value
       const auto* store = llvm::dyn_cast<llvm::StoreInst>(user);
       if (llvm::isa<llvm::GetElementPtrInst>(user)) {
         addresses.push_back(user);
-      } else if (store != nullptr && store->getValueOperand()->getType()->isIntegerTy()) {
+      } else if (store != nullptr && sets_leading_count(*store, local)) {
         continue;
       } else if (store != nullptr && is_element(store->getValueOperand()->getType())) {
         stores.push_back(store);

@@ -61,6 +61,12 @@ std::optional<Countdown> countdown_of(const llvm::Loop& loop, llvm::ScalarEvolut
       !walk->getStepRecurrence(evolution)->isAllOnesValue() ||
       llvm::isa<llvm::SCEVCouldNotCompute>(returns) || !expander.isSafeToExpandAt(returns, place))
     return {};
+  // Expanding it would add a counter to that loop, which may be about to change.
+  const auto is_of_finished_loop = [&](const SCEV* part) {
+    const auto* other = llvm::dyn_cast<llvm::SCEVAddRecExpr>(part);
+    return other != nullptr && !other->getLoop()->contains(&loop);
+  };
+  if (llvm::SCEVExprContains(returns, is_of_finished_loop)) return {};
   llvm::IRBuilder<> builder(place);
   found.returns = builder.CreateFreeze(expander.expandCodeFor(returns, returns->getType(), place));
   found.last = builder.CreateFreeze(

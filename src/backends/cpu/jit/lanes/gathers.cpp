@@ -22,10 +22,10 @@ Value* load_each_lane(llvm::IntrinsicInst& gather, llvm::GetElementPtrInst& step
     indices = llvm::cast<Instruction>(indices)->getOperand(0);
   llvm::IRBuilder<> builder(&gather.getFunction()->getEntryBlock().front());
   auto* const type = llvm::cast<llvm::FixedVectorType>(gather.getType());
-  if (indices->getType()->getScalarSizeInBits() < 32) {
-    indices = llvm::IRBuilder<>(&place).CreateIntCast(
-        indices, indices->getType()->getWithNewBitWidth(32), is_signed);
-  }
+  // A vector of any other width is laid out unlike an array.
+  const unsigned bits = indices->getType()->getScalarSizeInBits() <= 32 ? 32 : 64;
+  indices = llvm::IRBuilder<>(&place).CreateIntCast(
+      indices, indices->getType()->getWithNewBitWidth(bits), is_signed);
   llvm::AllocaInst* const spilled = builder.CreateAlloca(indices->getType());
   const llvm::Align register_bytes(32);
   spilled->setAlignment(register_bytes);
