@@ -35,11 +35,15 @@ constexpr bool reads(Access access) {
 }
 constexpr bool writes(Access access) { return access >= Access::kWrite; }
 
-enum class Spacing : uint8_t {
+// GCC 12 cannot give a bit-field of a scoped enum a default in braces.
+namespace spacings {
+enum Spacing : uint8_t {
   kContiguous,
   kStrided,
   kEither,  // A loop, a branch or the step of a slice decides.
 };
+}  // namespace spacings
+using spacings::Spacing;
 
 // A long recording has millions of these, so they are packed tightly.
 struct Operand {
