@@ -46,6 +46,16 @@ constexpr const char* kFloatHeader = R"(
 #define DBL_MIN 0x1p-1022
 )";
 
+// The libcu++ of CUDA 13.0 has it under another name.
+constexpr const char* kAlgorithmHeader = R"(
+#if __has_include(<cuda/std/algorithm>)
+#include <cuda/std/algorithm>
+#else
+#include <cuda/std/__algorithm_>
+#endif
+namespace std { using namespace ::cuda::std; }
+)";
+
 // CUB's own takes in its host code too, which NVRTC refuses.
 constexpr const char* kCubHeader = R"(
 #include <cub/block/block_adjacent_difference.cuh>
@@ -86,7 +96,7 @@ constexpr EmbeddedFile kStandardHeaders[] = {
     {"string.h", ""},
 
     {"cub/cub.cuh", kCubHeader},
-    {"algorithm", RP_FROM_LIBCUDACXX("__algorithm_")},
+    {"algorithm", kAlgorithmHeader},
     {"array", RP_FROM_LIBCUDACXX("array")},
     {"cfloat", kFloatHeader},
     {"climits", RP_FROM_LIBCUDACXX("climits")},
