@@ -31,5 +31,6 @@
 #include <reprise/recording.h>
 #include <reprise/shapes.h>
 #include <reprise/stream.h>
+#include <reprise/system.h>
 
 #endif /* REPRISE_REPRISE_H_ */

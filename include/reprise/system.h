@@ -2,7 +2,7 @@
 #ifndef REPRISE_SYSTEM_H_
 #define REPRISE_SYSTEM_H_
 
-#include <reprise/file.h>
+#include <reprise/reprise.h>
 
 #ifdef __cplusplus
 extern "C" {
