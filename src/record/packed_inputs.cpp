@@ -51,6 +51,12 @@ void check_packing_is_unseen(const Recording& recording, std::span<const rp_valu
     if (slot.shows_strides) refuse("takes its strides");
     if (slot.is_reshaped && slot.written)
       refuse("writes it and also reshapes it or takes its address");
+    // Each reshape of a strided array is a copy of its own.
+    const auto is_reshape = [&](const Output& output) {
+      return output.value.slot == input.value.slot && output.value.is_reshaped;
+    };
+    if (slot.is_reshaped && std::ranges::count_if(recording.outputs, is_reshape) > 1)
+      refuse("gives several reshapes of it");
   }
 }
 

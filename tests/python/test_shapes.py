@@ -270,6 +270,18 @@ def test_a_write_through_a_reshape_is_as_in_the_plain_call():
     assert f.record_count == 1
 
 
+def test_two_reshapes_of_a_strided_input_are_two_copies():
+    f = rp.freeze(lambda u: (u.ravel(), u.reshape(-1, 2)))
+    assert np.shares_memory(*(each.numpy() for each in f(rp.asarray(counting(2, 3)))))
+    with pytest.raises(rp.GuardError, match="gives several reshapes"):
+        f.recordings[0].replay([rp.asarray(counting(2, 3)).T])
+    with pytest.warns(rp.RecordingWarning):
+        for _ in range(5):
+            flat, pairs = (each.numpy() for each in f(rp.asarray(counting(2, 3)).T))
+            assert flat.tolist() == pairs.ravel().tolist() == counting(2, 3).T.ravel().tolist()
+            assert not np.shares_memory(flat, pairs)
+
+
 def test_a_write_through_a_reshape_is_not_lost_after_a_call_on_a_read_only_array():
     f = rp.freeze(lambda u: kernel("increment")(u.T.ravel()))
     with pytest.warns(rp.RecordingWarning, match="which an op writes"):
