@@ -194,7 +194,13 @@ void Stream::replay_nested(const Frozen& frozen, Context& context, std::span<con
   if (is_tracing()) {
     check_kinds(inner, inputs);
   } else {
-    frozen.checker(context, &executor_.device.backend()).check(inputs, &executor_.device);
+    try {
+      frozen.checker(context, &executor_.device.backend()).check(inputs, &executor_.device);
+    } catch (const Error&) {
+      // Its guards take the inputs to be contiguous, so that may be the cause.
+      check_packing_is_unseen(inner, inputs);
+      throw;
+    }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Input& input = inner.inputs[i];

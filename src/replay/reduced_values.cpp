@@ -31,8 +31,10 @@ ReducedValues find_reduced_values(const Recording& recording) {
   values.slots.resize(recording.slots.size());
   for (uint32_t i = 0; i < recording.inputs.size(); ++i) {
     const Input& input = recording.inputs[i];
-    if (input.value.is_buffer() && input.same_as == kNone)
-      values.slots[input.value.slot] = IfReduced{i};
+    if (!input.value.is_buffer()) continue;
+    // A view that is the same memory as a reduced value is an array all the same.
+    std::optional<IfReduced>& when = values.slots[input.value.slot];
+    (when ? *when : when.emplace()).push_back(i);
   }
 
   HashSet<IfReduced> checked;

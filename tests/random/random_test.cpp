@@ -1,6 +1,8 @@
 // Seeded random programs. The direct run, the dry run and every replay must agree with a plain
 // interpreter. REPRISE_TEST_SEEDS=FIRST:END runs the seeds from FIRST up to END instead of the few
 // that each test has.
+#include <set>
+
 #include <absl/strings/match.h>
 #include <reprise/file.hpp>
 
@@ -22,6 +24,8 @@ struct Outcome {
   std::vector<Array> outputs;
   // The storage of the inputs afterwards, with the elements around them.
   std::vector<Array> inputs;
+  // Of the storage that the interpreter made for the outputs.
+  uint64_t made_bytes = 0;
 };
 
 std::vector<Array> storage_of(const std::vector<Item>& items) {
@@ -66,6 +70,13 @@ bool may_refuse_aliasing(const Program& program, const Recording& recording,
     }
   }
   return false;
+}
+
+bool has_count(const std::vector<Instruction>& instructions) {
+  return std::ranges::any_of(instructions, [](const Instruction& each) {
+    return each.code == Instruction::kCompress || each.code == Instruction::kFromElement ||
+           !each.blocks.empty() || (each.nested != nullptr && has_count(each.nested->instructions));
+  });
 }
 
 class RandomPrograms : public Fixture {
@@ -150,8 +161,13 @@ class RandomPrograms : public Fixture {
     const std::vector<Item> inputs = clone(given);
     Outcome outcome;
     try {
+      std::set<const void*> seen;
+      for (const Item& input : inputs) seen.insert(input.storage.get());
       for (const Item& output : Interpreter(stream, inputs).run(program)) {
         outcome.outputs.push_back(output.array());
+        if (!seen.insert(output.storage.get()).second) continue;
+        const Array& whole = output.storage->array;
+        outcome.made_bytes += whole.width() * rp_type_size(whole.type);
       }
     } catch (const Refusal&) {
       outcome.status = RP_ERROR_GUARD;
@@ -195,7 +211,7 @@ class RandomPrograms : public Fixture {
       }
       if (!dry || random_() % 2 == 0) return stream.replay(recording, on_device.values);
       return random_() % 2 == 0 ? replay_into(recording, on_device, *dry)
-                                : replay_and_weigh(recording, on_device, *dry);
+                                : replay_and_weigh(program, recording, on_device, *dry, expected);
     });
     ++(actual.status == RP_OK ? completed_ : refused_);
 
@@ -241,16 +257,18 @@ class RandomPrograms : public Fixture {
   }
 
   // A new context and the outputs take what the dry run said, plus the pool's rounding. Those that
-  // depend on data may end up in less.
-  std::vector<Buffer> replay_and_weigh(const Recording& recording, const DeviceInputs& inputs,
-                                       const DryRun& dry) {
+  // depend on data may end up in less, and so may a fixed part of an array that does.
+  std::vector<Buffer> replay_and_weigh(const Program& program, const Recording& recording,
+                                       const DeviceInputs& inputs, const DryRun& dry,
+                                       const Outcome& expected) {
     Context context = recording.create_context();
     const uint64_t before = settled_stats().live_bytes;
     const std::vector<Buffer> outputs =
         stream.replay(recording, inputs.values, {.context = &context});
     const uint64_t taken = settled_stats().live_bytes - before;
     const uint64_t reported = dry.report.scratch_bytes + dry.report.output_bytes;
-    bool may_shrink = false;
+    bool may_shrink =
+        expected.made_bytes < dry.report.output_bytes && has_count(program.instructions);
     for (size_t i = 0; i < outputs.size(); ++i)
       may_shrink |= output_info(recording, i).data_dependent;
     EXPECT_GE(taken, may_shrink ? dry.report.scratch_bytes : reported);

@@ -44,6 +44,17 @@ struct Expected {
   bool is_refused = false;
 };
 
+// Two rows of a strided input may be two columns of the contiguous copy that a replay works on.
+// That matters only where a loop or a branch decides which array an argument is.
+bool interleaves_once_packed(const Program& program, Tensors inputs) {
+  const auto is_region = [](const Step& step) { return !step.blocks.empty(); };
+  if (std::ranges::all_of(inputs, &Tensor::is_contiguous) ||
+      std::ranges::none_of(program.block.steps, is_region))
+    return false;
+  for (Tensor& input : inputs) input = Tensor::of(input.array(), input.shape);
+  return Expected(program, inputs).model.excuses.contains(kOverlaps);
+}
+
 class RandomShapes : public Fixture {
  protected:
   void run_seeds(Style style, uint64_t count, bool fuses) {
@@ -95,6 +106,7 @@ class RandomShapes : public Fixture {
     expect_agreement("the direct run", inputs, expected,
                      [&](const Placed& placed) { return library.run(placed.buffers); });
     expected.model.excuse_replay(program, inputs);
+    if (interleaves_once_packed(program, inputs)) expected.model.excuses.insert(kOverlaps);
     const ThreadCount threads(1 + static_cast<int>(random_() % 3));
     const bool completed = expect_agreement(
         "the replay", inputs, expected,
@@ -162,6 +174,11 @@ class RandomShapes : public Fixture {
       stream.wait();
       ADD_FAILURE() << "only the dry run fails: " << error.what();
       throw;
+    }
+    // The bounds are for a replay that is not refused.
+    if (expected.model.excuses.contains(kTooManyRows)) {
+      stream.replay(recording, Placed(stream, inputs).values());
+      stream.wait();
     }
     for (size_t i = 0; i < expected.outputs.size(); ++i) {
       const Tensor& output = expected.outputs[i];
