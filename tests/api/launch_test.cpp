@@ -221,6 +221,12 @@ TEST_F(Launch, AReducedScalarGivesAnIndexedKernelNoWidth) {
                  }));
   stream = new_stream();
 
+  // A view has a width of its own, also beside the value that it views.
+  const Kernel& number = kernel("void g(rp::Index i, int x, rp::Out<int> y) { y = x + i; }", "g");
+  const Buffer sum = stream.reduce(RP_ADD, x);
+  stream.launch(number, {sum, stream.view(sum, 0, 1)});
+  EXPECT_EQ(read(sum), Ints{6});
+
   // A replay agrees with the direct run, whatever it was recorded on.
   const Buffer array = ints({6, 6, 6});
   const Recording halved = record({{"n", array}}, [&] { return run("quotient", {array, 2}); });

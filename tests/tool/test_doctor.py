@@ -69,6 +69,8 @@ def test_what_only_some_programs_need_does_not_fail_it(tool):
 
 def test_a_missing_compiler_fails_it(tool):
     folder = copy_of_the_library("lib")
+    # Under a sanitizer, the tool's own run path would lead to the compiler.
+    tool.path = shutil.copy(tool.path, folder)
     found = checks(tool, code=1, LD_LIBRARY_PATH=folder)
     assert (found["compiler"][0], found["cpu"][0]) == ("missing", "failed")
     assert "Keep libreprise_llvm.so beside libreprise" in found["cpu"][1]

@@ -78,6 +78,7 @@ std::optional<ByteLaunch> launch_for_memset(Gpu& gpu, CUgraphNode node) {
 }
 
 // For a capture that an error has left open.
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 void discard_capture(CUstream stream) noexcept {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   CUgraph graph = nullptr;

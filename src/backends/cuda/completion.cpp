@@ -159,6 +159,7 @@ Completions::Completions(const PrimaryContext& context) : context_(context) {
   on_exit([](int, void* self) { static_cast<Completions*>(self)->find_last_errors(); }, this);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 void Completions::find_last_errors() noexcept {
   if (is_forked()) return;
   if (const Scope scope(context_, std::nothrow); scope) {

@@ -19,6 +19,7 @@ PrimaryContext::PrimaryContext(CUdevice device) {
 }
 
 // A context that is started again after a reset has its old handle and a new id.
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 bool PrimaryContext::is_lost() const noexcept {
   if (is_known_lost()) return true;
   unsigned long long id = id_;
@@ -43,6 +44,7 @@ Scope::Scope(const PrimaryContext& context, std::nothrow_t) noexcept {
   if (!context.is_lost()) enter(context.get());
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 CUresult Scope::enter(CUcontext context) noexcept {
   const CUresult result = driver().cuCtxPushCurrent(context);
   is_entered_ = result == CUDA_SUCCESS;
@@ -50,6 +52,7 @@ CUresult Scope::enter(CUcontext context) noexcept {
   return result;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 Scope::~Scope() {
   if (is_relaxed_) driver().cuThreadExchangeStreamCaptureMode(&mode_);
   CUcontext popped = nullptr;

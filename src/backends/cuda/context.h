@@ -64,6 +64,7 @@ class Owned {
     reset();
     return &handle_;
   }
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
   void reset() noexcept {
     if (handle_ == Handle{}) return;
     if (const Scope scope(context_, std::nothrow); scope) (driver().*kDestroy)(handle_);

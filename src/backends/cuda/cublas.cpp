@@ -59,6 +59,7 @@ class Descriptor {
  public:
   Descriptor() = default;
   Descriptor(const Descriptor&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
   ~Descriptor() {
     if (handle != nullptr) (cublas_lt().*kDestroy)(handle);
   }

@@ -76,6 +76,7 @@ void launch(const CUDA_KERNEL_NODE_PARAMS& call, CUstream stream) {
 }
 
 // If both fail the context is broken, and its work will never run.
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 void drain(CUstream stream) noexcept {
   if (driver().cuStreamSynchronize(stream) != CUDA_SUCCESS) driver().cuCtxSynchronize();
 }

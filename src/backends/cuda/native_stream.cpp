@@ -76,6 +76,7 @@ bool NativeStream::is_in(cuuint64_t capture) const {
   return info.status == CU_STREAM_CAPTURE_STATUS_ACTIVE && info.id == capture;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 bool NativeStream::try_drain() const noexcept {
   const std::shared_lock lock(closing_);
   if (!is_open_) return true;

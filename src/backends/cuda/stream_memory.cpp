@@ -11,6 +11,7 @@ std::byte* StreamMemory::allocate(int64_t bytes) {
 }
 
 // cuMemFree usually waits for the whole device, but does not promise to.
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 void StreamMemory::free(std::byte* memory) noexcept {
   if (stream_.try_drain()) {
     driver().cuMemFree(device_address(memory));
@@ -20,6 +21,7 @@ void StreamMemory::free(std::byte* memory) noexcept {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 void StreamMemory::free_parked() noexcept {
   const std::lock_guard lock(mutex_);
   for (const CUdeviceptr memory : parked_) driver().cuMemFree(memory);

@@ -99,6 +99,7 @@ std::shared_ptr<TorchPool> TorchPool::of(int device, CUstream stream) {
 TorchPool::TorchPool(int device, CUstream stream)
     : device_(static_cast<int8_t>(device)), stream_(stream), id_(TorchAllocator::get().new_id()) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded by now.
 TorchPool::~TorchPool() {
   if (exists_ && !TorchAllocator::is_gone) TorchAllocator::get().release(device_, id_);
 }

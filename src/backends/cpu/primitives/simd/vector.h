@@ -144,6 +144,7 @@ template <class V, class T>
 void stream(V v, T* to) {
 #ifdef __x86_64__
   if constexpr (sizeof(T) == sizeof(LaneOf<V>)) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ.
     if constexpr (kVectorBytes > 16)
       asm("vmovntps %1, %0" : "=m"(*reinterpret_cast<V*>(to)) : "v"(v));
     else
