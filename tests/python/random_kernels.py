@@ -67,6 +67,12 @@ CORNERS = (
     """struct __attribute__((packed)) Odd { uint64_t at : 40; } odd[8] = {};
     for (int t = 0; t < (x & 7); ++t) odd[t].at = (x + t) & 15;
     v3 = table[odd[x >> 3 & 7].at];""",
+    # Lanes that are off have wild indices, and a narrow member lies beside a wide array.
+    """const int far = (x & 7) << 27 | (x >> 3 & 15);
+    if (far < 16 + n) v1 = table[far];
+    struct Marked { int count; int16_t mark; double at[4]; } marked{x, int16_t(x + 1)};
+    marked.at[counts[5] + (x & 1)] = f / 3;
+    v2 = marked.count; v3 = marked.mark; d = marked.at[counts[5] + (x >> 1 & 1)];""",
     # Lanes count down from their own starts: to one end, through zero, and to ends that differ.
     """struct Tape { int count; int16_t mark; double at[8]; } tape{0, int16_t(x)};
     while (tape.count < (x & 7)) { tape.at[tape.count & 7] = f * tape.count; ++tape.count; }

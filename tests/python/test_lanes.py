@@ -30,7 +30,7 @@ def settings(lanes, level=""):
 
 @functools.cache
 def random_results(lanes, level, *options):
-    seeds = os.environ.get("REPRISE_TEST_KERNELS", "-8:18").split(":")
+    seeds = os.environ.get("REPRISE_TEST_KERNELS", "-9:18").split(":")
     program = Path(__file__).with_name("random_kernels.py")
     printed = run(
         sys.executable, program, *seeds, *options, env=settings(lanes, level), timeout=None
