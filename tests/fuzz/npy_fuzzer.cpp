@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       std::istringstream in({data, size});
       const tool::NpyHeader header = tool::read_npy_header(in, type);
       const std::string elements = tool::read_npy_data(in, header);
-      std::istringstream again(tool::npy_prefix(type, header.width) + elements);
+      std::istringstream again(tool::npy_prefix(type, header.shape) + elements);
       if (tool::read_npy_data(again, tool::read_npy_header(again, type)) != elements) std::abort();
     } catch (const rp::Error& error) {
       if (*error.what() == '\0') std::abort();

@@ -25,6 +25,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const std::string text(data, strnlen(data, size));
   attempt([&] { tool::parse_bytes(text); });
   attempt([&] { tool::parse_range(text); });
+  attempt([&] { tool::parse_shape(text); });
   for (rp_type type = RP_BOOL; type <= RP_F64; ++type) {
     attempt([&] { tool::parse_scalar(text, type); });
   }
